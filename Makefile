@@ -1,0 +1,19 @@
+TOOLS := .tools/installed
+
+.PHONY: tools test lint
+
+## tools: install the pinned test tools into .tools
+tools: $(TOOLS)
+
+$(TOOLS): e2e/tools/packages.txt
+	e2e/tools/install.sh "$(CURDIR)/.tools"
+	touch $@
+
+## test: run every test
+test: $(TOOLS)
+	cargo test --workspace --locked
+
+## lint: check formatting and run clippy
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -1,0 +1,126 @@
+//! Child processes: commands that run to their end, and servers that end with their owner.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+/// Runs `command` with `input` on its standard input, whatever its exit status.
+pub fn output(command: &mut Command, input: &[u8]) -> Result<Output> {
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input)?;
+    std::io::Seek::rewind(&mut stdin)?;
+    let output = command.stdin(stdin).output();
+    output.with_context(|| format!("cannot run {command:?}"))
+}
+
+/// Runs `command` and returns its standard output, or its standard error as the failure.
+pub fn run(command: &mut Command) -> Result<String> {
+    run_with_input(command, b"")
+}
+
+/// Like [`run`], with `input` on standard input.
+pub fn run_with_input(command: &mut Command, input: &[u8]) -> Result<String> {
+    let output = output(command, input)?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed: {stderr}");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// A loopback port that nothing listens on now.
+pub fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+/// Calls `attempt` until it succeeds, or returns its last error after `limit`.
+pub fn retry<T>(limit: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + limit;
+    loop {
+        match attempt() {
+            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(100)),
+            result => return result,
+        }
+    }
+}
+
+/// A server that is killed when this value is dropped.
+#[derive(Debug)]
+pub struct Server {
+    child: Child,
+    // Closing this pipe, by a drop or by the death of this process, stops the server.
+    lifeline: Option<std::process::ChildStdin>,
+    log: PathBuf,
+}
+
+impl Server {
+    /// Starts `command`, appending its output to the file `log`.
+    ///
+    /// A shell stands between, because a server held in a static is never dropped and a killed
+    /// test runs no destructor.
+    pub fn start(command: &Command, log: &Path) -> Result<Self> {
+        const SUPERVISE: &str = r#"exec 3<&0; "$@" 3<&- & server=$!
+            (read -r signal <&3; kill -s "${signal:-KILL}" $server) 2>/dev/null & watcher=$!
+            wait $server; status=$?; kill $watcher 2>/dev/null; exit $status"#;
+        let file = File::options().create(true).append(true).open(log)?;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", SUPERVISE, "sh"]);
+        shell.arg(command.get_program()).args(command.get_args());
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        if let Some(dir) = command.get_current_dir() {
+            shell.current_dir(dir);
+        }
+        shell.stdin(Stdio::piped()).process_group(0);
+        shell.stdout(file.try_clone()?).stderr(file);
+        let mut child = shell.spawn().context("cannot start sh")?;
+        Ok(Self {
+            lifeline: child.stdin.take(),
+            child,
+            log: log.to_owned(),
+        })
+    }
+
+    /// Waits until `probe` succeeds, and fails with the log if the server exits first.
+    pub fn wait_until(&mut self, mut probe: impl FnMut() -> Result<()>) -> Result<()> {
+        let outcome = retry(Duration::from_secs(120), || {
+            match self.child.try_wait()? {
+                Some(status) => Ok(Some(status)),
+                None => probe().map(|()| None),
+            }
+        });
+        match outcome {
+            Ok(None) => Ok(()),
+            Ok(Some(status)) => bail!("the server ended ({status}):\n{}", self.log()),
+            Err(error) => Err(error.context(self.log())),
+        }
+    }
+
+    /// Sends SIGTERM and waits for the exit status.
+    pub fn terminate(mut self) -> Result<std::process::ExitStatus> {
+        if let Some(lifeline) = &mut self.lifeline {
+            lifeline.write_all(b"TERM\n")?;
+        }
+        Ok(self.child.wait()?)
+    }
+
+    /// All that the server has printed.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.lifeline = None;
+        let _ = self.child.wait();
+    }
+}

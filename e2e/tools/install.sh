@@ -1,0 +1,20 @@
+#!/bin/sh
+# Installs packages.txt from conda-forge into the folder $1, with micromamba or else with Python.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+prefix=$1
+
+rm -rf "$prefix"
+if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --no-rc --prefix "$prefix" \
+        --override-channels --channel conda-forge --file "$here/packages.txt"
+elif command -v python3 >/dev/null; then
+    venv=$(mktemp -d)
+    trap 'rm -rf "$venv"' EXIT
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet 'py-rattler==0.30.*'
+    "$venv/bin/python" "$here/install.py" "$here/packages.txt" "$prefix"
+else
+    echo "installing the test tools needs micromamba or python3" >&2
+    exit 1
+fi
