@@ -1,4 +1,12 @@
 //! The test bed: real servers on loopback, and the real clients that talk to them.
 
+pub mod git;
+pub mod net;
 pub mod process;
 pub mod tools;
+
+/// Writes a file, with the folders above it.
+fn write_file(path: &std::path::Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+    std::fs::write(path, content)
+}

@@ -1,0 +1,91 @@
+//! The real `sshd`, started for each connection as inetd would.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::net::Handler;
+use crate::{process, tools};
+
+pub(super) const AUTHORIZED_KEYS: &str = "authorized_keys";
+const HOST_KEY_TYPES: [(&str, &str); 3] = [("ed25519", "256"), ("ecdsa", "256"), ("rsa", "2048")];
+
+/// A key pair, as `ssh-keygen` writes it.
+#[derive(Clone, Debug)]
+pub struct SshKey {
+    /// The private key file.
+    pub private: String,
+    /// The public key file.
+    pub public: String,
+}
+
+impl SshKey {
+    /// Runs `ssh-keygen` with these options. There is no passphrase unless `-N` gives one.
+    pub fn generate(options: &[&str]) -> Result<Self> {
+        let dir = tempfile::tempdir()?;
+        keygen(&dir.path().join("key"), options)?;
+        Ok(Self {
+            private: std::fs::read_to_string(dir.path().join("key"))?,
+            public: std::fs::read_to_string(dir.path().join("key.pub"))?,
+        })
+    }
+}
+
+fn keygen(file: &Path, options: &[&str]) -> Result<()> {
+    let mut keygen = tools::command("ssh-keygen")?;
+    keygen.args(["-q", "-C", "", "-N", "", "-f"]).arg(file);
+    process::run(keygen.args(options)).map(drop)
+}
+
+pub(super) fn known_hosts(root: &Path, port: u16) -> Result<String> {
+    let line = |(kind, _)| {
+        let key = std::fs::read_to_string(root.join(format!("host_{kind}.pub")))?;
+        Ok(format!("[127.0.0.1]:{port} {}\n", key.trim()))
+    };
+    HOST_KEY_TYPES.into_iter().map(line).collect()
+}
+
+pub(super) fn handler(root: &Path) -> Result<Handler> {
+    let dir = root.display();
+    let mut config = format!(
+        "AuthorizedKeysFile \"{dir}/{AUTHORIZED_KEYS}\"\nStrictModes no\nPermitUserRC no\n\
+         AuthenticationMethods publickey\nDisableForwarding yes\n\
+         ForceCommand sh '{dir}/serve.sh'\n"
+    );
+    for (kind, bits) in HOST_KEY_TYPES {
+        keygen(
+            &root.join(format!("host_{kind}")),
+            &["-t", kind, "-b", bits],
+        )?;
+        config += &format!("HostKey \"{dir}/host_{kind}\"\n");
+    }
+    std::fs::write(root.join("sshd_config"), config)?;
+
+    // Paths are taken from the server's folder, as a hosting service takes them from its own.
+    let serve = format!(
+        "export HOME='{dir}' PATH='{path}' GIT_CONFIG_NOSYSTEM=1\ncd && echo >>{listings}\n\
+         eval \"set -- $SSH_ORIGINAL_COMMAND\"\nexec git upload-pack \"./$2\"\n",
+        path = super::search_path(),
+        listings = super::LISTINGS,
+    );
+    std::fs::write(root.join("serve.sh"), serve)?;
+
+    let account = root.join("account.so");
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-x", "c", "-", "-o"]);
+    process::run_with_input(cc.arg(&account), include_bytes!("account.c"))?;
+
+    let (sshd, root) = (tools::path("sshd")?, root.to_owned());
+    Ok(Arc::new(move |socket| {
+        let mut sshd = Command::new(&sshd);
+        sshd.arg("-i").arg("-f").arg(root.join("sshd_config"));
+        sshd.arg("-E").arg(root.join("sshd.log"));
+        sshd.env_clear().env("LD_PRELOAD", &account);
+        sshd.stdin(OwnedFd::from(socket.try_clone()?));
+        sshd.stdout(OwnedFd::from(socket)).status()?;
+        Ok(())
+    }))
+}

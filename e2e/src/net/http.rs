@@ -1,0 +1,131 @@
+//! Just enough HTTP/1.1 for a test server: one request for each connection.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::Handler;
+
+/// A request with its whole body.
+#[derive(Debug)]
+pub struct Request {
+    /// `GET`, `POST` and so on.
+    pub method: String,
+    /// The path and query, as sent.
+    pub target: String,
+    /// The headers, by their lower-case names.
+    pub headers: BTreeMap<String, String>,
+    /// The body.
+    pub body: Vec<u8>,
+}
+
+impl Request {
+    /// The value of the header with this lower-case name, or an empty string.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", String::as_str)
+    }
+
+    /// Whether `header` holds these basic credentials.
+    pub fn has_basic(&self, header: &str, username: &str, password: &str) -> bool {
+        let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+        self.header(header) == format!("Basic {encoded}")
+    }
+
+    pub(super) fn read(stream: &mut impl BufRead) -> Result<Self> {
+        let mut line = String::new();
+        stream.read_line(&mut line)?;
+        let (method, rest) = line.split_once(' ').context("no request line")?;
+        let (target, _version) = rest.split_once(' ').context("no HTTP version")?;
+        let headers = read_headers(stream)?;
+        let chunked = headers.contains_key("transfer-encoding");
+        ensure!(!chunked, "a request must state its length");
+        let length = headers.get("content-length").map_or(Ok(0), |n| n.parse())?;
+        let mut body = vec![0; length];
+        stream.read_exact(&mut body)?;
+        Ok(Self {
+            method: method.to_owned(),
+            target: target.to_owned(),
+            headers,
+            body,
+        })
+    }
+}
+
+/// A response with its whole body.
+#[derive(Clone, Debug)]
+pub struct Response {
+    status: u16,
+    headers: BTreeMap<String, String>,
+    body: Vec<u8>,
+}
+
+impl Response {
+    /// A response with no headers but its length.
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self {
+            status,
+            headers: BTreeMap::new(),
+            body: body.into(),
+        }
+    }
+
+    /// Sets a header.
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.insert(name.to_lowercase(), value.to_owned());
+        self
+    }
+
+    /// Parses what a CGI program printed.
+    pub(crate) fn from_cgi(mut output: &[u8]) -> Result<Self> {
+        let mut headers = read_headers(&mut output)?;
+        let status = headers.remove("status").unwrap_or_else(|| "200".into());
+        headers.remove("content-length");
+        Ok(Self {
+            status: status.split(' ').next().unwrap_or_default().parse()?,
+            headers,
+            body: output.to_vec(),
+        })
+    }
+
+    pub(super) fn write(&self, stream: &mut impl Write) -> Result<()> {
+        let mut head = format!("HTTP/1.1 {} \r\nconnection: close\r\n", self.status);
+        for (name, value) in &self.headers {
+            head += &format!("{name}: {value}\r\n");
+        }
+        head += &format!("content-length: {}\r\n\r\n", self.body.len());
+        stream.write_all(head.as_bytes())?;
+        stream.write_all(&self.body)?;
+        Ok(stream.flush()?)
+    }
+}
+
+/// Serves plain HTTP with `respond`, whose errors become status 500.
+pub fn http_handler(
+    respond: impl Fn(Request) -> Result<Response> + Send + Sync + 'static,
+) -> Handler {
+    Arc::new(move |mut stream| serve(&mut stream, &respond))
+}
+
+pub(super) fn serve(
+    stream: &mut (impl Read + Write),
+    respond: impl Fn(Request) -> Result<Response>,
+) -> Result<()> {
+    Request::read(&mut BufReader::new(&mut *stream))
+        .and_then(respond)
+        .unwrap_or_else(|error| Response::new(500, format!("{error:#}")))
+        .write(stream)
+}
+
+fn read_headers(stream: &mut impl BufRead) -> Result<BTreeMap<String, String>> {
+    let mut headers = BTreeMap::new();
+    for line in stream.lines() {
+        match line?.split_once(':') {
+            Some((name, value)) => headers.insert(name.to_lowercase(), value.trim().to_owned()),
+            None => break,
+        };
+    }
+    Ok(headers)
+}

@@ -1,0 +1,15 @@
+//! Servers on loopback that run inside the test: HTTP, HTTPS, files and proxies.
+
+mod files;
+mod http;
+mod listener;
+mod proxy;
+#[cfg(feature = "tls")]
+mod tls;
+
+pub use files::FileServer;
+pub use http::{Request, Response, http_handler};
+pub use listener::{Handler, Listener};
+pub use proxy::Proxy;
+#[cfg(feature = "tls")]
+pub use tls::{Certificates, ClientCertificate};
