@@ -1,0 +1,115 @@
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::compose::Composer;
+use crate::{Error, Event, FileId, Location, Node, ParseOptions, Problem, event};
+
+/// The text in `bytes`: UTF-8, or what a byte order mark says. The mark is dropped.
+pub fn decode(bytes: &[u8], file: FileId) -> Result<Cow<'_, str>, Error> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !malformed {
+        return Ok(text);
+    }
+    let before = &text[..text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0)];
+    Err(Problem::Encoding.at(Location {
+        file,
+        line: 1 + count_lines(before),
+    }))
+}
+
+fn count_lines(text: &str) -> u32 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
+}
+
+/// The text between two `---` lines, not yet parsed. Documents can be parsed in parallel.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Document<'a> {
+    /// Its text.
+    pub text: &'a str,
+    /// Its bytes in the text that was split. A `---` on the first line is part of the first document.
+    pub span: Range<usize>,
+    pub(crate) lines_before: u32,
+}
+
+/// A parsed [`Document`].
+#[derive(Debug, Clone)]
+pub struct Parsed {
+    /// Its value; null if it has none.
+    pub root: Node,
+    /// Where text follows the end of the value with no `---` line between. kustomize drops it.
+    pub unread: Option<Location>,
+}
+
+impl<'a> Document<'a> {
+    /// All of `text` as one document, so that only its first value is read.
+    pub fn whole(text: &'a str) -> Self {
+        Self {
+            text,
+            span: 0..text.len(),
+            lines_before: 0,
+        }
+    }
+
+    /// Builds the tree, with aliases and `<<` expanded. `options` are those of the whole text.
+    pub fn parse(&self, options: &ParseOptions) -> Result<Parsed, Error> {
+        let (composer, unread) = event::read(self, options, || Composer::new(options))?;
+        Ok(Parsed {
+            root: composer.finish(),
+            unread,
+        })
+    }
+
+    /// The events that [`parse`](Self::parse) builds from, with their byte spans.
+    pub fn events(&self, options: &ParseOptions) -> Result<Vec<Event>, Error> {
+        Ok(event::read(self, options, Vec::new)?.0)
+    }
+}
+
+/// Splits `text` at its `---` lines as kustomize does, before any parsing.
+pub fn documents<'a>(text: &'a str, options: &ParseOptions) -> Result<Vec<Document<'a>>, Error> {
+    let mut documents = Vec::new();
+    let (mut start, mut lines_before) = (0, 0);
+    let mut push = |span: Range<usize>| {
+        let text = &text[span.clone()];
+        documents.push(Document {
+            text,
+            span,
+            lines_before,
+        });
+        lines_before += count_lines(text) + 1;
+        lines_before
+    };
+    while let Some(found) = memchr::memmem::find(&text.as_bytes()[start..], b"\n---") {
+        let end = start + found + 1;
+        let Some((trailer, _)) = text[end + 3..].split_once('\n') else {
+            break;
+        };
+        let separator_line = push(start..end);
+        if !trailer.trim_start().starts_with('#') && !trailer.trim().is_empty() {
+            let line = options.start.line.saturating_sub(1) + separator_line;
+            return Err(Problem::Separator.at(Location {
+                line,
+                ..options.start
+            }));
+        }
+        start = end + 3 + trailer.len() + 1;
+    }
+    push(start..text.len());
+    Ok(documents)
+}
+
+/// Every document of `text` that is not empty or null.
+///
+/// Repeated keys and keys that are not strings are kept; [`Node::normalize`] refuses them.
+pub fn parse(text: &str, options: &ParseOptions) -> Result<Vec<Node>, Error> {
+    let mut roots = Vec::new();
+    for document in documents(text, options)? {
+        roots.extend(Some(document.parse(options)?.root).filter(|root| !root.is_null()));
+    }
+    Ok(roots)
+}
+
+/// The first value in `text`; null if there is none.
+pub fn parse_first(text: &str, options: &ParseOptions) -> Result<Node, Error> {
+    Ok(Document::whole(text).parse(options)?.root)
+}
