@@ -17,3 +17,10 @@ test: $(TOOLS)
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+.PHONY: merge-keys
+
+## merge-keys: regenerate the tables of merge keys and scopes from Kubernetes' OpenAPI
+merge-keys: $(TOOLS)
+	e2e/tools/merge_keys.py keys .tools/bin/kustomize > crates/weir-object/data/merge-keys.yaml
+	e2e/tools/merge_keys.py scopes .tools/bin/kustomize > crates/weir-object/data/scopes.txt

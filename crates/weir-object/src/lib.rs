@@ -1,0 +1,12 @@
+//! What weir knows of Kubernetes objects without a cluster: who they are, which of them a target
+//! selects, and how their lists merge.
+
+mod identity;
+mod labels;
+mod schema;
+mod selector;
+
+pub use identity::{Identity, split_api_version};
+pub use labels::LabelSelector;
+pub use schema::{Schema, Schemas, Scope};
+pub use selector::{Pattern, Selector, SelectorError, Target};
