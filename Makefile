@@ -24,3 +24,9 @@ lint:
 merge-keys: $(TOOLS)
 	e2e/tools/merge_keys.py keys .tools/bin/kustomize > crates/weir-object/data/merge-keys.yaml
 	e2e/tools/merge_keys.py scopes .tools/bin/kustomize > crates/weir-object/data/scopes.txt
+
+.PHONY: crds
+
+## crds: regenerate config/crd from crates/weir-api
+crds:
+	WEIR_WRITE_CRDS=1 cargo test --workspace --test crds

@@ -1,0 +1,363 @@
+# Generated from crates/weir-api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
+  name: gitrepositories.source.toolkit.fluxcd.io
+spec:
+  group: source.toolkit.fluxcd.io
+  names:
+    categories:
+    - all
+    - fluxcd
+    - fluxcd-sources
+    kind: GitRepository
+    plural: gitrepositories
+    shortNames:
+    - gitrepo
+    singular: gitrepository
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.url
+      name: URL
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Follows a Git repository and publishes its files.
+        properties:
+          spec:
+            description: Where a repository is, and which of its commits and files to use.
+            properties:
+              ignore:
+                description: gitignore patterns for files to leave out, after those of `.sourceignore` files.
+                nullable: true
+                type: string
+              include:
+                description: Other repositories whose files are copied in.
+                items:
+                  description: Files from another GitRepository in the same namespace.
+                  properties:
+                    fromPath:
+                      description: The path to copy. Defaults to the root.
+                      nullable: true
+                      type: string
+                    repository:
+                      description: The other GitRepository.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    toPath:
+                      description: Where to put the copy. Defaults to the other GitRepository's name.
+                      nullable: true
+                      type: string
+                  required:
+                  - repository
+                  type: object
+                type: array
+              interval:
+                description: How often to ask the server for new commits.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              provider:
+                description: How to sign in to a Git server.
+                enum:
+                - generic
+                - aws
+                - azure
+                - github
+                nullable: true
+                type: string
+              proxySecretRef:
+                description: The Secret that holds a proxy's `address`, `username` and `password`.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                required:
+                - name
+                type: object
+              recurseSubmodules:
+                description: Whether to fetch submodules.
+                type: boolean
+              ref:
+                description: The commit to use. Defaults to the branch `master`.
+                nullable: true
+                properties:
+                  branch:
+                    description: A branch.
+                    nullable: true
+                    type: string
+                  commit:
+                    description: A commit's hash. With `branch`, it is looked for on that branch.
+                    nullable: true
+                    type: string
+                  name:
+                    description: A full reference, such as `refs/pull/1/head`.
+                    nullable: true
+                    type: string
+                  semver:
+                    description: A range of versions, of which the highest tag is used.
+                    nullable: true
+                    type: string
+                  tag:
+                    description: A tag.
+                    nullable: true
+                    type: string
+                type: object
+              secretRef:
+                description: The Secret that holds the credentials.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: The workload identity for `aws` or `azure`. Not supported.
+                nullable: true
+                type: string
+              sparseCheckout:
+                description: The only folders to keep.
+                items:
+                  type: string
+                type: array
+              suspend:
+                description: Stops fetching, and keeps the last artifact.
+                type: boolean
+              timeout:
+                default: 60s
+                description: The limit on one fetch.
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m))+$
+                type: string
+              url:
+                description: The repository's `http://`, `https://` or `ssh://` address.
+                pattern: ^(http|https|ssh)://.*$
+                type: string
+              verify:
+                description: The signatures to require.
+                nullable: true
+                properties:
+                  mode:
+                    default: HEAD
+                    description: What must be signed.
+                    enum:
+                    - head
+                    - HEAD
+                    - Tag
+                    - TagAndHEAD
+                    type: string
+                  secretRef:
+                    description: The Secret that holds the trusted OpenPGP keys, and SSH keys as `*.sshpub`.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+            required:
+            - interval
+            - url
+            type: object
+            x-kubernetes-validations:
+            - message: serviceAccountName needs the provider aws or azure
+              rule: '!has(self.serviceAccountName) || (has(self.provider) && self.provider in [''aws'', ''azure''])'
+          status:
+            default:
+              observedGeneration: -1
+            description: What the last fetch of a GitRepository found.
+            nullable: true
+            properties:
+              artifact:
+                description: The files of the last successful fetch.
+                nullable: true
+                properties:
+                  digest:
+                    description: The tarball's checksum, as `<algorithm>:<hex>`.
+                    pattern: ^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$
+                    type: string
+                  lastUpdateTime:
+                    description: When the tarball was written.
+                    format: date-time
+                    type: string
+                  metadata:
+                    additionalProperties:
+                      type: string
+                    description: Notes from upstream, such as an OCI image's annotations.
+                    type: object
+                  path:
+                    description: Where the tarball is in its server's storage.
+                    type: string
+                  revision:
+                    description: What the files are a copy of, such as `main@sha1:<commit>`.
+                    type: string
+                  size:
+                    description: The tarball's length in bytes.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  url:
+                    description: Where the tarball can be downloaded.
+                    type: string
+                required:
+                - digest
+                - lastUpdateTime
+                - path
+                - revision
+                - url
+                type: object
+              conditions:
+                description: Ready, and the conditions that explain it.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              includedArtifacts:
+                description: The artifacts that `include` copied from.
+                items:
+                  description: A tarball of a source's files at one revision.
+                  properties:
+                    digest:
+                      description: The tarball's checksum, as `<algorithm>:<hex>`.
+                      pattern: ^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$
+                      type: string
+                    lastUpdateTime:
+                      description: When the tarball was written.
+                      format: date-time
+                      type: string
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Notes from upstream, such as an OCI image's annotations.
+                      type: object
+                    path:
+                      description: Where the tarball is in its server's storage.
+                      type: string
+                    revision:
+                      description: What the files are a copy of, such as `main@sha1:<commit>`.
+                      type: string
+                    size:
+                      description: The tarball's length in bytes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    url:
+                      description: Where the tarball can be downloaded.
+                      type: string
+                  required:
+                  - digest
+                  - lastUpdateTime
+                  - path
+                  - revision
+                  - url
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The value of the last reconcile request that was answered.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The last generation that became Ready or stalled.
+                format: int64
+                nullable: true
+                type: integer
+              observedIgnore:
+                description: The `ignore` that the artifact was made with.
+                nullable: true
+                type: string
+              observedInclude:
+                description: The `include` that the artifact was made with.
+                items:
+                  description: Files from another GitRepository in the same namespace.
+                  properties:
+                    fromPath:
+                      description: The path to copy. Defaults to the root.
+                      nullable: true
+                      type: string
+                    repository:
+                      description: The other GitRepository.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    toPath:
+                      description: Where to put the copy. Defaults to the other GitRepository's name.
+                      nullable: true
+                      type: string
+                  required:
+                  - repository
+                  type: object
+                type: array
+              observedRecurseSubmodules:
+                description: The `recurseSubmodules` that the artifact was made with.
+                type: boolean
+              observedSparseCheckout:
+                description: The `sparseCheckout` that the artifact was made with.
+                items:
+                  type: string
+                type: array
+              sourceVerificationMode:
+                description: The mode in which the artifact's signatures were checked.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: GitRepository
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

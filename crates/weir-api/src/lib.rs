@@ -1,0 +1,24 @@
+//! Flux's `Kustomization` and `GitRepository` resources as Rust types.
+//!
+//! The CRDs in `config/crd` are generated from these types, so a doc comment here is what
+//! `kubectl explain` prints.
+
+mod duration;
+mod git_repository;
+mod kustomization;
+mod kustomization_status;
+mod meta;
+
+pub use duration::Duration;
+pub use git_repository::{
+    GitProvider, GitReference, GitRepository, GitRepositorySpec, GitRepositoryStatus, Include,
+    Verification, VerificationMode,
+};
+pub use kustomization::{
+    BuildMetadata, CommonMetadata, Decryption, DecryptionProvider, DeletionPolicy, Dependency,
+    HealthCheck, HealthCheckExpr, IgnoreRule, Image, KubeConfig, Kustomization, KustomizationSpec,
+    Patch, PostBuild, SecretKeyReference, Selector, SourceKind, SourceReference, SubstituteKind,
+    SubstituteReference, SubstituteStrategy,
+};
+pub use kustomization_status::{HistoryEntry, Inventory, InventoryEntry, KustomizationStatus};
+pub use meta::{Artifact, FINALIZER, LocalReference, RECONCILE_REQUEST};

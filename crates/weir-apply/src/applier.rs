@@ -1,0 +1,168 @@
+//! Who applies, with which settings, and how results are told.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::manifest::{OWNER_NAME, OWNER_NAMESPACE};
+use crate::{ApiError, Cluster, Error, IgnoreRule, ObjectRef};
+
+/// Under any other name Flux would keep co-owning old fields, and `flux diff` would be wrong.
+pub(crate) const MANAGER: &str = "kustomize-controller";
+
+/// The Kustomization that objects are applied for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Owner {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl Owner {
+    /// The owner that an object's labels name.
+    pub(crate) fn of(object: &Value) -> Option<Self> {
+        let label = |key| {
+            object["metadata"]["labels"][key]
+                .as_str()
+                .map(str::to_owned)
+        };
+        Some(Self {
+            namespace: label(OWNER_NAMESPACE)?,
+            name: label(OWNER_NAME)?,
+        })
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Settings for applying and pruning.
+pub struct Options {
+    /// Recreate any object whose change touches an immutable field.
+    pub force: bool,
+    /// Fields whose drift is left alone.
+    pub ignore: Vec<IgnoreRule>,
+    /// Name prefixes of field managers whose fields are taken over, as kubectl's are.
+    pub override_managers: Vec<String>,
+    /// Rewrite `managedFields` entries to the manifest's API version.
+    pub migrate_api_version: bool,
+    /// Groups and kinds that get a stage of their own before the last.
+    pub custom_stage_kinds: Vec<(String, String)>,
+    /// Objects that are never deleted.
+    pub protected: Vec<ObjectRef>,
+    /// How many objects are worked on at once.
+    pub concurrency: usize,
+    /// The limit on waiting for a deleted object to go.
+    pub timeout: Duration,
+}
+
+/// Applies and prunes for one owner on one cluster.
+pub struct Applier {
+    pub(crate) cluster: Cluster,
+    pub(crate) owner: Owner,
+    pub(crate) options: Options,
+}
+
+impl Applier {
+    /// Sends nothing yet.
+    pub fn new(cluster: Cluster, owner: Owner, mut options: Options) -> Self {
+        options.concurrency = options.concurrency.max(1);
+        Self {
+            cluster,
+            owner,
+            options,
+        }
+    }
+
+    /// The cluster, with the identity that writes to it.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+/// What is done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// It is made, or made anew.
+    Created,
+    /// It is updated.
+    Configured,
+    /// It is as it should be.
+    Unchanged,
+    /// It is left alone, by a mark or a guard.
+    Skipped,
+    /// It is deleted, or was gone already.
+    Deleted,
+    /// The fields that a patch-only manifest added are removed.
+    Released,
+    /// A patch-only manifest has no object to patch yet.
+    Awaited,
+}
+
+/// An action on an object, planned or done.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The object, with no namespace if its kind has none.
+    pub object: ObjectRef,
+    /// What is done to it.
+    pub action: Action,
+    /// Its UID, if it exists.
+    pub uid: Option<String>,
+}
+
+impl Change {
+    pub(crate) fn new(object: &ObjectRef, action: Action, live: Option<&Value>) -> Self {
+        let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
+        Self {
+            object: object.clone(),
+            action,
+            uid: uid.map(str::to_owned),
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let action = match self.action {
+            Action::Created => "created",
+            Action::Configured => "configured",
+            Action::Unchanged => "unchanged",
+            Action::Skipped => "skipped",
+            Action::Deleted => "deleted",
+            Action::Released => "released",
+            Action::Awaited => "awaited",
+        };
+        write!(f, "{} {action}", self.object)
+    }
+}
+
+/// What executing a plan did, which may be a part of it.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// What was done.
+    pub changes: Vec<Change>,
+    /// What failed.
+    pub errors: Vec<Error>,
+}
+
+/// How often a read and the write that depends on it are tried, while other writers get between.
+pub(crate) const ATTEMPTS: usize = 8;
+
+/// Repeats `attempt`, which reads afresh each time, while the server reports a conflict.
+pub(crate) async fn despite_conflicts<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, ApiError>
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    for _ in 1..ATTEMPTS {
+        match attempt().await {
+            Err(error) if error.code() == Some(409) => {}
+            settled => return settled,
+        }
+    }
+    attempt().await
+}

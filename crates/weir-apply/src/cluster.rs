@@ -1,0 +1,220 @@
+//! Requests to one API server, as one identity.
+
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderValue;
+use kube::Client;
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, Preconditions};
+use kube::core::{Request, Status};
+use serde_json::Value;
+
+use crate::ObjectRef;
+use crate::discovery::Discovery;
+use crate::reference::text;
+
+/// The API server gives up on a request after this long too.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Why a request failed.
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    /// The server said no.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// There was no usable answer.
+    #[error("the request to the API server failed: {}", root_cause(.0))]
+    Transport(Box<kube::Error>),
+    /// There was no answer in time.
+    #[error("the API server did not answer within {REQUEST_TIMEOUT:?}")]
+    Timeout,
+    /// The server does not serve the kind.
+    #[error("no matches for kind {kind:?} in version {api_version:?}")]
+    NoMatch {
+        /// The kind asked for.
+        kind: String,
+        /// The group and version asked for.
+        api_version: String,
+    },
+    /// The kind is namespaced, and the object has no namespace.
+    #[error("set metadata.namespace, or targetNamespace on the Kustomization")]
+    NoNamespace,
+    /// A name cannot be part of a request.
+    #[error("{0:?} is not a valid name")]
+    InvalidName(String),
+}
+
+impl ApiError {
+    /// The HTTP status, if the server answered.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    pub(crate) fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Refused(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_absent(&self) -> bool {
+        matches!(self, Self::NoMatch { .. }) || self.code() == Some(404)
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused(status),
+            other => Self::Transport(Box::new(other)),
+        }
+    }
+}
+
+fn root_cause(error: &kube::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.last().unwrap_or(error).to_string()
+}
+
+/// Bounds a call through kube's client, which has no timeout of its own and retries for minutes.
+pub async fn with_deadline<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    let answer = tokio::time::timeout(REQUEST_TIMEOUT, call).await;
+    Ok(answer.map_err(|_| ApiError::Timeout)??)
+}
+
+type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+/// An API server and the identity to use on it. Clones share connections and discovery.
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    pub(crate) discovery: Arc<Discovery>,
+    impersonated: Option<HeaderValue>,
+}
+
+impl Cluster {
+    /// Acts as the client's own identity.
+    pub fn new(client: Client) -> Self {
+        Self {
+            discovery: Arc::new(Discovery::new(client.clone())),
+            client,
+            impersonated: None,
+        }
+    }
+
+    /// The same server, as a ServiceAccount.
+    pub fn as_service_account(&self, namespace: &str, name: &str) -> Result<Self, ApiError> {
+        let user = HeaderValue::try_from(format!("system:serviceaccount:{namespace}:{name}"));
+        Ok(Self {
+            impersonated: Some(user.map_err(|_| ApiError::InvalidName(name.to_owned()))?),
+            ..self.clone()
+        })
+    }
+
+    /// Reads an object. There is none if its kind is not served.
+    pub async fn get(&self, object: &ObjectRef) -> Result<Option<Value>, ApiError> {
+        let read = self.send(object, |url| url.get(&object.name, &GetParams::default()));
+        match read.await {
+            Err(error) if error.is_absent() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Lists the objects of `like`'s kind and namespace that match a label selector.
+    pub(crate) async fn list(&self, like: &ObjectRef, labels: &str) -> Result<Value, ApiError> {
+        let params = ListParams::default().labels(labels);
+        self.send(like, |url| url.list(&params)).await
+    }
+
+    pub(crate) async fn apply(
+        &self,
+        object: &ObjectRef,
+        body: &Value,
+        manager: &str,
+        dry_run: DryRun,
+    ) -> Result<Value, ApiError> {
+        let mut params = PatchParams::apply(manager).force();
+        params.dry_run = dry_run == DryRun::Yes;
+        let patch = Patch::Apply(body);
+        self.send(object, |url| url.patch(&object.name, &params, &patch))
+            .await
+    }
+
+    /// Merges `patch` into an object, unless the object has changed since `live` was read.
+    pub(crate) async fn merge(
+        &self,
+        live: &Value,
+        mut patch: Value,
+        manager: &str,
+    ) -> Result<Value, ApiError> {
+        let object = ObjectRef::of(live);
+        patch["metadata"]["resourceVersion"] = text(live, "/metadata/resourceVersion").into();
+        let (params, patch) = (PatchParams::apply(manager), Patch::Merge(patch));
+        self.send(&object, |url| url.patch(&object.name, &params, &patch))
+            .await
+    }
+
+    /// Asks whether `body` could be created. kube's parameters cannot ask for strict validation.
+    pub(crate) async fn dry_run_create(
+        &self,
+        object: &ObjectRef,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        self.send(object, |url| {
+            http::Request::post(format!(
+                "{}?dryRun=All&fieldValidation=Strict",
+                url.url_path
+            ))
+            .header(http::header::CONTENT_TYPE, "application/json")
+            .body(body.to_string().into_bytes())
+            .map_err(kube::core::request::Error::BuildRequest)
+        })
+        .await
+    }
+
+    /// Deletes an object if it meets the preconditions. One that is gone counts as deleted.
+    pub(crate) async fn delete(
+        &self,
+        object: &ObjectRef,
+        only_if: Preconditions,
+    ) -> Result<(), ApiError> {
+        let params = DeleteParams::background().preconditions(only_if);
+        match self
+            .send(object, |url| url.delete(&object.name, &params))
+            .await
+        {
+            Err(error) if !error.is_absent() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn send(
+        &self,
+        object: &ObjectRef,
+        build: impl FnOnce(Request) -> BuiltRequest,
+    ) -> Result<Value, ApiError> {
+        let url = self.discovery.resource(object).await?.collection(object)?;
+        let mut request = build(url).map_err(|_| ApiError::InvalidName(object.name.clone()))?;
+        if let Some(user) = &self.impersonated {
+            request
+                .headers_mut()
+                .insert("impersonate-user", user.clone());
+        }
+        // As text, because kube logs a body that it cannot decode, and this one may be a Secret.
+        let answer = with_deadline(self.client.request_text(request)).await;
+        let status = answer.as_ref().err().and_then(ApiError::status);
+        let names_an_object =
+            |status: &Status| status.details.iter().any(|about| !about.name.is_empty());
+        if status.is_some_and(|status| status.code == 404 && !names_an_object(status)) {
+            self.discovery.forget(object);
+        }
+        Ok(serde_json::from_str(&answer?).map_err(kube::Error::SerdeError)?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum DryRun {
+    Yes,
+    No,
+}

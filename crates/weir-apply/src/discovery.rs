@@ -1,0 +1,168 @@
+//! Finds where a kind is served. Each group version is asked for alone, when it is first
+//! needed, so that one unavailable aggregated API fails only its own objects.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use kube::Client;
+use kube::core::Request;
+use serde::de::DeserializeOwned;
+
+use crate::{ApiError, ObjectRef, with_deadline};
+
+/// A CRD can come back with another scope, and nothing announces it.
+const MAX_AGE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Resource {
+    plural: String,
+    pub(crate) namespaced: bool,
+}
+
+impl Resource {
+    pub(crate) fn collection(&self, object: &ObjectRef) -> Result<Request, ApiError> {
+        let (base, plural) = (base_path(object), &self.plural);
+        match object.namespace.as_str() {
+            _ if !self.namespaced => Ok(Request::new(format!("{base}/{plural}"))),
+            "" => Err(ApiError::NoNamespace),
+            name if is_dns_name(name) => {
+                Ok(Request::new(format!("{base}/namespaces/{name}/{plural}")))
+            }
+            name => Err(ApiError::InvalidName(name.to_owned())),
+        }
+    }
+}
+
+struct Served {
+    kinds: HashMap<String, Resource>,
+    asked: Instant,
+}
+
+pub(crate) struct Discovery {
+    client: Client,
+    by_path: Mutex<HashMap<String, Arc<Served>>>,
+}
+
+impl Discovery {
+    pub(crate) fn new(client: Client) -> Self {
+        Self {
+            client,
+            by_path: Mutex::default(),
+        }
+    }
+
+    /// Finds the kind at the object's own version. A miss is never answered from the cache.
+    pub(crate) async fn resource(&self, object: &ObjectRef) -> Result<Resource, ApiError> {
+        let path = base_path(object);
+        let cached = self.cache().get(&path).cloned();
+        let fresh = cached.filter(|served| served.asked.elapsed() < MAX_AGE);
+        if let Some(resource) = fresh.and_then(|served| served.kinds.get(&object.kind).cloned()) {
+            return Ok(resource);
+        }
+        let no_match = || ApiError::NoMatch {
+            kind: object.kind.clone(),
+            api_version: object.api_version(),
+        };
+        if !is_dns_name(&object.version) || !(object.group.is_empty() || is_dns_name(&object.group))
+        {
+            return Err(no_match());
+        }
+        let list: APIResourceList = self.fetch(&path).await?.ok_or_else(no_match)?;
+        let top_level = list
+            .resources
+            .into_iter()
+            .filter(|listed| !listed.name.contains('/'));
+        let kinds: HashMap<_, _> = top_level
+            .map(|listed| {
+                (
+                    listed.kind,
+                    Resource {
+                        plural: listed.name,
+                        namespaced: listed.namespaced,
+                    },
+                )
+            })
+            .collect();
+        let found = kinds.get(&object.kind).cloned();
+        self.cache().insert(
+            path,
+            Arc::new(Served {
+                kinds,
+                asked: Instant::now(),
+            }),
+        );
+        found.ok_or_else(no_match)
+    }
+
+    /// The object at a version that is served now, since an inventory outlives versions.
+    pub(crate) async fn at_served_version(
+        &self,
+        object: &ObjectRef,
+    ) -> Result<Option<ObjectRef>, ApiError> {
+        if self.serves(object).await? {
+            return Ok(Some(object.clone()));
+        }
+        if !is_dns_name(&object.group) {
+            return Ok(None);
+        }
+        let group: Option<APIGroup> = self.fetch(&format!("/apis/{}", object.group)).await?;
+        for listed in group.into_iter().flat_map(|group| group.versions) {
+            let moved = ObjectRef {
+                version: listed.version,
+                ..object.clone()
+            };
+            if self.serves(&moved).await? {
+                return Ok(Some(moved));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) async fn serves(&self, object: &ObjectRef) -> Result<bool, ApiError> {
+        match self.resource(object).await {
+            Err(ApiError::NoMatch { .. }) => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    /// The OpenAPI document of the object's group version.
+    pub(crate) async fn open_api<T: DeserializeOwned>(
+        &self,
+        object: &ObjectRef,
+    ) -> Result<Option<T>, ApiError> {
+        self.fetch(&format!("/openapi/v3{}", base_path(object)))
+            .await
+    }
+
+    pub(crate) fn forget(&self, object: &ObjectRef) {
+        self.cache().remove(&base_path(object));
+    }
+
+    async fn fetch<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
+        let request = http::Request::get(path).body(Vec::new());
+        let request = request.map_err(kube::Error::HttpError)?;
+        match with_deadline(self.client.request(request)).await {
+            Err(error) if error.is_absent() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    fn cache(&self) -> MutexGuard<'_, HashMap<String, Arc<Served>>> {
+        self.by_path.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn base_path(object: &ObjectRef) -> String {
+    match object.group.as_str() {
+        "" => format!("/api/{}", object.version),
+        group => format!("/apis/{group}/{}", object.version),
+    }
+}
+
+/// Loose, but enough to keep text from a manifest inside its segment of a path.
+fn is_dns_name(text: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed)
+}

@@ -1,0 +1,124 @@
+use std::fmt;
+use std::time::Duration;
+
+use crate::{ApiError, HealthError, Manifest, ObjectRef};
+
+/// What went wrong with one object.
+#[derive(Debug, thiserror::Error)]
+pub struct Error {
+    object: Box<ObjectRef>,
+    cause: Box<Cause>,
+    location: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("{}: {}", dry_run_heading(.0), .0)]
+    DryRun(ApiError),
+    #[error("read failed: {0}")]
+    Read(ApiError),
+    #[error("apply failed: {0}")]
+    Apply(ApiError),
+    #[error("metadata.managedFields cleanup failed: {0}")]
+    Takeover(ApiError),
+    #[error("delete failed: {0}")]
+    Delete(ApiError),
+    #[error("release of patched fields failed: {0}")]
+    Release(ApiError),
+    #[error("was deleted to change an immutable field, and is still terminating after {0:?}")]
+    StillTerminating(Duration),
+    #[error("is not usable by later objects: {0}")]
+    Unsettled(HealthError),
+    #[error(
+        "is SOPS encrypted, configuring decryption is required for this secret to be reconciled"
+    )]
+    Encrypted,
+    #[error("has a value for {0:?} that is not a string: quote it")]
+    NotText(String),
+    #[error("has a {0} that is not a map of keys to strings")]
+    NotMap(&'static str),
+    #[error(
+        "is marked weir.gitops/apply: patch, so it also needs kustomize.toolkit.fluxcd.io/ssa: merge \
+         and kustomize.toolkit.fluxcd.io/prune: disabled"
+    )]
+    UnguardedPatch,
+    #[error("has weir.gitops/apply: {0:?}, and the only value is \"patch\"")]
+    UnknownApplyMode(String),
+    #[error("cannot be patched at {field}, which Kustomization {owner} declares: change it there")]
+    Declared { field: String, owner: String },
+}
+
+fn dry_run_heading(error: &ApiError) -> String {
+    match (error, error.status()) {
+        (ApiError::NoNamespace, _) => "namespace not specified".to_owned(),
+        (_, Some(status)) if status.code == 404 => "not found".to_owned(),
+        (_, Some(status)) if !status.reason.is_empty() => {
+            format!("dry-run failed ({})", status.reason)
+        }
+        _ => "dry-run failed".to_owned(),
+    }
+}
+
+impl Cause {
+    pub(crate) fn about(self, object: &ObjectRef) -> Error {
+        Error {
+            object: Box::new(object.clone()),
+            cause: Box::new(self),
+            location: None,
+        }
+    }
+
+    /// Points at the line of the field that is blamed, or else of the object.
+    pub(crate) fn in_manifest(self, manifest: &Manifest) -> Error {
+        let pointer = match &self {
+            Self::DryRun(error) | Self::Apply(error) => blamed_field(error).map(to_pointer),
+            Self::Declared { field, .. } => Some(field.clone()),
+            _ => None,
+        };
+        Error {
+            location: manifest.locate(&pointer.unwrap_or_default()),
+            ..self.about(&manifest.object)
+        }
+    }
+}
+
+/// Validation names its field in a cause; a type error, only in its message.
+fn blamed_field(error: &ApiError) -> Option<&str> {
+    let status = error.status()?;
+    let cause = status
+        .details
+        .as_ref()
+        .and_then(|details| details.causes.first());
+    cause.map(|cause| cause.field.as_str()).or_else(|| {
+        let (_, rest) = status.message.split_once("): .")?;
+        Some(rest.split_once(": ")?.0)
+    })
+}
+
+/// `spec.ports[0].name` as `/spec/ports/0/name`.
+fn to_pointer(field: &str) -> String {
+    let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty());
+    steps.map(crate::reference::pointer_step).collect()
+}
+
+impl Error {
+    /// The object that it is about.
+    pub fn object(&self) -> &ObjectRef {
+        &self.object
+    }
+
+    /// The cause alone, by which errors of many objects can be told to be the same.
+    pub fn cause(&self) -> impl fmt::Display {
+        &self.cause
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.object, self.cause)?;
+        match &self.location {
+            Some(location) => write!(f, " ({location})"),
+            None => Ok(()),
+        }
+    }
+}

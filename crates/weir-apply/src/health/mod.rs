@@ -1,0 +1,157 @@
+//! Whether objects work: Kubernetes' kstatus conventions, or a user's CEL.
+
+mod kinds;
+mod wait;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use crate::reference::{items, text};
+use crate::{Expression, ObjectRef};
+
+pub use wait::{Blocker, HealthError, Progress, Wait};
+
+/// kstatus's states, under their names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Current,
+    InProgress,
+    Failed,
+    Terminating,
+    NotFound,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Verdict {
+    state: State,
+    message: String,
+}
+
+impl State {
+    fn because(self, message: impl Into<String>) -> Verdict {
+        Verdict {
+            state: self,
+            message: message.into(),
+        }
+    }
+}
+
+const CURRENT: Verdict = Verdict {
+    state: State::Current,
+    message: String::new(),
+};
+
+/// A user's definition of health for a kind.
+#[derive(Debug)]
+pub struct CustomRule {
+    /// The API group.
+    pub group: String,
+    /// The kind, or empty for the whole group.
+    pub kind: String,
+    /// Asked first.
+    pub in_progress: Option<Expression>,
+    /// Asked second.
+    pub failed: Option<Expression>,
+    /// Asked last.
+    pub current: Expression,
+}
+
+impl CustomRule {
+    fn judge(&self, object: &Value) -> Verdict {
+        let questions = [
+            (
+                self.in_progress.as_ref(),
+                State::InProgress,
+                "its inProgress expression is true",
+            ),
+            (
+                self.failed.as_ref(),
+                State::Failed,
+                "its failed expression is true",
+            ),
+            (Some(&self.current), State::Current, ""),
+        ];
+        for (expression, state, message) in questions {
+            match expression.map(|expression| expression.holds(object)) {
+                Some(Ok(true)) => return state.because(message),
+                Some(Err(error)) => return State::Unknown.because(error.to_string()),
+                _ => {}
+            }
+        }
+        State::InProgress.because("its current expression is false")
+    }
+}
+
+/// How health is judged.
+#[derive(Debug, Default)]
+pub struct HealthRules {
+    /// Rules that replace the built-in ones for their kinds.
+    pub custom: Vec<CustomRule>,
+    /// Whether to go on waiting for the others when one object has failed.
+    pub outlast_failures: bool,
+    /// Jobs that delete themselves when they finish, so that absence is success.
+    pub self_deleting: Vec<ObjectRef>,
+}
+
+impl HealthRules {
+    fn custom_for(&self, object: &ObjectRef) -> Option<&CustomRule> {
+        let find = |kind: &str| {
+            self.custom
+                .iter()
+                .find(|rule| rule.group == object.group && rule.kind == kind)
+        };
+        find(&object.kind).or_else(|| find(""))
+    }
+
+    fn judge(&self, live: &Value, now: Timestamp) -> Verdict {
+        match self.custom_for(&ObjectRef::of(live)) {
+            Some(rule) => unobserved(live).unwrap_or_else(|| rule.judge(live)),
+            None => built_in(live, now),
+        }
+    }
+}
+
+pub(crate) fn is_current(live: &Value) -> bool {
+    built_in(live, Timestamp::now()).state == State::Current
+}
+
+fn built_in(live: &Value, now: Timestamp) -> Verdict {
+    let by_condition = |kind, statuses: &[&str], state: State| {
+        let found =
+            condition(live, kind).filter(|found| statuses.contains(&text(found, "/status")))?;
+        // A failing controller may keep Reconciling true, and tell the cause in Ready.
+        let explaining = condition(live, "Ready").filter(|ready| ready["status"] == "False");
+        Some(state.because(text(explaining.unwrap_or(found), "/message")))
+    };
+    let deleted = live["metadata"].get("deletionTimestamp");
+    deleted
+        .map(|_| State::Terminating.because("it is being deleted"))
+        .or_else(|| unobserved(live))
+        .or_else(|| by_condition("Reconciling", &["True"], State::InProgress))
+        .or_else(|| by_condition("Stalled", &["True"], State::Failed))
+        .or_else(|| kinds::judge(live, now))
+        .or_else(|| by_condition("Ready", &["False", "Unknown"], State::InProgress))
+        .unwrap_or(CURRENT)
+}
+
+fn unobserved(live: &Value) -> Option<Verdict> {
+    let generation = live["metadata"]["generation"].as_i64()?;
+    let observed = live["status"]["observedGeneration"].as_i64()?;
+    let failure = condition(live, "Ready").filter(|ready| ready["status"] == "False");
+    (observed != generation).then(|| match failure {
+        Some(ready) => State::InProgress.because(text(ready, "/message")),
+        None => State::InProgress.because(format!(
+            "its controller has not finished generation {generation}"
+        )),
+    })
+}
+
+fn condition<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
+    items(live, "/status/conditions")
+        .iter()
+        .find(|condition| condition["type"] == kind)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,38 @@
+//! Makes a cluster hold a set of objects: plans and executes server-side applies, prunes, and
+//! judges health.
+//!
+//! Planning only reads and dry-runs. Every write is a step of a [`Plan`] or a [`PrunePlan`], so
+//! a caller can record or show it first.
+
+mod applier;
+mod cluster;
+mod discovery;
+mod drift;
+mod error;
+mod execute;
+mod expression;
+mod fields;
+mod health;
+mod ignore;
+mod manifest;
+mod normalize;
+mod order;
+mod patch_only;
+mod plan;
+mod prune;
+mod recreate;
+mod reference;
+mod takeover;
+mod unknown_fields;
+
+pub use applier::{Action, Applier, Change, Options, Outcome, Owner};
+pub use cluster::{ApiError, Cluster, with_deadline};
+pub use error::Error;
+pub use expression::{Expression, ExpressionError};
+pub use health::{Blocker, CustomRule, HealthError, HealthRules, Progress, Wait};
+pub use ignore::IgnoreRule;
+pub use manifest::{Manifest, Origin};
+pub use order::{Stage, apply_order};
+pub use plan::Plan;
+pub use prune::PrunePlan;
+pub use reference::ObjectRef;

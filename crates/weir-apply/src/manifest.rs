@@ -1,0 +1,136 @@
+//! A desired object, and the labels and annotations by which users steer its handling.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::error::Cause;
+use crate::{Error, ObjectRef, normalize};
+
+pub(crate) const OWNER_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+pub(crate) const OWNER_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+const SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+const APPLY_MODE: &str = "weir.gitops/apply";
+
+/// Knows where the parts of a manifest were written.
+pub trait Origin: Send + Sync {
+    /// `file:line` of the field at a JSON pointer, or of the nearest one above it that exists.
+    fn locate(&self, pointer: &str) -> Option<String>;
+}
+
+/// An object as it should be.
+#[derive(Clone)]
+pub struct Manifest {
+    pub(crate) object: ObjectRef,
+    pub(crate) body: Value,
+    /// Whether it only edits an object that something else owns.
+    pub(crate) patch_only: bool,
+    origin: Arc<dyn Origin>,
+}
+
+impl Manifest {
+    /// Checks a built object and brings it into the form that is sent.
+    pub fn new(body: Value, origin: Arc<dyn Origin>) -> Result<Self, Error> {
+        let mut manifest = Self {
+            object: ObjectRef::of(&body),
+            body,
+            patch_only: false,
+            origin,
+        };
+        match manifest.prepare() {
+            Ok(()) => Ok(manifest),
+            Err(cause) => Err(cause.in_manifest(&manifest)),
+        }
+    }
+
+    fn prepare(&mut self) -> Result<(), Cause> {
+        let metadata = &self.body["metadata"];
+        let opted_out = metadata["annotations"]["kustomize.toolkit.fluxcd.io/decrypt"].as_str();
+        // An operator's custom resource may hold ciphertext on purpose.
+        if self.object.is_built_in()
+            && self.body["sops"].get("mac").is_some()
+            && !opted_out.is_some_and(|value| value.eq_ignore_ascii_case("disabled"))
+        {
+            return Err(Cause::Encrypted);
+        }
+        match metadata["annotations"][APPLY_MODE].as_str() {
+            None => {}
+            Some("patch") if Mark::Merge.on(&self.body) && Mark::NoPrune.on(&self.body) => {
+                self.patch_only = true
+            }
+            Some("patch") => return Err(Cause::UnguardedPatch),
+            Some(other) => return Err(Cause::UnknownApplyMode(other.to_owned())),
+        }
+        if self.patch_only {
+            // On the live object these would speak for its real owner.
+            for key in [APPLY_MODE, SSA, PRUNE, OWNER_NAME, OWNER_NAMESPACE] {
+                remove_label_or_annotation(&mut self.body, key);
+            }
+        }
+        normalize::normalize(&self.object, &mut self.body)
+    }
+
+    /// Where the manifest says that the object is. Only a server knows if the namespace counts.
+    pub fn object(&self) -> &ObjectRef {
+        &self.object
+    }
+
+    /// What is sent.
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    pub(crate) fn locate(&self, pointer: &str) -> Option<String> {
+        self.origin.locate(pointer)
+    }
+}
+
+fn remove_label_or_annotation(body: &mut Value, key: &str) {
+    let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) else {
+        return;
+    };
+    for carrier in ["labels", "annotations"] {
+        if let Some(Value::Object(entries)) = metadata.get_mut(carrier) {
+            entries.remove(key);
+            if entries.is_empty() {
+                metadata.remove(carrier);
+            }
+        }
+    }
+}
+
+/// A setting for one object, given as a label or an annotation, with its value in any case.
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    NoPrune,
+    /// Neither applied nor pruned.
+    Unmanaged,
+    IfNotPresent,
+    /// Fields that kubectl set stay.
+    Merge,
+    Force,
+}
+
+impl Mark {
+    pub(crate) fn on(self, object: &Value) -> bool {
+        let spellings: &[(&str, &str)] = match self {
+            Self::NoPrune => &[(PRUNE, "disabled")],
+            Self::Unmanaged => &[
+                ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+                (SSA, "ignore"),
+            ],
+            Self::IfNotPresent => &[(SSA, "ifnotpresent")],
+            Self::Merge => &[(SSA, "merge")],
+            Self::Force => &[("kustomize.toolkit.fluxcd.io/force", "enabled")],
+        };
+        spellings.iter().any(|(key, wanted)| {
+            let values =
+                ["labels", "annotations"].map(|carrier| object["metadata"][carrier][key].as_str());
+            values
+                .into_iter()
+                .flatten()
+                .any(|value| value.eq_ignore_ascii_case(wanted))
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! The order of applying, which is Flux's and owes nothing to the order of files.
+
+use std::cmp::Ordering;
+
+use crate::{Applier, Manifest, ObjectRef};
+
+const FIRST: [&str; 23] = [
+    "CustomResourceDefinition",
+    "Namespace",
+    "ClusterRole",
+    "ClusterClass",
+    "RuntimeClass",
+    "PriorityClass",
+    "StorageClass",
+    "VolumeSnapshotClass",
+    "IngressClass",
+    "GatewayClass",
+    "ClusterRoleBinding",
+    "ResourceQuota",
+    "ServiceAccount",
+    "Role",
+    "RoleBinding",
+    "ConfigMap",
+    "Secret",
+    "Service",
+    "LimitRange",
+    "Deployment",
+    "StatefulSet",
+    "CronJob",
+    "PodDisruptionBudget",
+];
+const LAST: [&str; 2] = [
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
+
+/// Orders objects within a stage. Deletes go the other way.
+pub fn apply_order(a: &ObjectRef, b: &ObjectRef) -> Ordering {
+    fn key(object: &ObjectRef) -> impl Ord {
+        let position = |kinds: &[&str]| kinds.iter().position(|kind| *kind == object.kind);
+        let rank = (position(&FIRST).unwrap_or(FIRST.len()), position(&LAST));
+        (rank, object.group_kind(), &object.namespace, &object.name)
+    }
+    key(a).cmp(&key(b))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    Definitions,
+    Classes,
+    Custom,
+    Rest,
+}
+
+/// Objects that can be validated together, once every earlier stage is applied.
+pub struct Stage {
+    pub(crate) manifests: Vec<Manifest>,
+    /// Whether the next stage must wait until these are usable.
+    pub(crate) awaited: bool,
+}
+
+impl Applier {
+    /// Sorts manifests into stages.
+    pub fn stages(&self, mut manifests: Vec<Manifest>) -> Vec<Stage> {
+        manifests.sort_by(|a, b| apply_order(&a.object, &b.object));
+        let mut by_tier = std::collections::BTreeMap::<_, Vec<_>>::new();
+        for manifest in manifests {
+            by_tier
+                .entry(self.tier(&manifest.object))
+                .or_default()
+                .push(manifest);
+        }
+        let stage = |(tier, manifests)| Stage {
+            manifests,
+            awaited: tier < Tier::Custom,
+        };
+        by_tier.into_iter().map(stage).collect()
+    }
+
+    fn tier(&self, object: &ObjectRef) -> Tier {
+        let mut custom = self.options.custom_stage_kinds.iter();
+        match object.group_kind() {
+            ("", "Namespace") | ("rbac.authorization.k8s.io", "ClusterRole") => Tier::Definitions,
+            _ if object.is_crd() => Tier::Definitions,
+            (_, kind) if kind.ends_with("Class") => Tier::Classes,
+            found if custom.any(|(group, kind)| found == (group, kind)) => Tier::Custom,
+            _ => Tier::Rest,
+        }
+    }
+}

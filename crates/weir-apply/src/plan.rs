@@ -1,0 +1,279 @@
+//! Works out, by reads and dry-runs alone, what applying a stage would do.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::applier::{ATTEMPTS, MANAGER};
+use crate::cluster::DryRun;
+use crate::error::Cause;
+use crate::manifest::Mark;
+use crate::patch_only::PatchWrite;
+use crate::{Action, ApiError, Applier, Change, Error, Manifest, Stage};
+use crate::{drift, health, ignore, unknown_fields};
+
+/// The validated steps of one stage.
+pub struct Plan {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) awaited: bool,
+}
+
+impl Plan {
+    /// What would be done to each object, in order.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.steps.iter().map(|step| &step.change)
+    }
+
+    /// Whether executing it would change the cluster.
+    pub fn writes(&self) -> bool {
+        self.steps.iter().any(|step| step.write.is_some())
+    }
+
+    /// What was wrong with the manifests, but did not stop them.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.steps.iter().flat_map(|step| &step.warnings)
+    }
+}
+
+pub(crate) struct Step {
+    pub(crate) manifest: Manifest,
+    pub(crate) change: Change,
+    pub(crate) write: Option<Write>,
+    /// Whether later stages can rely on the object without waiting for it.
+    pub(crate) usable: bool,
+    warnings: Vec<String>,
+}
+
+pub(crate) enum Write {
+    Apply,
+    TakeOverAndApply,
+    Recreate,
+    Patch(PatchWrite),
+}
+
+/// What to do about one manifest, given the live object.
+pub(crate) struct Decision {
+    pub(crate) action: Action,
+    pub(crate) write: Option<Write>,
+    /// Whether the live object changed while it was being compared.
+    pub(crate) raced: bool,
+}
+
+impl Decision {
+    pub(crate) fn leave(action: Action) -> Self {
+        Self {
+            action,
+            write: None,
+            raced: false,
+        }
+    }
+
+    fn write(action: Action, write: Write) -> Self {
+        Self {
+            action,
+            write: Some(write),
+            raced: false,
+        }
+    }
+}
+
+impl Applier {
+    /// Validates every object of a stage, and returns all the errors if any is refused.
+    pub async fn plan(&self, stage: Stage) -> Result<Plan, Vec<Error>> {
+        let mut manifests = stage.manifests;
+        self.clear_namespaces_without_meaning(&mut manifests).await;
+        let planned = stream::iter(manifests).map(|manifest| self.plan_step(manifest));
+        let mut planned = planned.buffered(self.options.concurrency);
+        let (mut steps, mut errors) = (Vec::new(), Vec::new());
+        while let Some(result) = planned.next().await {
+            match result {
+                Ok(step) => steps.push(step),
+                Err(error) => errors.push(error),
+            }
+        }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        steps.sort_by(|a, b| crate::apply_order(&a.change.object, &b.change.object));
+        Ok(Plan {
+            steps,
+            awaited: stage.awaited,
+        })
+    }
+
+    /// kustomize gives a namespace to any kind that it does not know, and an id must not have it.
+    async fn clear_namespaces_without_meaning(&self, manifests: &mut [Manifest]) {
+        let mut cluster_scoped = HashMap::new();
+        for Manifest { object, body, .. } in manifests {
+            let kind = (object.api_version(), object.kind.clone());
+            if !cluster_scoped.contains_key(&kind) {
+                // A failure comes up again, for each object, in its own step.
+                let resource = self.cluster.discovery.resource(object).await;
+                cluster_scoped.insert(
+                    kind.clone(),
+                    resource.is_ok_and(|resource| !resource.namespaced),
+                );
+            }
+            if cluster_scoped[&kind]
+                && let Some(Value::Object(metadata)) = body.get_mut("metadata")
+            {
+                object.namespace.clear();
+                metadata.remove("namespace");
+            }
+        }
+    }
+
+    async fn plan_step(&self, mut manifest: Manifest) -> Result<Step, Error> {
+        let mut warnings = Vec::new();
+        let mut attempts = 1..=ATTEMPTS;
+        loop {
+            let again = attempts.next() < Some(ATTEMPTS);
+            let mut attempt = manifest.clone();
+            let cause = match self.read_and_decide(&mut attempt).await {
+                Ok((_, decision)) if decision.raced && again => continue,
+                Ok((live, Decision { action, write, .. })) => {
+                    let settled = action == Action::Unchanged
+                        && live.as_ref().is_some_and(health::is_current);
+                    return Ok(Step {
+                        change: Change::new(&attempt.object, action, live.as_ref()),
+                        usable: settled || matches!(action, Action::Skipped | Action::Awaited),
+                        manifest: attempt,
+                        write,
+                        warnings,
+                    });
+                }
+                Err(cause) => cause,
+            };
+            let curable = matches!(&cause, Cause::DryRun(refusal) if unknown_fields::may_cure(&manifest.object, refusal));
+            if !(curable
+                && again
+                && self
+                    .drop_unknown_fields(&mut manifest, &mut warnings)
+                    .await?)
+            {
+                return Err(cause.in_manifest(&manifest));
+            }
+        }
+    }
+
+    /// Says whether there were any.
+    async fn drop_unknown_fields(
+        &self,
+        manifest: &mut Manifest,
+        warnings: &mut Vec<String>,
+    ) -> Result<bool, Error> {
+        let dropped =
+            unknown_fields::drop_from(&self.cluster, &manifest.object, &mut manifest.body).await;
+        let dropped = dropped.map_err(|error| Cause::Read(error).in_manifest(manifest))?;
+        warnings.extend(dropped.iter().map(|pointer| {
+            let location = manifest
+                .locate(pointer)
+                .map(|location| format!("{location}: "));
+            format!(
+                "{}{} has the unknown field {pointer}, which is not applied",
+                location.unwrap_or_default(),
+                manifest.object
+            )
+        }));
+        Ok(!dropped.is_empty())
+    }
+
+    async fn read_and_decide(
+        &self,
+        manifest: &mut Manifest,
+    ) -> Result<(Option<Value>, Decision), Cause> {
+        let live = match self.cluster.get(&manifest.object).await {
+            Ok(live) => live,
+            Err(error) => {
+                return self
+                    .without_reading(manifest, error)
+                    .await
+                    .map(|decision| (None, decision));
+            }
+        };
+        let marked =
+            |mark: Mark| mark.on(&manifest.body) || live.as_ref().is_some_and(|live| mark.on(live));
+        let decision = if marked(Mark::Unmanaged)
+            || (live.is_some() && Mark::IfNotPresent.on(&manifest.body))
+        {
+            Decision::leave(Action::Skipped)
+        } else if let Some(live) = &live {
+            let force = self.options.force || marked(Mark::Force);
+            self.decide_update(manifest, live, force).await?
+        } else if manifest.patch_only {
+            Decision::leave(Action::Awaited)
+        } else {
+            self.dry_run(manifest, &manifest.body)
+                .await
+                .map_err(Cause::DryRun)?;
+            Decision::write(Action::Created, Write::Apply)
+        };
+        Ok((live, decision))
+    }
+
+    /// An object that cannot be read is never written, since its marks are unknown.
+    async fn without_reading(
+        &self,
+        manifest: &Manifest,
+        error: ApiError,
+    ) -> Result<Decision, Cause> {
+        let is_lasting = matches!(error, ApiError::NoNamespace | ApiError::InvalidName(_))
+            || error.code() == Some(403);
+        if is_lasting && Mark::Unmanaged.on(&manifest.body) {
+            return Ok(Decision::leave(Action::Skipped));
+        }
+        if is_lasting {
+            // A missing right to write is the more useful complaint.
+            self.dry_run(manifest, &manifest.body)
+                .await
+                .map_err(Cause::DryRun)?;
+        }
+        Err(Cause::Read(error))
+    }
+
+    async fn decide_update(
+        &self,
+        manifest: &mut Manifest,
+        live: &Value,
+        force: bool,
+    ) -> Result<Decision, Cause> {
+        let mut update = manifest.body.clone();
+        ignore::yield_ignored(&self.options.ignore, &mut update, live);
+        if manifest.patch_only {
+            return self.decide_patch(&manifest.object, update, live).await;
+        }
+        let takeover = self.takeover_patch(&update, live).is_some();
+        let decision = match self.dry_run(manifest, &update).await {
+            Ok(_) if takeover => Decision::write(Action::Configured, Write::TakeOverAndApply),
+            Ok(result) if drift::differs(live, &result) => Decision {
+                raced: drift::raced(live, &result),
+                ..Decision::write(Action::Configured, Write::Apply)
+            },
+            Ok(_) => Decision::leave(Action::Unchanged),
+            // Entries at a version that is gone can fail the dry-run, until they are migrated.
+            Err(refusal)
+                if takeover && self.options.migrate_api_version && refusal.code() == Some(500) =>
+            {
+                Decision::write(Action::Configured, Write::TakeOverAndApply)
+            }
+            Err(refusal)
+                if force
+                    && self
+                        .needs_recreation(&manifest.object, &manifest.body, &refusal)
+                        .await =>
+            {
+                return Ok(Decision::write(Action::Created, Write::Recreate));
+            }
+            Err(refusal) => return Err(Cause::DryRun(refusal)),
+        };
+        manifest.body = update;
+        Ok(decision)
+    }
+
+    async fn dry_run(&self, manifest: &Manifest, body: &Value) -> Result<Value, ApiError> {
+        self.cluster
+            .apply(&manifest.object, body, MANAGER, DryRun::Yes)
+            .await
+    }
+}

@@ -1,0 +1,203 @@
+//! Removes objects that are no longer wanted. A delete must pass every guard, and names the
+//! exact version of the object that passed them.
+
+use std::collections::HashSet;
+
+use futures::{StreamExt, stream};
+use kube::api::Preconditions;
+use serde_json::Value;
+
+use crate::applier::ATTEMPTS;
+use crate::error::Cause;
+use crate::manifest::Mark;
+use crate::patch_only::PatchManagers;
+use crate::reference::text;
+use crate::{Action, ApiError, Applier, Change, Error, ObjectRef, Outcome, Owner, apply_order};
+
+/// What becomes of the objects that left an inventory.
+pub struct PrunePlan {
+    steps: Vec<Step>,
+    errors: Vec<Error>,
+    rules: Rules,
+}
+
+impl PrunePlan {
+    /// Whether executing it would change the cluster.
+    pub fn writes(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| step.live.is_some() && step.change.action != Action::Skipped)
+    }
+}
+
+struct Step {
+    change: Change,
+    live: Option<Value>,
+}
+
+struct Rules {
+    deleting: bool,
+    /// One object can be served under two groups, and so have a stale id and a current one.
+    wanted_uids: HashSet<String>,
+}
+
+impl Applier {
+    /// Decides about each stale object. Unless `deleting`, it only releases patched fields.
+    pub async fn plan_prune(
+        &self,
+        mut stale: Vec<ObjectRef>,
+        wanted: &[Change],
+        deleting: bool,
+    ) -> PrunePlan {
+        let wanted_uids = wanted
+            .iter()
+            .filter_map(|change| change.uid.clone())
+            .collect();
+        let rules = Rules {
+            deleting,
+            wanted_uids,
+        };
+        stale.sort_by(|a, b| apply_order(b, a));
+        let reads = stream::iter(stale).map(|object| async { (self.find(&object).await, object) });
+        let reads: Vec<_> = reads.buffered(self.options.concurrency).collect().await;
+
+        let (mut steps, mut errors) = (Vec::new(), Vec::new());
+        for (found, object) in reads {
+            match found {
+                Ok(live) => steps.push(self.judge(&object, live, &rules)),
+                // With nothing to delete, an object that the account may not read is just let go.
+                Err(error) if !deleting && error.code() == Some(403) => {}
+                Err(error) => errors.push(Cause::Read(error).about(&object)),
+            }
+        }
+        steps.retain(|step| deleting || step.change.action == Action::Released);
+        PrunePlan {
+            steps,
+            errors,
+            rules,
+        }
+    }
+
+    /// Deletes kind by kind, and goes on past a failure.
+    pub async fn prune(&self, plan: PrunePlan) -> Outcome {
+        let mut outcome = Outcome {
+            changes: Vec::new(),
+            errors: plan.errors,
+        };
+        for kind in plan
+            .steps
+            .chunk_by(|a, b| a.change.object.kind == b.change.object.kind)
+        {
+            let removals: Vec<_> = kind
+                .iter()
+                .map(|step| self.remove(step, &plan.rules))
+                .collect();
+            let mut removals = stream::iter(removals).buffered(self.options.concurrency);
+            while let Some(result) = removals.next().await {
+                match result {
+                    Ok(change) => outcome.changes.push(change),
+                    Err(error) => outcome.errors.push(error),
+                }
+            }
+        }
+        outcome
+    }
+
+    /// Reads the object that an inventory entry stands for.
+    async fn find(&self, entry: &ObjectRef) -> Result<Option<Value>, ApiError> {
+        let Some(entry) = self.cluster.discovery.at_served_version(entry).await? else {
+            return Ok(None);
+        };
+        let mut foreign = None;
+        for object in entry.homonyms() {
+            match self.cluster.get(&object).await {
+                Ok(Some(live)) if self.owns(&live) || self.has_patched(&live) => {
+                    return Ok(Some(live));
+                }
+                Ok(live) => foreign = foreign.or(live),
+                // A skipped manifest is recorded as it was written, and may name nothing.
+                Err(ApiError::NoNamespace | ApiError::InvalidName(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(foreign)
+    }
+
+    fn owns(&self, live: &Value) -> bool {
+        Owner::of(live).as_ref() == Some(&self.owner)
+    }
+
+    fn has_patched(&self, live: &Value) -> bool {
+        PatchManagers::of(&self.owner).have_patched(live)
+    }
+
+    fn judge(&self, entry: &ObjectRef, live: Option<Value>, rules: &Rules) -> Step {
+        let Some(live) = live else {
+            let change = Change::new(entry, Action::Deleted, None);
+            return Step { change, live: None };
+        };
+        let object = ObjectRef::of(&live);
+        let is_protected = self
+            .options
+            .protected
+            .iter()
+            .any(|kept| kept.inventory_id() == object.inventory_id());
+        let action = if rules.wanted_uids.contains(text(&live, "/metadata/uid"))
+            || Mark::Unmanaged.on(&live)
+        {
+            Action::Skipped
+        } else if self.has_patched(&live) {
+            Action::Released
+        } else if rules.deleting && self.owns(&live) && !Mark::NoPrune.on(&live) && !is_protected {
+            Action::Deleted
+        } else {
+            Action::Skipped
+        };
+        // Named as in the inventory, where a skipped manifest may have left a needless namespace.
+        let named = ObjectRef {
+            namespace: entry.namespace.clone(),
+            ..object
+        };
+        Step {
+            change: Change::new(&named, action, Some(&live)),
+            live: Some(live),
+        }
+    }
+
+    /// If the object has changed since it was judged, it is judged again.
+    async fn remove(&self, planned: &Step, rules: &Rules) -> Result<Change, Error> {
+        let object = &planned.change.object;
+        let mut result = self.carry_out(planned).await;
+        for _ in 1..ATTEMPTS {
+            if !matches!(&result, Err(Cause::Delete(error) | Cause::Release(error)) if error.code() == Some(409))
+            {
+                break;
+            }
+            let live = self
+                .cluster
+                .get(object)
+                .await
+                .map_err(|error| Cause::Read(error).about(object))?;
+            result = self.carry_out(&self.judge(object, live, rules)).await;
+        }
+        result.map_err(|cause| cause.about(object))
+    }
+
+    async fn carry_out(&self, step: &Step) -> Result<Change, Cause> {
+        match (step.change.action, &step.live) {
+            (Action::Deleted, Some(live)) => {
+                let only_if = Preconditions {
+                    uid: step.change.uid.clone(),
+                    resource_version: Some(text(live, "/metadata/resourceVersion").to_owned()),
+                };
+                self.cluster
+                    .delete(&step.change.object, only_if)
+                    .await
+                    .map_err(Cause::Delete)?;
+            }
+            (Action::Released, Some(live)) => self.release(live).await.map_err(Cause::Release)?,
+            _ => {}
+        }
+        Ok(step.change.clone())
+    }
+}

@@ -1,0 +1,85 @@
+//! `force`: replaces an object whose change the server can never accept in place.
+
+use std::time::Duration;
+
+use kube::api::Preconditions;
+use serde_json::Value;
+
+use crate::error::Cause;
+use crate::{ApiError, Applier, Change, Cluster, ObjectRef};
+
+/// How the server words a change to an immutable field. Its status and reason are those of a typo.
+const IMMUTABLE: [&str; 10] = [
+    "field is immutable",
+    "may not change once set",
+    "updates to statefulset spec for fields other than",
+    "spec is immutable after creation",
+    "can not be less than",
+    "cannot change roleRef",
+    "updates to parameters are forbidden",
+    "updates to provisioner are forbidden",
+    "may not be changed in an update",
+    "pod updates may not change fields other than",
+];
+
+const POLL: Duration = Duration::from_millis(250);
+
+impl Applier {
+    /// Whether `refusal` is only about immutable fields, and `body` would be accepted as new.
+    pub(crate) async fn needs_recreation(
+        &self,
+        object: &ObjectRef,
+        body: &Value,
+        refusal: &ApiError,
+    ) -> bool {
+        let Some(status) = refusal.status().filter(|status| status.code == 422) else {
+            return false;
+        };
+        let mut causes = status
+            .details
+            .iter()
+            .flat_map(|details| &details.causes)
+            .peekable();
+        // A CRD's author words its rules freely, so there the trial creation must decide alone.
+        let immutable = causes.peek().is_some()
+            && causes.all(|cause| {
+                let worded_so = IMMUTABLE.iter().any(|words| cause.message.contains(words));
+                cause.field != "metadata.uid" && (worded_so || !object.is_built_in())
+            });
+        // The server validates a new object before it finds that the name is taken.
+        immutable && {
+            let trial = self.cluster.dry_run_create(object, body).await;
+            trial.is_err_and(|error| {
+                error
+                    .status()
+                    .is_some_and(|status| status.is_already_exists())
+            })
+        }
+    }
+
+    pub(crate) async fn make_way(&self, old: &Change) -> Result<(), Cause> {
+        let only_if = Preconditions {
+            uid: old.uid.clone(),
+            resource_version: None,
+        };
+        self.cluster
+            .delete(&old.object, only_if)
+            .await
+            .map_err(Cause::Delete)?;
+        let gone = tokio::time::timeout(self.options.timeout, self.cluster.until_gone(old)).await;
+        gone.map_err(|_| Cause::StillTerminating(self.options.timeout))?
+            .map_err(Cause::Read)
+    }
+}
+
+impl Cluster {
+    /// Returns once a deleted object is gone, or another has its name.
+    pub async fn until_gone(&self, deleted: &Change) -> Result<(), ApiError> {
+        while let Some(live) = self.get(&deleted.object).await?
+            && live["metadata"]["uid"].as_str() == deleted.uid.as_deref()
+        {
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Takes over the fields that kubectl set, so that the next apply removes those that Git lacks.
+
+use serde_json::{Value, json};
+
+use crate::applier::{MANAGER, despite_conflicts};
+use crate::fields::{FieldSet, is_applied_by};
+use crate::manifest::Mark;
+use crate::patch_only::PatchManagers;
+use crate::reference::{items, text};
+use crate::{ApiError, Applier, ObjectRef};
+
+/// Marks of earlier tools, which would be stale from now on.
+const LEFTOVERS: [(&str, &str); 4] = [
+    (
+        "annotations",
+        "kubectl.kubernetes.io/last-applied-configuration",
+    ),
+    ("annotations", "kustomize.toolkit.fluxcd.io/checksum"),
+    ("annotations", "fluxcd.io/sync-checksum"),
+    ("labels", "fluxcd.io/sync-gc-mark"),
+];
+
+impl Applier {
+    /// The merge patch that must precede applying `body`, if any.
+    pub(crate) fn takeover_patch(&self, body: &Value, live: &Value) -> Option<Value> {
+        let stored = items(live, "/metadata/managedFields");
+        let mut entries = stored.to_vec();
+        let mut patch = Value::Null;
+        if self.options.migrate_api_version {
+            for entry in &mut entries {
+                entry["apiVersion"] = body["apiVersion"].clone();
+            }
+        }
+        if !Mark::Merge.on(body) && !Mark::Merge.on(live) {
+            entries = self.merge_entries(entries);
+            for (carrier, key) in LEFTOVERS {
+                // One that Git declares would come back, and be removed again, on every run.
+                if live["metadata"][carrier].get(key).is_some()
+                    && body["metadata"][carrier].get(key).is_none()
+                {
+                    patch["metadata"][carrier][key] = Value::Null;
+                }
+            }
+        }
+        if entries != stored {
+            patch["metadata"]["managedFields"] = entries.into();
+        }
+        (!patch.is_null()).then_some(patch)
+    }
+
+    fn merge_entries(&self, entries: Vec<Value>) -> Vec<Value> {
+        if !entries.iter().any(|entry| self.overrides(entry)) {
+            return entries;
+        }
+        let (taken, mut kept): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .partition(|entry| is_applied_by(entry, MANAGER) || self.overrides(entry));
+        let ours = taken.iter().find(|entry| is_applied_by(entry, MANAGER));
+        let mut merged = ours.or(taken.first()).cloned().unwrap_or_else(|| json!({}));
+        merged["manager"] = MANAGER.into();
+        merged["operation"] = "Apply".into();
+        merged["fieldsV1"] = FieldSet::of(&taken).to_fields_v1();
+        kept.push(merged);
+        kept
+    }
+
+    fn overrides(&self, entry: &Value) -> bool {
+        if entry.get("subresource").is_some() || is_applied_by(entry, MANAGER) {
+            return false;
+        }
+        let manager = text(entry, "/manager");
+        let is_update = entry["operation"] == "Update";
+        manager.starts_with("kubectl")
+            || (is_update
+                && (manager.starts_with("before-first-apply") || manager.starts_with(MANAGER)))
+            || self
+                .options
+                .override_managers
+                .iter()
+                .any(|prefix| manager.starts_with(prefix))
+            || PatchManagers::of(&self.owner).wrote(entry)
+    }
+
+    pub(crate) async fn take_over(&self, object: &ObjectRef, body: &Value) -> Result<(), ApiError> {
+        despite_conflicts(|| async {
+            if let Some(live) = self.cluster.get(object).await?
+                && let Some(patch) = self.takeover_patch(body, &live)
+            {
+                self.cluster.merge(&live, patch, MANAGER).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+}
