@@ -1,0 +1,170 @@
+//! A tarball as a snapshot: all contents go into one spool file, and no name reaches the host.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Read, Write};
+use std::sync::Arc;
+
+use flate2::read::MultiGzDecoder;
+use tar::EntryType;
+
+use crate::error::fault;
+use crate::snapshot::tree::{self, Dir, Entries, File, Node, Origin, Place};
+use crate::{ContentId, Error, Limits, Result, Snapshot};
+
+/// The tar reader holds an entry's extended headers in memory, however long they claim to be.
+const MOST_HEADER_BYTES: u64 = 64 << 10;
+
+pub(super) fn unpack(
+    tarball: std::fs::File,
+    spool: std::fs::File,
+    limits: Limits,
+) -> Result<Snapshot> {
+    let allowance = Cell::new(MOST_HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed {
+        input: MultiGzDecoder::new(tarball),
+        allowance: &allowance,
+    });
+    let spool = Arc::new(spool);
+    let mut output = BufWriter::new(&*spool);
+    let mut root = Draft::default();
+    let (mut offset, mut names, mut entries) = (0_u64, 0_u64, 0);
+    for (index, entry) in archive.entries().map_err(invalid)?.enumerate() {
+        let mut entry = entry.map_err(invalid)?;
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let size = entry.size();
+        names += path.len() as u64;
+        if offset.saturating_add(size) > limits.snapshot_bytes {
+            return Err(Error::too_large(
+                "its content",
+                "snapshot",
+                limits.snapshot_bytes,
+            ));
+        }
+        if names > Limits::default().file_bytes || entries.max(index as u64) > tree::MOST_ENTRIES {
+            return Err(tree::too_many());
+        }
+        let file = match entry.header().entry_type() {
+            EntryType::Directory | EntryType::XGlobalHeader => None,
+            EntryType::Regular | EntryType::Continuous => {
+                allowance.set(size);
+                Some(File {
+                    executable: entry.header().mode().is_ok_and(|mode| mode & 0o111 != 0),
+                    id: copy(&mut entry, size, &mut output)?,
+                    size,
+                    place: Place::Spool(spool.clone(), offset),
+                })
+            }
+            EntryType::Symlink | EntryType::Link => {
+                return Err(fault!(
+                    InvalidData,
+                    "'{path}' is a link, which is not allowed"
+                ));
+            }
+            _ => {
+                return Err(fault!(
+                    InvalidData,
+                    "'{path}' is neither a file nor a folder"
+                ));
+            }
+        };
+        allowance.set(MOST_HEADER_BYTES);
+        offset += file.as_ref().map_or(0, |file| file.size);
+        if entry.header().entry_type() != EntryType::XGlobalHeader {
+            root.insert(&path, file, &mut entries)?;
+        }
+    }
+    output.flush().map_err(Error::storage)?;
+    Ok(Snapshot::new(root.finish()?, limits))
+}
+
+fn invalid(error: io::Error) -> Error {
+    fault!(InvalidData, "not a valid gzipped tarball: {error}")
+}
+
+fn copy(entry: &mut impl Read, size: u64, output: &mut impl Write) -> Result<ContentId> {
+    let mut outcome = Ok(());
+    let id = ContentId::of("file", |hash| {
+        let mut buffer = [0; 16 << 10];
+        let mut left = size;
+        while left > 0 && outcome.is_ok() {
+            let length = left.min(buffer.len() as u64);
+            let chunk = &mut buffer[..length as usize];
+            outcome = (entry.read_exact(chunk).map_err(invalid))
+                .and_then(|()| output.write_all(chunk).map_err(Error::storage));
+            hash.update(chunk);
+            left -= length;
+        }
+    });
+    outcome.map(|()| id)
+}
+
+/// A folder that is still being filled.
+#[derive(Default)]
+struct Draft {
+    folders: BTreeMap<Box<str>, Draft>,
+    files: Entries,
+}
+
+impl Draft {
+    /// Adds a file, or a folder if there is none, and counts each new name in `entries`.
+    fn insert(&mut self, path: &str, file: Option<File>, entries: &mut u64) -> Result<()> {
+        let names = path.split('/').filter(|name| !matches!(*name, "" | "."));
+        let mut names: Vec<_> = names.collect();
+        if path.starts_with('/') || names.contains(&"..") {
+            return Err(fault!(InvalidData, "'{path}' leads outside the archive"));
+        }
+        if names.len() > tree::MOST_DEPTH {
+            return Err(tree::too_deep());
+        }
+        let clash = || {
+            fault!(
+                InvalidData,
+                "'{path}' needs a name to be both a file and a folder"
+            )
+        };
+        let file = match file {
+            Some(file) => Some((names.pop().ok_or_else(clash)?, file)),
+            None => None,
+        };
+        let mut folder = self;
+        for name in names {
+            if folder.files.contains_key(name) {
+                return Err(clash());
+            }
+            *entries += u64::from(!folder.folders.contains_key(name));
+            folder = folder.folders.entry(name.into()).or_default();
+        }
+        if let Some((name, file)) = file {
+            if folder.folders.contains_key(name) {
+                return Err(clash());
+            }
+            *entries += 1;
+            folder.files.insert(name.into(), Node::File(file));
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Arc<Dir>> {
+        for (name, folder) in self.folders {
+            self.files.insert(name, Node::Dir(folder.finish()?));
+        }
+        Dir::new(self.files, Origin::Other)
+    }
+}
+
+/// A reader that fails once its allowance is spent.
+struct Rationed<'a, R> {
+    input: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.input.read(buffer)?;
+        let left = self.allowance.get().checked_sub(read as u64);
+        let left = left.ok_or_else(|| io::Error::other("a header is too long"))?;
+        self.allowance.set(left);
+        Ok(read)
+    }
+}

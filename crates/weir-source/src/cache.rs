@@ -1,0 +1,100 @@
+//! The way in: everything that is fetched, and what is kept of it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::artifact::{self, Digest};
+use crate::folder::Folder;
+use crate::git::{BaseState, Job, SourceState};
+use crate::net::{Deadline, Download};
+use crate::slots::Slots;
+use crate::{Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, lock};
+
+/// Fetches sources, and keeps what makes the next fetch cheap. Share one among all threads.
+///
+/// Nothing outlives the process. A snapshot stays readable whatever happens to the cache.
+pub struct Cache {
+    folder: Arc<Folder>,
+    limits: Limits,
+    sources: Mutex<HashMap<String, Arc<Mutex<SourceState>>>>,
+    bases: Slots<BaseState>,
+    artifacts: Slots<Option<Snapshot>>,
+}
+
+impl Cache {
+    /// Starts an empty cache in a new folder under `root`, which other processes may share.
+    pub fn open(root: &Path, limits: Limits) -> Result<Self> {
+        let folder = Folder::create(root)
+            .map_err(|error| Error::storage(format_args!("{}: {error}", root.display())))?;
+        Ok(Self {
+            folder,
+            limits,
+            sources: Mutex::default(),
+            bases: Slots::default(),
+            artifacts: Slots::default(),
+        })
+    }
+
+    /// Asks the remote for its refs, and fetches the source's commit unless `key` already has it.
+    ///
+    /// Keys share nothing, and a key starts afresh when its URL or one of its Secrets changes.
+    pub fn fetch(&self, key: &str, source: &GitSource) -> Result<Checkout> {
+        let job = self.job(source.timeout);
+        let state = lock(&self.sources).entry(key.into()).or_default().clone();
+        lock(&state).fetch(source, &job)
+    }
+
+    /// Drops what is kept for `key`. Its disk space is freed when its last snapshot goes.
+    pub fn forget(&self, key: &str) {
+        lock(&self.sources).remove(key);
+    }
+
+    /// The whole of a repository that a kustomization names, with no ignore rules.
+    ///
+    /// A commit hash is fetched once. Any other ref is resolved again, by one request for all the
+    /// callers that are waiting.
+    pub fn remote_base(&self, base: &RemoteBase) -> Result<Snapshot> {
+        let job = self.job(base.timeout);
+        let fetch = |state: &mut BaseState| state.fetch(base, &job);
+        self.bases.with(&base.cache_key(), self.limits, fetch)
+    }
+
+    /// One file over HTTP(S). Nothing is cached.
+    pub fn get(&self, url: &str, timeout: Duration) -> Result<Vec<u8>> {
+        let mut content = Vec::new();
+        let download = Download::new(url, Deadline::after(timeout))?;
+        download.run("file", self.limits.file_bytes, |chunk| {
+            content.extend_from_slice(chunk);
+            Ok(())
+        })?;
+        Ok(content)
+    }
+
+    /// The gzipped tarball that has `digest` (`sha256:<hex>`, or sha384, sha512 or blake3).
+    ///
+    /// It is downloaded from `url` unless it is cached. HTTP 404 is [`NotFound`](crate::ErrorKind).
+    pub fn artifact(&self, url: &str, digest: &str, timeout: Duration) -> Result<Snapshot> {
+        let download = Download::new(url, Deadline::after(timeout))?;
+        let digest = Digest::parse(digest)?;
+        self.artifacts
+            .with(&digest.to_string(), self.limits, |slot| {
+                if let Some(snapshot) = slot {
+                    return Ok(snapshot.clone());
+                }
+                let snapshot = artifact::download(&download, &digest, &self.folder, self.limits)?;
+                Ok(slot.insert(snapshot).clone())
+            })
+    }
+
+    fn job(&self, timeout: Duration) -> Job {
+        Job::new(self.folder.clone(), self.limits, Deadline::after(timeout))
+    }
+}
+
+impl std::fmt::Debug for Cache {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cache").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,142 @@
+//! One error type, which a status condition can hold as it is.
+
+use std::fmt::Display;
+
+/// Servers and repositories supply parts of a message, and may make them any length.
+const MESSAGE_BYTES: usize = 600;
+
+/// A failure, as one short line that holds no credential.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The URL cannot be parsed, or has a scheme that is not allowed.
+    InvalidUrl,
+    /// A Secret is incomplete or unreadable, or no token could be had for it.
+    InvalidCredentials,
+    /// The provider and the Secret do not fit each other.
+    InvalidProvider,
+    /// The provider needs a Secret, and the source names none.
+    MissingProviderSecret,
+    /// A commit hash or a semver range cannot be parsed.
+    InvalidReference,
+    /// The server could not be reached, or broke off.
+    Unreachable,
+    /// The timeout passed.
+    TimedOut,
+    /// The server refused the credential, or its host key was refused.
+    Refused,
+    /// No such repository, ref, artifact (HTTP 404) or path in a snapshot.
+    NotFound,
+    /// The repository has no ref at all.
+    EmptyRepository,
+    /// The server's answer, or what it sent, is not valid.
+    InvalidData,
+    /// A download does not have the expected digest.
+    DigestMismatch,
+    /// A size limit was passed.
+    TooLarge,
+    /// A path or link leaves the snapshot or loops, or names the wrong kind of entry.
+    InvalidPath,
+    /// An include cannot be placed.
+    Include,
+    /// The cache's folder cannot be read or written.
+    Storage,
+    /// No trusted key made the commit's signature.
+    CommitSignature,
+    /// No trusted key made the tag's signature.
+    TagSignature,
+    /// The tag has no signature.
+    UnsignedTag,
+    /// A tag is to be verified, and the reference is not a tag.
+    InvalidVerificationMode,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        let mut message = message.to_string().trim().replace(char::is_control, " ");
+        if message.len() > MESSAGE_BYTES {
+            message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
+            message.push('…');
+        }
+        Self { kind, message }
+    }
+
+    pub(crate) fn too_large(what: impl Display, limit: &str, bytes: u64) -> Self {
+        let size = match bytes % (1 << 20) {
+            0 => format!("{} MiB", bytes >> 20),
+            _ => format!("{bytes} bytes"),
+        };
+        let message = format_args!("{what} is over the {limit} size limit of {size}");
+        Self::new(ErrorKind::TooLarge, message)
+    }
+
+    pub(crate) fn storage(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Storage, cause).context("source cache")
+    }
+
+    pub(crate) fn context(self, context: impl Display) -> Self {
+        Self::new(self.kind, format_args!("{context}: {}", self.message))
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The reason that Flux gives for this cause in a GitRepository's conditions.
+    ///
+    /// As in Flux, `AuthenticationFailed` is for a Secret that cannot be used. A credential that
+    /// the server refuses is a `GitOperationFailed`.
+    pub fn reason(&self) -> &'static str {
+        match self.kind {
+            ErrorKind::InvalidUrl => "URLInvalid",
+            ErrorKind::InvalidCredentials => "AuthenticationFailed",
+            ErrorKind::InvalidProvider | ErrorKind::MissingProviderSecret => {
+                "InvalidProviderConfiguration"
+            }
+            ErrorKind::EmptyRepository => "EmptyGitRepository",
+            ErrorKind::Include => "CopyFailure",
+            ErrorKind::Storage => "ArchiveOperationFailed",
+            ErrorKind::CommitSignature => "InvalidCommitSignature",
+            ErrorKind::TagSignature => "InvalidTagSignature",
+            ErrorKind::UnsignedTag => "InvalidGitObject",
+            ErrorKind::InvalidVerificationMode => "InvalidVerificationMode",
+            _ => "GitOperationFailed",
+        }
+    }
+
+    /// Whether Flux stops retrying until the spec changes.
+    pub fn is_stalling(&self) -> bool {
+        use ErrorKind::{InvalidUrl, InvalidVerificationMode, MissingProviderSecret};
+        matches!(
+            self.kind,
+            InvalidUrl | MissingProviderSecret | InvalidVerificationMode
+        )
+    }
+}
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        use git2::ErrorClass::{Filesystem, Os, Repository};
+        match error.class() {
+            Os | Filesystem | Repository => Self::storage(error.message()),
+            _ => Self::new(ErrorKind::InvalidData, error.message()),
+        }
+    }
+}
+
+/// An [`Error`] of the named kind, with a formatted message.
+macro_rules! fault {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+pub(crate) use fault;

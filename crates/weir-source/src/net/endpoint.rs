@@ -1,0 +1,198 @@
+//! An address joined with the credentials for it, by Flux's rules for Secrets.
+
+use bytes::Bytes;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use reqwest::header::HeaderValue;
+use url::Url;
+
+use super::http::{self, Tls};
+use super::smart_http::SmartHttp;
+use super::ssh::Ssh;
+use super::ssh_login::Login;
+use super::{Address, Deadline, LocalUser, entry, github, word};
+use crate::error::fault;
+use crate::{Result, SecretData};
+
+/// All that a fetch may use to get in.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Credentials<'a> {
+    pub(crate) secret: Option<&'a SecretData>,
+    pub(crate) proxy: Option<&'a SecretData>,
+    pub(crate) github_app: bool,
+    pub(crate) user: Option<&'a LocalUser>,
+}
+
+/// A remote that is ready to be connected to.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub(crate) address: Address,
+    proxy: Option<Url>,
+    access: Access,
+}
+
+#[derive(Clone)]
+enum Access {
+    Http(reqwest::Client, Option<HeaderValue>),
+    Ssh(std::sync::Arc<Login>),
+    Local,
+}
+
+/// A conversation with `git-upload-pack`.
+pub(crate) enum Wire {
+    Http(Box<SmartHttp>),
+    Ssh(Box<Ssh>),
+}
+
+impl Endpoint {
+    pub(crate) fn new(
+        address: Address,
+        credentials: Credentials,
+        deadline: Deadline,
+    ) -> Result<Self> {
+        let proxy = credentials.proxy.map(proxy_url).transpose();
+        let proxy = proxy.map_err(|error| error.context("failed to configure proxy options"))?;
+        let access = Access::new(&address, credentials, proxy.as_ref(), deadline)
+            .map_err(|error| error.context("failed to configure authentication options"))?;
+        Ok(Self {
+            address,
+            proxy,
+            access,
+        })
+    }
+
+    /// A submodule's remote. The repository chooses its host, so a password, a token or a client
+    /// certificate goes along only to this same origin. An SSH key is guarded by `known_hosts`.
+    pub(crate) fn submodule(
+        &self,
+        url: &str,
+        credentials: Credentials,
+        deadline: Deadline,
+    ) -> Result<Self> {
+        let address = self.address.submodule(url)?;
+        let same_origin = address.url.origin() == self.address.url.origin();
+        let both_ssh = address.is_ssh() && self.address.is_ssh();
+        if both_ssh || (same_origin && address.url.username().is_empty()) {
+            return Ok(Self {
+                address,
+                ..self.clone()
+            });
+        }
+        let mut secret = credentials.secret.cloned().unwrap_or_default();
+        if !address.is_ssh() && !same_origin {
+            secret.retain(|key, _| matches!(key.as_str(), "ca.crt" | "caFile"));
+        }
+        let credentials = Credentials {
+            secret: Some(&secret),
+            github_app: credentials.github_app && same_origin,
+            ..credentials
+        };
+        Self::new(address, credentials, deadline)
+    }
+
+    /// Opens a conversation, whose first answer is the list of refs.
+    pub(crate) fn connect(&self, deadline: Deadline) -> Result<Wire> {
+        deadline.run(async {
+            match &self.access {
+                Access::Http(client, authorization) => {
+                    let url = self.address.without_credentials();
+                    let http = SmartHttp::connect(client.clone(), url, authorization.clone());
+                    Ok(Wire::Http(Box::new(http.await?)))
+                }
+                Access::Ssh(login) => {
+                    let ssh = Ssh::connect(&self.address, login, self.proxy.as_ref(), deadline);
+                    Ok(Wire::Ssh(Box::new(ssh.await?)))
+                }
+                Access::Local => Err(fault!(InvalidUrl, "a local folder has no server")),
+            }
+        })
+    }
+}
+
+impl Access {
+    fn new(
+        address: &Address,
+        credentials: Credentials,
+        proxy: Option<&Url>,
+        deadline: Deadline,
+    ) -> Result<Self> {
+        let no_secret = SecretData::new();
+        let secret = credentials.secret.unwrap_or(&no_secret);
+        if address.local_path().is_some() {
+            return Ok(Self::Local);
+        }
+        if address.is_ssh() {
+            let login = match credentials.user {
+                Some(user) => Login::from_user(user),
+                None => Login::from_secret(secret)?,
+            };
+            return Ok(Self::Ssh(login.into()));
+        }
+        let client = http::client(&Tls::from_secret(secret), proxy)?;
+        let authorization = if credentials.github_app {
+            let token = deadline.run(github::installation_token(&client, secret))?;
+            Some(http::basic(b"x-access-token", token.as_bytes())?)
+        } else {
+            authorization(address, secret)?
+        };
+        Ok(Self::Http(client, authorization))
+    }
+}
+
+fn authorization(address: &Address, secret: &SecretData) -> Result<Option<HeaderValue>> {
+    if let Some(token) = word(secret, "bearerToken") {
+        return http::authorization("Bearer", &token).map(Some);
+    }
+    let username = entry(secret, "username").map_or_else(|| address.username(), Vec::from);
+    let password = entry(secret, "password").map_or_else(|| address.password(), Vec::from);
+    match (username.is_empty(), password.is_empty()) {
+        (true, true) => Ok(None),
+        (true, false) => Err(fault!(
+            InvalidCredentials,
+            "'password' requires 'username' to be set"
+        )),
+        (false, _) => http::basic(&username, &password).map(Some),
+    }
+}
+
+fn proxy_url(secret: &SecretData) -> Result<Url> {
+    let address = word(secret, "address");
+    let address = address.ok_or_else(|| fault!(InvalidCredentials, "'address' is required"))?;
+    // Go leaves names to a SOCKS proxy under either spelling.
+    let url = Url::parse(&address.replacen("socks5://", "socks5h://", 1)).ok();
+    let usable = |url: &Url| url.has_host() && matches!(url.scheme(), "http" | "https" | "socks5h");
+    let mut url = url.filter(usable).ok_or_else(|| {
+        fault!(
+            InvalidCredentials,
+            "'address' must be an http://, https:// or socks5:// URL"
+        )
+    })?;
+    if let Some(username) = entry(secret, "username") {
+        let encode = |bytes| percent_encode(bytes, NON_ALPHANUMERIC).to_string();
+        let _ = url.set_username(&encode(username));
+        let _ = url.set_password(entry(secret, "password").map(encode).as_deref());
+    }
+    Ok(url)
+}
+
+impl Wire {
+    /// Whether the server forgets each round, so that the client must repeat itself.
+    pub(crate) fn is_stateless(&self) -> bool {
+        matches!(self, Self::Http(_))
+    }
+
+    pub(crate) async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        match self {
+            Self::Http(http) => http.write(bytes),
+            Self::Ssh(ssh) => ssh.write(bytes).await?,
+        }
+        Ok(())
+    }
+
+    /// The next part of the answer, or `None` at its end.
+    pub(crate) async fn read(&mut self) -> Result<Option<Bytes>> {
+        match self {
+            Self::Http(http) => http.read().await,
+            Self::Ssh(ssh) => ssh.read().await,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Cached values that one caller at a time fills, and that go when they are least recently used.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use crate::{Limits, Snapshot, lock};
+
+/// Each slot may hold open files.
+const MOST_SLOTS: f64 = 128.0;
+/// The index of this many files takes some 6 MB of memory.
+const MOST_ENTRIES: f64 = 50_000.0;
+
+/// Slots by key. Together they hold one snapshot's limit in bytes, or the latest one alone.
+#[derive(Default)]
+pub(crate) struct Slots<T> {
+    state: Mutex<State<T>>,
+}
+
+#[derive(Default)]
+struct State<T> {
+    clock: u64,
+    slots: HashMap<String, Slot<T>>,
+}
+
+#[derive(Default)]
+struct Slot<T> {
+    value: Arc<Mutex<T>>,
+    used: u64,
+    /// The part of the whole budget that it takes.
+    share: f64,
+}
+
+impl<T: Default> Slots<T> {
+    /// Runs `fill` on the key's value. Other callers for that key wait, and then see its work.
+    pub(crate) fn with(
+        &self,
+        key: &str,
+        limits: Limits,
+        fill: impl FnOnce(&mut T) -> crate::Result<Snapshot>,
+    ) -> crate::Result<Snapshot> {
+        let value = lock(&self.state).touch(key).value.clone();
+        let result = fill(&mut lock(&value));
+        let share = result.as_ref().map_or(0.0, |snapshot| {
+            let (entries, bytes) = snapshot.totals();
+            (entries as f64 / MOST_ENTRIES).max(bytes as f64 / limits.snapshot_bytes as f64)
+        });
+        let mut state = lock(&self.state);
+        state.touch(key).share = share.max(1.0 / MOST_SLOTS);
+        state.evict(key);
+        result
+    }
+}
+
+impl<T: Default> State<T> {
+    fn touch(&mut self, key: &str) -> &mut Slot<T> {
+        self.clock += 1;
+        let slot = self.slots.entry(key.to_owned()).or_default();
+        slot.used = self.clock;
+        slot
+    }
+
+    fn evict(&mut self, keep: &str) {
+        while self.slots.values().map(|slot| slot.share).sum::<f64>() > 1.0 {
+            let idle = self.slots.iter();
+            let idle =
+                idle.filter(|(key, slot)| *key != keep && Arc::strong_count(&slot.value) == 1);
+            let Some((oldest, _)) = idle.min_by_key(|(_, slot)| slot.used) else {
+                break;
+            };
+            self.slots.remove(&oldest.clone());
+        }
+    }
+}
