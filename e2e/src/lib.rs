@@ -1,9 +1,12 @@
 //! The test bed: real servers on loopback, and the real clients that talk to them.
 
+pub mod control_plane;
 pub mod git;
+pub mod kubectl;
 pub mod net;
 pub mod process;
 pub mod tools;
+pub mod weir;
 
 /// Writes a file, with the folders above it.
 fn write_file(path: &std::path::Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {

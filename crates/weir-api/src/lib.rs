@@ -3,12 +3,14 @@
 //! The CRDs in `config/crd` are generated from these types, so a doc comment here is what
 //! `kubectl explain` prints.
 
+mod crds;
 mod duration;
 mod git_repository;
 mod kustomization;
 mod kustomization_status;
 mod meta;
 
+pub use crds::crds;
 pub use duration::Duration;
 pub use git_repository::{
     GitProvider, GitReference, GitRepository, GitRepositorySpec, GitRepositoryStatus, Include,

@@ -2,12 +2,9 @@
 
 use std::path::Path;
 
-use kube::CustomResourceExt;
-use weir_api::{GitRepository, Kustomization};
-
 #[test]
 fn crds_match_the_types() {
-    for crd in [GitRepository::crd(), Kustomization::crd()] {
+    for crd in weir_api::crds() {
         let path = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join(format!("../../config/crd/{}.yaml", crd.spec.names.plural));
         let generated = format!(

@@ -1,0 +1,185 @@
+//! etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::git::SshKey;
+use crate::kubectl::Kubectl;
+use crate::process::{self, Server, free_port};
+use crate::tools;
+
+/// Those that namespace deletion, garbage collection and workload status need.
+const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,deployment,replicaset,job,\
+    clusterrole-aggregation,pvc-protection";
+
+/// A cluster that lives until it is dropped.
+pub struct ControlPlane {
+    // Fields drop in order, so that clients go before what they talk to.
+    _controller_manager: Server,
+    api_server: Option<Server>,
+    _etcd: Server,
+    api_server_command: Command,
+    url: String,
+    token: String,
+    dir: PathBuf,
+}
+
+impl ControlPlane {
+    /// Starts a cluster that has no CRDs, keeping its files in `dir`.
+    pub fn start(dir: &Path) -> Result<Self> {
+        std::fs::create_dir_all(dir)?;
+        let [client_url, peer_url] =
+            [free_port()?, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = tools::command("etcd")?;
+        etcd.current_dir(dir).args([
+            "--data-dir=etcd".to_owned(),
+            "--unsafe-no-fsync".to_owned(),
+            format!("--listen-client-urls={client_url}"),
+            format!("--advertise-client-urls={client_url}"),
+            format!("--listen-peer-urls={peer_url}"),
+            format!("--initial-advertise-peer-urls={peer_url}"),
+            format!("--initial-cluster=default={peer_url}"),
+        ]);
+        let etcd = Server::start(&etcd, &dir.join("etcd.log"))?;
+
+        let mut random = [0; 18];
+        std::io::Read::read_exact(&mut std::fs::File::open("/dev/urandom")?, &mut random)?;
+        let token = BASE64_STANDARD.encode(random);
+        std::fs::write(
+            dir.join("tokens.csv"),
+            format!("{token},admin,admin,system:masters\n"),
+        )?;
+        std::fs::write(
+            dir.join("accounts.key"),
+            SshKey::generate(&["-t", "ecdsa", "-m", "PEM"])?.private,
+        )?;
+        let port = free_port()?;
+        let mut api_server_command = tools::command("kube-apiserver")?;
+        api_server_command.current_dir(dir).args([
+            &format!("--etcd-servers={client_url}"),
+            &format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--cert-dir=certs",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://127.0.0.1",
+            "--service-account-key-file=accounts.key",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-cluster-ip-range=10.96.0.0/16",
+        ]);
+        let url = format!("https://127.0.0.1:{port}");
+        let kubeconfig = dir.join("kubeconfig");
+        let mut api_server = Server::start(&api_server_command, &dir.join("kube-apiserver.log"))?;
+        api_server.wait_until(|| {
+            std::fs::write(&kubeconfig, kubeconfig_for(&url, dir, &token)?)?;
+            is_ready(&kubeconfig)
+        })?;
+
+        let mut controller_manager = tools::command("kube-controller-manager")?;
+        controller_manager.current_dir(dir).args([
+            "--kubeconfig=kubeconfig",
+            "--secure-port=0",
+            "--leader-elect=false",
+            &format!("--controllers={CONTROLLERS}"),
+        ]);
+        Ok(Self {
+            _controller_manager: Server::start(
+                &controller_manager,
+                &dir.join("kube-controller-manager.log"),
+            )?,
+            api_server: Some(api_server),
+            _etcd: etcd,
+            api_server_command,
+            url,
+            token,
+            dir: dir.to_owned(),
+        })
+    }
+
+    /// Starts a cluster that has weir's CRDs.
+    pub fn with_crds(dir: &Path) -> Result<Self> {
+        let cluster = Self::start(dir)?;
+        let crds = tools::project_root().join("config/crd");
+        process::run(
+            cluster
+                .kubectl()
+                .command()?
+                .args(["apply", "--server-side", "-k"])
+                .arg(crds),
+        )?;
+        cluster
+            .kubectl()
+            .run("wait --for=condition=Established crd --all")?;
+        Ok(cluster)
+    }
+
+    /// Installs the CRDs that `flux install` would, and nothing else of Flux.
+    pub fn install_flux_crds(&self) -> Result<()> {
+        let kubectl = self.kubectl();
+        let export =
+            kubectl.flux("install --export --components=source-controller,kustomize-controller")?;
+        let is_crd = |document: &&str| document.contains("\nkind: CustomResourceDefinition\n");
+        let crds: Vec<_> = export.split("\n---\n").filter(is_crd).collect();
+        kubectl.run_on("apply --server-side", &crds.join("\n---\n"))?;
+        kubectl
+            .run("wait --for=condition=Established crd --all")
+            .map(drop)
+    }
+
+    /// The administrator's kubeconfig file.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.dir.join("kubeconfig")
+    }
+
+    /// The text of a kubeconfig for another identity.
+    pub fn kubeconfig_with(&self, token: &str) -> Result<String> {
+        kubeconfig_for(&self.url, &self.dir, token)
+    }
+
+    /// The API server's address, and the administrator's token.
+    pub fn endpoint(&self) -> (&str, &str) {
+        (&self.url, &self.token)
+    }
+
+    /// kubectl as the administrator.
+    pub fn kubectl(&self) -> Kubectl {
+        Kubectl::new(self.kubeconfig())
+    }
+
+    /// Kills the API server, and starts it again on the same data.
+    pub fn restart_api_server(&mut self) -> Result<()> {
+        self.api_server = None;
+        let mut server = Server::start(
+            &self.api_server_command,
+            &self.dir.join("kube-apiserver.log"),
+        )?;
+        server.wait_until(|| is_ready(&self.kubeconfig()))?;
+        self.api_server = Some(server);
+        Ok(())
+    }
+}
+
+fn is_ready(kubeconfig: &Path) -> Result<()> {
+    let kubectl = Kubectl::new(kubeconfig.to_owned());
+    kubectl.run("get --raw /readyz")?;
+    kubectl.run("get namespace default").map(drop)
+}
+
+fn kubeconfig_for(url: &str, dir: &Path, token: &str) -> Result<String> {
+    let authority = BASE64_STANDARD.encode(std::fs::read(dir.join("certs/apiserver.crt"))?);
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "weir",
+        "contexts": [{"name": "weir", "context": {"cluster": "weir", "user": "weir"}}],
+        "clusters": [{"name": "weir", "cluster": {"server": url, "certificate-authority-data": authority}}],
+        "users": [{"name": "weir", "user": {"token": token}}],
+    });
+    Ok(format!("{kubeconfig:#}"))
+}
