@@ -21,6 +21,7 @@ mod json;
 mod node;
 mod print;
 mod quote;
+mod reprint;
 mod resolve;
 
 pub use compose::{Dialect, Limits, ParseOptions};
@@ -30,3 +31,4 @@ pub use event::{Event, EventKind};
 pub use json::Quoting;
 pub use node::{Entry, FileId, Kind, Location, Node, Size, Str, Style, Tag};
 pub use print::{KeyOrder, print};
+pub use reprint::reprint;

@@ -37,6 +37,11 @@ pub(crate) fn fits_block(text: &str) -> bool {
         && !text.split(is_break).any(|line| line.ends_with(' '))
 }
 
+/// Whether `text` can stand on one line without escapes.
+pub(crate) fn fits_line(text: &str) -> bool {
+    text.chars().all(|c| is_printable(c) && !is_break(c))
+}
+
 /// The style in which the string `text` is printed.
 pub(crate) fn style_for(text: &str) -> Style {
     let bytes = text.as_bytes();
@@ -51,7 +56,7 @@ pub(crate) fn style_for(text: &str) -> Style {
             } else {
                 Style::DoubleQuoted
             };
-        } else if !text.chars().all(|c| is_printable(c) && !is_break(c)) {
+        } else if !fits_line(text) {
             return Style::DoubleQuoted;
         }
     }
@@ -64,7 +69,7 @@ pub(crate) fn style_for(text: &str) -> Style {
     }
 }
 
-fn looks_like_syntax(text: &[u8]) -> bool {
+pub(crate) fn looks_like_syntax(text: &[u8]) -> bool {
     let pairs = text.iter().zip(text.iter().skip(1));
     matches!(
         text,
