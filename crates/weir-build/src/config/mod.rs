@@ -1,0 +1,303 @@
+//! The kustomization file.
+
+mod de;
+
+use std::collections::BTreeMap;
+
+pub(crate) use de::{Located, Mode, read};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use weir_object::Target;
+use weir_yaml::{Location, Node};
+
+use crate::error::{Cause, Result, WarningKind, require};
+use crate::fields::FieldSpec;
+use crate::files::Files;
+
+pub(crate) type Text = Located<String>;
+pub(crate) type Pairs = BTreeMap<String, String>;
+
+const DEPRECATED: [(&str, &str); 6] = [
+    ("bases", "resources"),
+    ("commonLabels", "labels"),
+    ("imageTags", "images"),
+    ("patchesJson6902", "patches"),
+    ("patchesStrategicMerge", "patches"),
+    ("vars", "replacements"),
+];
+
+/// Declares structs whose every field may be left out.
+macro_rules! settings {
+    ($($(#[$attribute:meta])* struct $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
+        #[derive(Debug, Clone, Default, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $(#[$attribute])*
+        pub(crate) struct $name { $($(#[$note])* pub(crate) $field: $type,)* }
+    )*};
+}
+pub(crate) use settings;
+
+settings! {
+    struct Kustomization {
+        /// The name of its file.
+        #[serde(skip)]
+        file_name: &'static str,
+        /// Whether it stands in for the missing file of a plain folder.
+        #[serde(skip)]
+        is_generated: bool,
+        api_version: Text,
+        kind: Text,
+        metadata: Metadata,
+        openapi: Located<BTreeMap<String, Text>>,
+        build_metadata: Vec<String>,
+        sort_options: Option<Located<SortOptions>>,
+
+        resources: Vec<Text>,
+        bases: Vec<Text>,
+        components: Vec<Text>,
+        configurations: Vec<Text>,
+        crds: Vec<Text>,
+
+        config_map_generator: Vec<Located<Generator<NoType>>>,
+        secret_generator: Vec<Located<Generator>>,
+        generator_options: GeneratorOptions,
+        generators: Vec<Text>,
+        helm_globals: IgnoredAny,
+        helm_charts: Vec<Located<IgnoredAny>>,
+        helm_chart_inflation_generator: Vec<Located<IgnoredAny>>,
+
+        patches_strategic_merge: Vec<Text>,
+        patches: Vec<Located<Patch>>,
+        namespace: Text,
+        name_prefix: Text,
+        name_suffix: Text,
+        labels: Vec<Located<Labels>>,
+        common_labels: Located<Pairs>,
+        common_annotations: Located<Pairs>,
+        patches_json6902: Vec<Located<Patch>>,
+        replicas: Vec<Located<Replica>>,
+        images: Vec<Located<Image>>,
+        image_tags: Vec<Located<Image>>,
+        replacements: Vec<Located<Replacement>>,
+        transformers: Vec<Text>,
+        validators: Vec<Text>,
+        vars: Vec<Located<Var>>,
+    }
+
+    struct Metadata {
+        name: String,
+        namespace: String,
+        labels: Pairs,
+        annotations: Pairs,
+    }
+
+    struct SortOptions {
+        order: String,
+        legacy_sort_options: Option<KindOrder>,
+    }
+
+    struct KindOrder {
+        order_first: Vec<String>,
+        order_last: Vec<String>,
+    }
+
+    struct GeneratorOptions {
+        labels: Pairs,
+        annotations: Pairs,
+        disable_name_suffix_hash: bool,
+        immutable: bool,
+    }
+
+    struct Patch {
+        path: Text,
+        patch: Text,
+        target: Option<Target>,
+        options: PatchOptions,
+    }
+
+    #[derive(Copy)]
+    struct PatchOptions {
+        allow_name_change: bool,
+        allow_kind_change: bool,
+    }
+
+    struct Labels {
+        pairs: Pairs,
+        include_selectors: bool,
+        include_templates: bool,
+        fields: Vec<FieldSpec>,
+    }
+
+    struct Replica {
+        name: String,
+        count: i64,
+    }
+
+    struct Image {
+        name: String,
+        new_name: String,
+        new_tag: String,
+        tag_suffix: String,
+        digest: String,
+    }
+
+    struct Replacement {
+        path: Text,
+        source: Option<Located<ReplacementSource>>,
+        source_value: Option<String>,
+        targets: Option<Vec<Located<ReplacementTarget>>>,
+    }
+
+    struct ReplacementSource {
+        group: String,
+        version: String,
+        kind: String,
+        name: String,
+        namespace: String,
+        field_path: String,
+        options: FieldOptions,
+    }
+
+    struct ReplacementTarget {
+        select: Option<Target>,
+        reject: Vec<Target>,
+        field_paths: Vec<Text>,
+        options: FieldOptions,
+    }
+
+    struct FieldOptions {
+        delimiter: String,
+        index: i64,
+        create: bool,
+        /// kustomize accepts this and does nothing with it.
+        encoding: IgnoredAny,
+    }
+
+    struct Var {
+        name: String,
+        objref: ObjectReference,
+        fieldref: FieldReference,
+    }
+
+    struct ObjectReference {
+        api_version: String,
+        group: String,
+        version: String,
+        kind: String,
+        name: String,
+        namespace: String,
+    }
+
+    struct FieldReference {
+        field_path: String,
+    }
+}
+
+/// A ConfigMap or a Secret to generate.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Generator<Type: Default = String> {
+    pub(crate) name: String,
+    pub(crate) namespace: String,
+    pub(crate) behavior: String,
+    pub(crate) literals: Vec<Text>,
+    pub(crate) files: Vec<Text>,
+    pub(crate) envs: Vec<Text>,
+    pub(crate) env: Text,
+    pub(crate) options: GeneratorOptions,
+    pub(crate) r#type: Type,
+}
+
+/// The place of a Secret's `type` in a ConfigMap's generator, where it is a mistake.
+pub(crate) type NoType = Option<Located<IgnoredAny>>;
+
+impl Kustomization {
+    pub(crate) fn is_component(&self) -> bool {
+        *self.kind == "Component"
+    }
+}
+
+/// Reads and checks a kustomization file.
+pub(crate) fn kustomization(
+    files: &Files<'_>,
+    root: &Node,
+    file_name: &'static str,
+    mode: Mode,
+) -> Result<Kustomization> {
+    let kustomization = Kustomization {
+        file_name,
+        ..read(root, mode)?
+    };
+    let Kustomization {
+        kind, api_version, ..
+    } = &kustomization;
+    require(
+        matches!(kind.as_str(), "" | "Kustomization" | "Component"),
+        kind.at,
+        "`kind` must be Kustomization or Component",
+    )?;
+    let (version, rule) = if kustomization.is_component() {
+        (
+            "kustomize.config.k8s.io/v1alpha1",
+            "a Component's `apiVersion` must be kustomize.config.k8s.io/v1alpha1",
+        )
+    } else {
+        (
+            "kustomize.config.k8s.io/v1beta1",
+            "a kustomization's `apiVersion` must be kustomize.config.k8s.io/v1beta1",
+        )
+    };
+    require(
+        api_version.is_empty() || **api_version == version,
+        api_version.at,
+        rule,
+    )?;
+    if let Some(chart) = kustomization
+        .helm_charts
+        .iter()
+        .chain(&kustomization.helm_chart_inflation_generator)
+        .next()
+    {
+        return Err(Cause::Unsupported("Helm chart inflation (`helmCharts`)".into()).at(chart.at));
+    }
+    if !mode.ignores_unknown_fields {
+        require(
+            says_something(root),
+            Location { line: 0, ..root.at },
+            "the kustomization is empty; give it `resources: []` if that is meant",
+        )?;
+        if let Some(stray) = kustomization
+            .config_map_generator
+            .iter()
+            .find_map(|generator| generator.r#type.as_ref())
+        {
+            return Err(Cause::Field(
+                "unknown field `type`; only a secretGenerator has one".into(),
+            )
+            .at(stray.at));
+        }
+    }
+    for entry in root.entries().iter().filter(|entry| !entry.value.is_null()) {
+        if let Some((old, new)) = DEPRECATED
+            .iter()
+            .find(|(old, _)| old.eq_ignore_ascii_case(entry.key.text()))
+        {
+            files.warn(
+                entry.key.at,
+                WarningKind::Deprecated,
+                format!("`{old}` is deprecated; use `{new}`"),
+            );
+        }
+    }
+    Ok(kustomization)
+}
+
+fn says_something(root: &Node) -> bool {
+    root.entries().iter().any(
+        |entry| match entry.key.text().to_ascii_lowercase().as_str() {
+            "apiversion" | "kind" => false,
+            "bases" | "imagetags" => !entry.value.is_void(),
+            _ => !entry.value.is_null() && entry.value.as_str() != Some(""),
+        },
+    )
+}

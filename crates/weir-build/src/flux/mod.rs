@@ -1,0 +1,251 @@
+//! What Flux does around kustomize.
+
+mod expand;
+mod glob;
+mod overlay;
+mod post_build;
+
+pub(crate) use expand::SubstitutionError;
+pub use overlay::{
+    CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy,
+};
+use weir_yaml::{Kind, Location, Node, Quoting};
+
+use crate::accumulate::Builder;
+use crate::config::{Kustomization, Located, Mode, Text};
+use crate::error::{Cause, Class, Result, WarningKind};
+use crate::files::{Files, KUSTOMIZATION_NAMES, Site};
+use crate::finish::DefaultOrder;
+use crate::resource::{Resource, stringify_metadata};
+use crate::resources::check_all_unique;
+use crate::{Entry, EntryKind, Read, paths};
+
+pub(crate) fn build(
+    builder: &mut Builder<'_>,
+    path: &str,
+    overlay: &Overlay,
+) -> Result<Vec<Resource>> {
+    let files = builder.files;
+    let directory = files.local_directory(&paths::clamp(path))?;
+    let mut kustomization = top_kustomization(files, &directory)?;
+    overlay.edit(&mut kustomization, files, &directory)?;
+    // Flux loads the built-in schema before it builds, so a custom one only adds to it.
+    builder.types.for_merging();
+    let mut resources = builder.build(&directory, &kustomization, DefaultOrder::Listed)?;
+
+    let variables = overlay
+        .post_build
+        .as_ref()
+        .and_then(post_build::Variables::new);
+    for resource in &mut resources {
+        warn_of_renamed_namespace(files, resource, overlay);
+        if resource.id().version.is_empty() {
+            return Err(Cause::Incomplete("apiVersion")
+                .at(resource.at)
+                .classed(Class::Decode));
+        }
+        let decrypted = decrypt(files, resource)?;
+        if let Some(variables) = &variables {
+            variables.substitute(files, resource, decrypted)?;
+        }
+    }
+    // The names now hold substituted values, so the error of a clash cannot show them.
+    check_all_unique(resources.iter(), &builder.types).map_err(|mut fault| {
+        fault.cause = Cause::Invalid(
+            "two objects have the same kind and name once variables are substituted",
+        );
+        fault
+    })?;
+
+    let mut resources: Vec<Resource> = resources
+        .into_iter()
+        .flat_map(unpack)
+        .filter(|resource| is_applied(files, resource))
+        .collect();
+    let at = files.register("spec.commonMetadata");
+    resources
+        .iter_mut()
+        .for_each(|resource| mark(resource, overlay, at, files.options.trace));
+    Ok(resources)
+}
+
+fn top_kustomization(files: &Files<'_>, directory: &Site) -> Result<Kustomization> {
+    if files.kustomization_files(directory)?.is_empty() {
+        let resources = manifests_below(files, directory)?;
+        return Ok(Kustomization {
+            file_name: KUSTOMIZATION_NAMES[0],
+            is_generated: true,
+            resources,
+            ..Kustomization::default()
+        });
+    }
+    let mut kustomization = files.kustomization(directory, Mode::LENIENT)?;
+    // This is how Flux keeps kustomize from refusing a file as empty.
+    if kustomization.resources.is_empty() {
+        kustomization.build_metadata = vec!["originAnnotations".to_owned()];
+    }
+    Ok(kustomization)
+}
+
+/// The YAML files below a plain folder, and the directories that have a kustomization of their
+/// own, depth first in the order of their names.
+fn manifests_below(files: &Files<'_>, folder: &Site) -> Result<Vec<Text>> {
+    let mut found = Vec::new();
+    let mut pending = vec![Entry {
+        path: ".".to_owned(),
+        kind: EntryKind::Directory,
+    }];
+    while let Some(Entry { path, kind }) = pending.pop() {
+        let directory = folder.join(&path);
+        if kind == EntryKind::File
+            || path != "." && !files.kustomization_files(&directory)?.is_empty()
+        {
+            found.push(Located::new(path, Location::default()));
+            continue;
+        }
+        let mut entries = files.list(&directory)?;
+        entries.retain(|entry| {
+            entry.kind == EntryKind::Directory
+                || entry.path.ends_with(".yaml")
+                || entry.path.ends_with(".yml")
+        });
+        entries.sort_by(|a, b| b.path.cmp(&a.path));
+        pending.extend(entries.into_iter().map(|entry| Entry {
+            path: format!("{path}/{}", entry.path),
+            ..entry
+        }));
+    }
+    Ok(found)
+}
+
+fn warn_of_renamed_namespace(files: &Files<'_>, resource: &Resource, overlay: &Overlay) {
+    let id = resource.id();
+    let declared = resource.past.names.first().map(|first| &first.name);
+    if let Some(declared) =
+        declared.filter(|declared| id.kind == "Namespace" && *declared != id.name)
+        && overlay.target_namespace.as_deref() == Some(id.name)
+    {
+        let message = format!(
+            "`targetNamespace` renames the Namespace `{declared}` to `{}`, which this Kustomization then owns and may prune",
+            id.name
+        );
+        files.warn(resource.at, WarningKind::RenamedNamespace, message);
+    }
+}
+
+/// Gives whether `resource` was encrypted.
+fn decrypt(files: &Files<'_>, resource: &mut Resource) -> Result<bool> {
+    let failed = |error| {
+        Cause::Undecryptable(resource.id().to_string(), error)
+            .at(resource.at)
+            .classed(Class::Decryption)
+    };
+    let Some(plaintext) = files
+        .inputs
+        .decrypt_object(&resource.node)
+        .map_err(failed)?
+    else {
+        return Ok(false);
+    };
+    files.record(Read::Decryption);
+    resource.node = placed_like(plaintext, &resource.node).normalize(Quoting::Kept)?;
+    if files.options.trace {
+        resource.note("Decryption", resource.at);
+    }
+    Ok(true)
+}
+
+/// `node`, with each part placed where the matching part of `model` is.
+fn placed_like(mut node: Node, model: &Node) -> Node {
+    node.at = model.at;
+    for (index, item) in node.items_mut().into_iter().flatten().enumerate() {
+        *item = placed_like(
+            std::mem::replace(item, Node::null()),
+            model
+                .items()
+                .get(index)
+                .unwrap_or(&Node::null().located(model.at)),
+        );
+    }
+    let models: foldhash::HashMap<_, _> = model
+        .entries()
+        .iter()
+        .map(|entry| (entry.key.text(), &entry.value))
+        .collect();
+    for entry in node.entries_mut().into_iter().flatten() {
+        let stand_in = Node::null().located(model.at);
+        entry.value = placed_like(
+            std::mem::replace(&mut entry.value, Node::null()),
+            models.get(entry.key.text()).copied().unwrap_or(&stand_in),
+        );
+        entry.key.at = entry.value.at;
+    }
+    node
+}
+
+/// Flux takes any object with a list of `items` for a List.
+fn unpack(resource: Resource) -> Vec<Resource> {
+    match resource
+        .node
+        .get("items")
+        .filter(|items| items.kind() == Kind::List)
+    {
+        Some(items) => items
+            .items()
+            .iter()
+            .map(|item| Resource::new(item.clone(), None))
+            .collect(),
+        None => vec![resource],
+    }
+}
+
+fn is_applied(files: &Files<'_>, resource: &Resource) -> bool {
+    let id = resource.id();
+    let has = |path: &[&str]| {
+        resource
+            .node
+            .lookup(path)
+            .and_then(Node::as_str)
+            .is_some_and(|text| !text.is_empty())
+    };
+    let is_complete = has(&["apiVersion"]) && has(&["kind"]) && has(&["metadata", "name"]);
+    if !is_complete {
+        files.warn(resource.at, WarningKind::Ignored, "the object is left out, as in Flux, since its `apiVersion`, `kind` or name is empty or not a string");
+    }
+    is_complete
+        && !(id.group == "kustomize.config.k8s.io" && id.kind.eq_ignore_ascii_case("Kustomization"))
+}
+
+/// Adds the owner labels and then `commonMetadata`, which may overwrite them.
+fn mark(resource: &mut Resource, overlay: &Overlay, at: Location, trace: bool) {
+    stringify_metadata(&mut resource.node, "labels");
+    stringify_metadata(&mut resource.node, "annotations");
+    if let Some(Owner { name, namespace }) = &overlay.owner {
+        resource.set_metadata(
+            "labels",
+            "kustomize.toolkit.fluxcd.io/name",
+            name,
+            resource.at,
+        );
+        resource.set_metadata(
+            "labels",
+            "kustomize.toolkit.fluxcd.io/namespace",
+            namespace,
+            resource.at,
+        );
+    }
+    if let Some(CommonMetadata {
+        labels,
+        annotations,
+    }) = &overlay.common_metadata
+    {
+        for (section, pairs) in [("labels", labels), ("annotations", annotations)] {
+            pairs
+                .iter()
+                .for_each(|(key, value)| resource.set_metadata(section, key, value, at));
+        }
+    }
+    if trace {
+        resource.note("CommonMetadata", at);
+    }
+}

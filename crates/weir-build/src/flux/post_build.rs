@@ -1,0 +1,163 @@
+//! `postBuild`: each object is printed, has its variables expanded as text, and is read again.
+
+use foldhash::HashMap;
+use weir_yaml::{Dialect, KeyOrder, Kind, Location, Node, Quoting};
+
+use super::expand::{Expander, SubstitutionError};
+use super::{PostBuild, Strategy, placed_like};
+use crate::error::{Cause, Class, Result, WarningKind};
+use crate::files::Files;
+use crate::resource::Resource;
+
+const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
+
+pub(super) struct Variables<'a> {
+    values: HashMap<&'a str, String>,
+    invalid_name: Option<&'a str>,
+    allow_unset: bool,
+}
+
+impl<'a> Variables<'a> {
+    /// `None` if nothing is to be substituted.
+    pub(super) fn new(post_build: &'a PostBuild) -> Option<Self> {
+        let given = post_build
+            .substitute_from
+            .iter()
+            .chain(&post_build.substitute);
+        let is_valid = |name: &str| {
+            !name.is_empty()
+                && !name.starts_with(|c: char| c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let invalid_name = given
+            .clone()
+            .map(|(name, _)| name.as_str())
+            .find(|name| !is_valid(name));
+        let values: HashMap<_, _> = given
+            .map(|(name, value)| (name.as_str(), value.replace('\n', "")))
+            .collect();
+        let is_wanted = !values.is_empty() || post_build.substitute_strategy == Strategy::Always;
+        is_wanted.then_some(Self {
+            values,
+            invalid_name,
+            allow_unset: post_build.allow_unset,
+        })
+    }
+
+    pub(super) fn substitute(
+        &self,
+        files: &Files<'_>,
+        resource: &mut Resource,
+        decrypted: bool,
+    ) -> Result<()> {
+        if ["labels", "annotations"]
+            .iter()
+            .any(|section| resource.metadata(section, OPT_OUT) == Some("disabled"))
+        {
+            return Ok(());
+        }
+        let class = || {
+            Class::PostBuild(
+                if decrypted {
+                    resource.id().kind
+                } else {
+                    resource.id().name
+                }
+                .to_owned(),
+            )
+        };
+        if let Some(name) = self.invalid_name {
+            return Err(
+                Cause::Substitution(SubstitutionError::InvalidName(name.to_owned()))
+                    .at(Location::default())
+                    .classed(class()),
+            );
+        }
+        if find_text(&resource.node, "$").is_some() {
+            let expanded = self
+                .expanded(files, resource, decrypted)
+                .map_err(|fault| fault.classed(class()))?;
+            resource.node = placed_like(expanded, &resource.node);
+            if files.options.trace {
+                resource.note("PostBuild", resource.at);
+            }
+        }
+        Ok(())
+    }
+
+    fn expanded(&self, files: &Files<'_>, resource: &Resource, decrypted: bool) -> Result<Node> {
+        let text = weir_yaml::print(&resource.node, KeyOrder::Sorted);
+        // The line in the user's file of the expression at `offset` in the printed text.
+        let locate = |offset: usize| {
+            let word = text[offset..]
+                .split(|c: char| c.is_whitespace() || "'\"\\".contains(c))
+                .next()
+                .unwrap_or_default();
+            find_text(
+                &resource.node,
+                word.split_inclusive('}').next().unwrap_or_default(),
+            )
+            .unwrap_or(resource.at)
+        };
+        // What looks like a variable in a decrypted value may be part of a password.
+        let shown = |name: &str, at: Location| {
+            if decrypted || files.is_decrypted(at.file) {
+                "(in decrypted text)".to_owned()
+            } else {
+                name.to_owned()
+            }
+        };
+
+        let mut expander = Expander::new(&self.values, files.options.limits.file_bytes);
+        let outcome = expander.expand(&text);
+        for (name, offset) in &expander.unset {
+            let at = locate(*offset);
+            if !self.allow_unset {
+                return Err(Cause::Substitution(SubstitutionError::Unset(shown(name, at))).at(at));
+            }
+            files.warn(
+                at,
+                WarningKind::UnsetVariable,
+                format!(
+                    "the variable \"{}\" is not set, and becomes empty text",
+                    shown(name, at)
+                ),
+            );
+        }
+        let expanded =
+            outcome.map_err(|(error, offset)| Cause::Substitution(error).at(locate(offset)))?;
+        let read = weir_yaml::parse_first(
+            &expanded,
+            &files.parse_options(Location::default(), Dialect::Kubectl),
+        );
+        match read.and_then(|root| root.normalize(Quoting::Kept)) {
+            Ok(root) if root.kind() == Kind::Map => Ok(root),
+            Ok(_) => Err(Cause::Substitution(SubstitutionError::NotYaml).at(resource.at)),
+            Err(error) => {
+                // Values have no line breaks, so the lines of the two texts correspond.
+                let through_line: usize = text
+                    .split_inclusive('\n')
+                    .take(error.at.line as usize)
+                    .map(str::len)
+                    .sum();
+                let at = text[..through_line].rfind("${").map_or(resource.at, locate);
+                Err(Cause::Substitution(SubstitutionError::NotYaml).at(at))
+            }
+        }
+    }
+}
+
+/// Where the first key or value that contains `needle` is.
+fn find_text(node: &Node, needle: &str) -> Option<Location> {
+    if node.text().contains(needle) {
+        return Some(node.at);
+    }
+    let fields = node
+        .entries()
+        .iter()
+        .flat_map(|entry| [&entry.key, &entry.value]);
+    node.items()
+        .iter()
+        .chain(fields)
+        .find_map(|child| find_text(child, needle))
+}

@@ -1,0 +1,101 @@
+use std::sync::Arc;
+
+use weir_yaml::Node;
+
+use crate::Repository;
+
+/// Why an input cannot be had. Its text reaches users, so it must hold no secret.
+pub type InputError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Everything that a build may know. It is called from several threads at once.
+///
+/// A path has `/` between its parts, no `.` parts, and starts at the root, which is `""`. A
+/// kustomization can also name a path that starts with `..` or `/`; an implementation that confines
+/// builds refuses those that leave its root.
+pub trait Inputs: Send + Sync {
+    /// The file or directory at `path`, under the path that it has once every link is followed.
+    fn resolve(&self, path: &str) -> Result<Option<Entry>, InputError>;
+
+    /// The bytes of a file that [`resolve`](Self::resolve) gave. One longer than `limit` may be
+    /// refused, or cut short anywhere past `limit`.
+    fn read(&self, path: &str, limit: usize) -> Result<Vec<u8>, InputError>;
+
+    /// The files and directories in a directory, by their own names, in any order, without links.
+    fn list(&self, path: &str) -> Result<Vec<Entry>, InputError>;
+
+    /// The files of a remote base.
+    fn checkout(&self, _repository: &Repository) -> Result<Checkout, InputError> {
+        Err("remote bases are disabled".into())
+    }
+
+    /// The bytes of a file at an HTTP or HTTPS URL, with `limit` as for [`read`](Self::read).
+    fn download(&self, _url: &str, _limit: usize) -> Result<Vec<u8>, InputError> {
+        Err("remote bases are disabled".into())
+    }
+
+    /// The plaintext of a file that may be encrypted, or `None` to use it as it is.
+    fn decrypt_file(&self, _file: &EncryptedFile<'_>) -> Result<Option<Vec<u8>>, InputError> {
+        Ok(None)
+    }
+
+    /// The plaintext of a built object, or `None` to use it as it is. Only
+    /// [`build_flux`](crate::build_flux) asks, for every object, before it substitutes variables.
+    fn decrypt_object(&self, _object: &Node) -> Result<Option<Node>, InputError> {
+        Ok(None)
+    }
+}
+
+/// A file or directory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// Its path, or in a listing its name.
+    pub path: String,
+    /// Which of the two it is.
+    pub kind: EntryKind,
+}
+
+/// What an [`Entry`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EntryKind {
+    /// A file.
+    File,
+    /// A directory.
+    Directory,
+}
+
+/// A Git repository at one commit.
+#[derive(Clone)]
+pub struct Checkout {
+    /// Its files. Only `resolve`, `read` and `list` are called.
+    pub files: Arc<dyn Inputs>,
+    /// The commit.
+    pub revision: String,
+}
+
+/// A `secretGenerator` input or a patch file, as Flux would offer it to SOPS.
+#[derive(Clone, Copy)]
+pub struct EncryptedFile<'a> {
+    /// The name whose extension tells the format: the key of `key=path`, and otherwise the path.
+    pub name: &'a str,
+    /// Whether it is listed under `envs`, so that an unknown extension means dotenv, not binary.
+    pub is_env: bool,
+    /// Its bytes.
+    pub bytes: &'a [u8],
+}
+
+/// A question that a build put to its [`Inputs`]. Equal answers to all of them mean an equal build.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Read {
+    /// What is at this path, if anything.
+    Path(String),
+    /// The bytes of this file.
+    File(String),
+    /// The entries of this directory.
+    Listing(String),
+    /// A remote base, and the commit that it stood at. It covers every read inside that base.
+    Repository(Repository, String),
+    /// A file at this URL.
+    Url(String),
+    /// Something was decrypted, so the result holds plaintext and depends on the keys.
+    Decryption,
+}

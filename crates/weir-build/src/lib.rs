@@ -1,0 +1,109 @@
+//! Builds Kubernetes objects from a tree of files, as kustomize and Flux do.
+//!
+//! A build is a pure function of its arguments and of what it asks of its [`Inputs`]: there is no
+//! disk, network or clock in here. [`build`] gives what `kustomize build` gives, and [`build_flux`]
+//! what Flux would apply for a Kustomization.
+
+mod accumulate;
+mod config;
+mod error;
+mod fields;
+mod files;
+mod finish;
+mod flux;
+mod inputs;
+mod manifest;
+mod origin;
+mod output;
+mod passes;
+mod paths;
+mod plugins;
+mod remote;
+mod resource;
+mod resources;
+mod steps;
+mod tables;
+mod types;
+
+pub use error::{Class, Error, Place, Warning, WarningKind};
+pub use flux::{CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy};
+pub use inputs::{Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
+pub use output::{Build, Object, Revision};
+pub use remote::Repository;
+
+use accumulate::Builder;
+use files::Files;
+
+/// Bounds on one build. Past one, the build fails and names it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Limits {
+    /// The bytes in one file, or in one value or object that the build puts together.
+    pub file_bytes: usize,
+    /// The nesting and the aliases of one document.
+    pub yaml: weir_yaml::Limits,
+    /// How deeply kustomizations may include one another.
+    pub kustomization_depth: usize,
+    /// The objects in a build, and the kustomizations that it visits.
+    pub objects: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            file_bytes: 64 << 20,
+            yaml: weir_yaml::Limits::default(),
+            kustomization_depth: 100,
+            objects: 100_000,
+        }
+    }
+}
+
+/// How to run a build. Nothing here changes the objects that it gives.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// The bounds.
+    pub limits: Limits,
+    /// The directory, as a path of the [`Inputs`], from which messages name files.
+    pub working_directory: String,
+    /// Whether to keep each object's [`history`](Object::history).
+    pub trace: bool,
+}
+
+/// What `kustomize build --load-restrictor LoadRestrictionsNone` gives for the directory `path`.
+pub fn build(inputs: &dyn Inputs, path: &str, options: &Options) -> Result<Build, Error> {
+    run(inputs, options, |builder| {
+        let directory = builder.files.top_directory(path)?;
+        let kustomization = builder
+            .files
+            .kustomization(&directory, config::Mode::STRICT)?;
+        builder.build(&directory, &kustomization, finish::DefaultOrder::Legacy)
+    })
+}
+
+/// What Flux applies for a Kustomization with this `path` and the rest of its spec in `overlay`.
+///
+/// `path` cannot leave the root: a `..` too many is dropped.
+pub fn build_flux(
+    inputs: &dyn Inputs,
+    path: &str,
+    overlay: &Overlay,
+    options: &Options,
+) -> Result<Build, Error> {
+    run(inputs, options, |builder| {
+        flux::build(builder, path, overlay)
+    })
+}
+
+fn run(
+    inputs: &dyn Inputs,
+    options: &Options,
+    build: impl FnOnce(&mut Builder<'_>) -> error::Result<Vec<resource::Resource>>,
+) -> Result<Build, Error> {
+    let files = Files::new(inputs, options);
+    let outcome = build(&mut Builder::new(&files));
+    let log = files.into_log();
+    match outcome {
+        Ok(resources) => Ok(Build::new(resources, log)),
+        Err(fault) => Err(fault.into_error(&log.names)),
+    }
+}

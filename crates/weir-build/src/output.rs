@@ -1,0 +1,109 @@
+use std::collections::BTreeSet;
+use std::fmt;
+
+use rayon::prelude::*;
+use weir_object::Identity;
+use weir_yaml::{KeyOrder, Location, Node};
+
+use crate::Read;
+use crate::error::{self, Place, Warning};
+use crate::files::{FileNames, Log};
+use crate::resource::Resource;
+
+/// The outcome of a build.
+#[derive(Debug, Clone)]
+pub struct Build {
+    /// The objects, in the order of output.
+    pub objects: Vec<Object>,
+    /// What its author should know, in the order of the files and lines.
+    pub warnings: Vec<Warning>,
+    /// All that it asked of its inputs.
+    pub reads: BTreeSet<Read>,
+    names: FileNames,
+}
+
+/// A built object. It may hold secrets, so `Debug` shows only its name.
+#[derive(Clone)]
+pub struct Object {
+    /// Its content. Each node is placed at the line that wrote it; see [`Build::place`].
+    pub node: Node,
+    /// The line that declares or generates it.
+    pub place: Option<Place>,
+    /// Its state after each pass that changed it, if [`Options::trace`](crate::Options::trace) is set.
+    pub history: Vec<Revision>,
+}
+
+/// An object as one pass left it.
+#[derive(Clone)]
+pub struct Revision {
+    /// The pass, by kustomize's name for it.
+    pub pass: &'static str,
+    /// The line that asked for the pass; see [`Build::place`].
+    pub at: Location,
+    /// The object.
+    pub node: Node,
+}
+
+impl Build {
+    pub(crate) fn new(resources: Vec<Resource>, log: Log) -> Self {
+        let Log {
+            names,
+            reads,
+            warnings,
+        } = log;
+        let object = |resource: Resource| Object {
+            node: resource.node,
+            place: names.place(resource.at),
+            history: resource.history,
+        };
+        let warning = |(at, kind, message): (Location, _, String)| Warning {
+            place: names.place(at),
+            kind,
+            message: error::one_line(&message, 480),
+        };
+        let warnings: BTreeSet<Warning> = warnings.into_iter().map(warning).collect();
+        Self {
+            objects: resources.into_iter().map(object).collect(),
+            warnings: warnings.into_iter().collect(),
+            reads,
+            names,
+        }
+    }
+
+    /// The file and line of a location in one of this build's nodes.
+    pub fn place(&self, at: Location) -> Option<Place> {
+        self.names.place(at)
+    }
+
+    /// Each object as kustomize prints it. They go between `---` lines.
+    pub fn to_yaml(&self) -> Vec<String> {
+        self.objects
+            .par_iter()
+            .map(|object| weir_yaml::print(&object.node, KeyOrder::Sorted))
+            .collect()
+    }
+}
+
+impl Object {
+    /// Its group, version, kind, namespace and name.
+    pub fn identity(&self) -> Identity<'_> {
+        Identity::of(&self.node)
+    }
+
+    /// Its content.
+    pub fn to_json(&self) -> serde_json::Value {
+        self.node.to_json()
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.identity())
+    }
+}
+
+impl fmt::Debug for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.pass)
+    }
+}

@@ -1,0 +1,104 @@
+//! One module for each thing that kustomize can do to objects.
+
+mod field_path;
+pub(crate) mod generate;
+pub(crate) mod hash;
+pub(crate) mod images;
+pub(crate) mod metadata;
+pub(crate) mod names;
+pub(crate) mod namespace;
+pub(crate) mod patch;
+pub(crate) mod references;
+mod referents;
+pub(crate) mod replacements;
+pub(crate) mod replicas;
+pub(crate) mod sort;
+pub(crate) mod value_add;
+pub(crate) mod vars;
+
+use std::sync::Arc;
+
+use weir_object::{Selector, Target};
+use weir_yaml::Location;
+
+use crate::error::{Cause, Result};
+use crate::files::{Files, Site, Source};
+use crate::origin::Origin;
+use crate::resources::Resources;
+use crate::types::Types;
+
+/// What a pass works on and with.
+pub(crate) struct Pass<'a> {
+    pub(crate) files: &'a Files<'a>,
+    pub(crate) types: &'a Types,
+    /// Where the paths in its settings start.
+    pub(crate) directory: &'a Site,
+    pub(crate) resources: &'a mut Resources,
+    /// The line that asks for it. The values that it makes up are placed there.
+    pub(crate) at: Location,
+}
+
+/// Whether Flux would decrypt the files of a pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Decryption {
+    Offered,
+    NotOffered,
+}
+
+impl Pass<'_> {
+    /// Runs one pass, and records it in each object's history and build metadata.
+    pub(crate) fn step(
+        &mut self,
+        kind: &'static str,
+        at: Location,
+        origin: Option<Arc<Origin>>,
+        run: &dyn Fn(&mut Pass<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.at = at;
+        run(self).map_err(|fault| {
+            if fault.at.file == at.file {
+                fault
+            } else {
+                fault.included_from(at)
+            }
+        })?;
+        if let Some(origin) = origin {
+            for past in self
+                .resources
+                .iter_mut_keeping_names()
+                .map(|resource| &mut resource.past)
+            {
+                match past.origin {
+                    Some(_) => past.transformations.push(origin.clone()),
+                    None => past.origin = Some(origin.clone()),
+                }
+            }
+        }
+        if self.files.options.trace {
+            self.resources
+                .iter_mut_keeping_names()
+                .for_each(|resource| resource.note(kind, at));
+        }
+        Ok(())
+    }
+
+    fn load(
+        &self,
+        path: &str,
+        at: Location,
+        decryption: Decryption,
+        name: &str,
+        is_env: bool,
+    ) -> Result<Source> {
+        match decryption {
+            Decryption::Offered => self
+                .files
+                .load_secret(self.directory, path, at, name, is_env),
+            Decryption::NotOffered => self.files.load(self.directory, path, at),
+        }
+    }
+}
+
+fn selector(target: &Target, at: Location) -> Result<Selector> {
+    Selector::new(target).map_err(|error| Cause::Selector(error).at(at))
+}

@@ -1,0 +1,58 @@
+//! `namePrefix` and `nameSuffix`.
+
+use weir_yaml::Kind;
+
+use super::Pass;
+use crate::error::Result;
+use crate::fields::{FieldSpec, set_string};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Affix {
+    Prefix,
+    Suffix,
+}
+
+pub(crate) fn run(
+    pass: &mut Pass<'_>,
+    affix: Affix,
+    text: &str,
+    fields: &[FieldSpec],
+) -> Result<()> {
+    let (at, types) = (pass.at, pass.types);
+    let (before, after) = if affix == Affix::Prefix {
+        (text, "")
+    } else {
+        ("", text)
+    };
+    for resource in pass.resources.iter_mut() {
+        let original = resource.original_id(types);
+        // The API server derives the first two names from others, and the third is `namespace`'s.
+        if matches!(
+            (original.group, original.kind),
+            ("apiregistration.k8s.io", "APIService")
+                | (_, "CustomResourceDefinition" | "Namespace")
+        ) {
+            continue;
+        }
+        let own: Vec<_> = fields
+            .iter()
+            .filter(|field| field.kinds.include(&original))
+            .collect();
+        for field in own {
+            if field.path == "metadata/name" && !text.is_empty() {
+                resource.remember_name(types);
+                let past = &mut resource.past;
+                let applied = if affix == Affix::Prefix {
+                    &mut past.prefixes
+                } else {
+                    &mut past.suffixes
+                };
+                applied.push(text.into());
+            }
+            field.edit(&mut resource.node, Some((Kind::Scalar, at)), &mut |name| {
+                set_string(name, [before, name.text(), after].concat(), at)
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,289 @@
+//! `patches`, `patchesStrategicMerge` and `patchesJson6902`.
+
+use weir_object::{Identity, Target};
+use weir_patch::JsonPatch;
+use weir_yaml::{Dialect, Kind, Location, Node, Quoting};
+
+use super::{Decryption, Pass, selector};
+use crate::accumulate::inline_objects;
+use crate::config::{Patch, PatchOptions, Text};
+use crate::error::{Cause, Fault, Result, WarningKind, require};
+use crate::fields::{child_map, set_field};
+use crate::manifest;
+use crate::resource::{Past, Resource, stringify_metadata};
+use crate::resources::Slot;
+
+/// An entry of `patches`, which may be of either kind.
+pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption) -> Result<()> {
+    let (text, start) = text_of(pass, entry, entry.patch.trim(), decryption)?;
+    let documents = manifest::documents(pass.files, &text, start);
+    let first = documents
+        .iter()
+        .flatten()
+        .find(|document| !document.is_void());
+    if first.is_some_and(|first| first.kind() == Kind::List)
+        || documents.is_err() && text.starts_with('[')
+    {
+        let target = entry
+            .target
+            .as_ref()
+            .ok_or_else(|| Cause::Invalid("a JSON patch needs a `target`").at(pass.at))?;
+        let patch = JsonPatch::new(&operations(pass, &text, start)?)?;
+        return apply_operations(pass, &patch, target, true);
+    }
+    let patches = manifest::unpack(documents?)?;
+    match (&entry.target, &patches[..]) {
+        (Some(target), [patch]) => {
+            let selected = pass
+                .resources
+                .select(&selector(target, pass.at)?, pass.types);
+            merge_into_each(pass, &selected, patch, entry.options)
+        }
+        (Some(_), [_, second, ..]) => {
+            Err(Cause::Invalid("an entry with a `target` may hold only one patch").at(second.at))
+        }
+        _ => patches.iter().try_for_each(|patch| {
+            let slot = named_by(pass, patch)?;
+            merge(pass, slot, patch, entry.options)
+        }),
+    }
+}
+
+/// An entry of `patchesJson6902`.
+pub(crate) fn json_only(pass: &mut Pass<'_>, entry: &Patch) -> Result<()> {
+    let target = entry
+        .target
+        .as_ref()
+        .filter(|target| !target.name.is_empty());
+    let target = target
+        .ok_or_else(|| Cause::Invalid("this patch needs a `target` with a `name`").at(pass.at))?;
+    let (text, start) = text_of(pass, entry, &entry.patch, Decryption::NotOffered)?;
+    let list = operations(pass, &text, start)?;
+    require(!list.is_void(), pass.at, "the patch is empty")?;
+    apply_operations(pass, &JsonPatch::new(&list)?, target, false)
+}
+
+/// The entries of `patchesStrategicMerge`, each a path or a patch, and then the patches in `more`.
+pub(crate) fn merge_by_name(
+    pass: &mut Pass<'_>,
+    entries: &[Text],
+    more: Option<&Text>,
+) -> Result<()> {
+    let mut patches = Vec::new();
+    for entry in entries {
+        patches.extend(match inline_objects(pass.files, entry)? {
+            Some(inline) => inline,
+            None => {
+                let source = pass.files.load(pass.directory, entry, entry.at)?;
+                manifest::objects(pass.files, &source.text()?, source.start)?
+            }
+        });
+    }
+    if let Some(text) = more {
+        patches.extend(manifest::objects(pass.files, text, text.text_start())?);
+    }
+    require(!patches.is_empty(), pass.at, "the patches are empty")?;
+    patches.iter().try_for_each(|patch| {
+        let slot = named_by(pass, patch)?;
+        merge_into_each(pass, &[slot], patch, PatchOptions::default())
+    })
+}
+
+/// The text of an entry's patch, and where it starts. `inline` is its `patch`, perhaps trimmed.
+fn text_of(
+    pass: &Pass<'_>,
+    entry: &Patch,
+    inline: &str,
+    decryption: Decryption,
+) -> Result<(String, Location)> {
+    require(
+        inline.is_empty() != entry.path.is_empty(),
+        pass.at,
+        "a patch needs either a `path` or its text, and not both",
+    )?;
+    if inline.is_empty() {
+        let source = pass.load(&entry.path, entry.path.at, decryption, &entry.path, false)?;
+        return Ok((source.text()?.into_owned(), source.start));
+    }
+    let trimmed = &entry.patch[..entry.patch.find(inline).unwrap_or(0)];
+    let start = entry.patch.text_start();
+    Ok((
+        inline.to_owned(),
+        Location {
+            line: start.line + trimmed.matches('\n').count() as u32,
+            ..start
+        },
+    ))
+}
+
+fn operations(pass: &Pass<'_>, text: &str, start: Location) -> Result<Node> {
+    let parsed = weir_yaml::parse_first(text, &pass.files.parse_options(start, Dialect::Kubectl));
+    if !text.starts_with('[') {
+        return Ok(parsed?);
+    }
+    let json = serde_json::from_str(text).map_err(|error| {
+        let line = start.line.max(1) + error.line().saturating_sub(1) as u32;
+        Cause::Invalid(
+            "a patch that starts with `[` must be strict JSON; write YAML as a list of `- op: …`",
+        )
+        .at(Location { line, ..start })
+    })?;
+    // Only the YAML reader knows lines, and only the JSON one knows surrogate pairs.
+    Ok(parsed.unwrap_or_else(|_| Node::from_json(&json).located(start)))
+}
+
+fn apply_operations(
+    pass: &mut Pass<'_>,
+    patch: &JsonPatch,
+    target: &Target,
+    remember_name: bool,
+) -> Result<()> {
+    let (types, limits) = (pass.types, pass.files.options.limits.yaml);
+    for slot in pass.resources.select(&selector(target, pass.at)?, types) {
+        pass.resources.edit(slot, types, |resource| {
+            if remember_name {
+                resource.remember_name(types);
+            }
+            resource.ensure_annotations();
+            let mut object = resource.node.normalize(Quoting::Kept)?;
+            patch
+                .apply(&mut object, limits)
+                .map_err(|error| while_patching(error.into(), resource))?;
+            require(
+                object.kind() == Kind::Map,
+                pass.at,
+                "the patch leaves no object",
+            )?;
+            resource.node = object.normalize(Quoting::WhereNeeded)?;
+            stringify_metadata(&mut resource.node, "annotations");
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn while_patching(fault: Box<Fault>, resource: &Resource) -> Box<Fault> {
+    fault.see(format_args!("patching {} of", resource.id()), resource.at)
+}
+
+/// The object that has or had the identity of `patch`.
+fn named_by(pass: &mut Pass<'_>, patch: &Node) -> Result<Slot> {
+    let id = Identity::of(patch);
+    let found = pass.resources.known_as(id, pass.types);
+    if let Some(slot) = pass
+        .resources
+        .at_most_one(&found, "the patch")
+        .map_err(|cause| cause.at(patch.at))?
+    {
+        return Ok(slot);
+    }
+    let api_version = |node: &Node| {
+        node.get("apiVersion")
+            .map(|value| value.text().clone())
+            .unwrap_or_default()
+    };
+    let fault = Cause::NoMatch {
+        what: "the patch",
+        wanted: format!("{id} in {}", api_version(patch)),
+    }
+    .at(patch.at);
+    let namesake = pass.resources.iter().find(|resource| {
+        resource
+            .all_ids(pass.types)
+            .any(|known| (known.kind, known.name) == (id.kind, id.name))
+    });
+    Err(match namesake {
+        Some(near) => fault.see(
+            format_args!("there is {} in {} at", near.id(), api_version(&near.node)),
+            near.at,
+        ),
+        None => fault,
+    })
+}
+
+/// Merges a patch that stands for many objects, and so cannot change their `apiVersion`.
+fn merge_into_each(
+    pass: &mut Pass<'_>,
+    slots: &[Slot],
+    patch: &Node,
+    options: PatchOptions,
+) -> Result<()> {
+    let mut patch = patch.clone();
+    patch.remove("apiVersion");
+    stringify_metadata(&mut patch, "labels");
+    stringify_metadata(&mut patch, "annotations");
+    slots
+        .iter()
+        .try_for_each(|slot| merge(pass, *slot, &patch, options))?;
+    let may_rename = options.allow_name_change || options.allow_kind_change;
+    slots
+        .iter()
+        .filter(|_| may_rename)
+        .try_for_each(|slot| pass.resources.check_unique(*slot, pass.types))
+}
+
+fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -> Result<()> {
+    if let Some(directive) = patch
+        .get("$patch")
+        .filter(|directive| directive.text() == "replace")
+    {
+        let message =
+            "`$patch: replace` on a whole object does nothing in kustomize; put it under `spec`";
+        pass.files.warn(directive.at, WarningKind::Ignored, message);
+        return Ok(());
+    }
+    let types = pass.types;
+    pass.resources.edit(slot, types, |resource| {
+        if options.allow_name_change || options.allow_kind_change {
+            resource.remember_name(types);
+        }
+        let merged = weir_patch::strategic_merge(&resource.node, patch, types.for_merging());
+        let mut merged = merged
+            .map_err(|error| while_patching(error.into(), resource))?
+            .unwrap_or_else(Node::null);
+        if !merged.is_void() {
+            restore_identity(&mut merged, &resource.node, options);
+        }
+        if discards_annotations(patch) {
+            resource.past = Past::default();
+        }
+        resource.node = merged;
+        Ok(())
+    })
+}
+
+fn restore_identity(merged: &mut Node, original: &Node, options: PatchOptions) {
+    let restore = |map: &mut Node, key: &str, old: Option<&Node>| match old
+        .filter(|old| !old.is_null() && !old.text().is_empty())
+    {
+        Some(old) if old.as_str().is_some() => map.insert(key, old.clone()),
+        Some(old) => set_field(map, key, old.text(), old.at),
+        None => drop(map.remove(key)),
+    };
+    if !options.allow_kind_change {
+        restore(merged, "kind", original.get("kind"));
+    }
+    if let Some(metadata) = child_map(merged, "metadata", original.at) {
+        if !options.allow_name_change {
+            restore(metadata, "name", original.lookup(&["metadata", "name"]));
+        }
+        restore(
+            metadata,
+            "namespace",
+            original.lookup(&["metadata", "namespace"]),
+        );
+    }
+}
+
+/// Whether the patch throws away all of an object's annotations, and with them its [`Past`].
+fn discards_annotations(patch: &Node) -> bool {
+    [&["metadata"][..], &["metadata", "annotations"]]
+        .iter()
+        .filter_map(|path| patch.lookup(path))
+        .any(|section| {
+            section.is_null()
+                || section
+                    .get("$patch")
+                    .is_some_and(|directive| directive.text() != "merge")
+        })
+}

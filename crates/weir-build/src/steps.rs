@@ -1,0 +1,165 @@
+//! The passes that a kustomization's own fields ask for, in kustomize's order.
+
+use std::sync::Arc;
+
+use weir_object::Identity;
+use weir_yaml::Location;
+
+use crate::accumulate::Scope;
+use crate::config::{Kustomization, Labels};
+use crate::error::Result;
+use crate::fields::FieldSpec;
+use crate::origin::Origin;
+use crate::passes::generate::{self, Output};
+use crate::passes::{
+    Decryption, Pass, images, metadata, names, namespace, patch, replacements, replicas,
+};
+use crate::tables::{Tables, add_fields};
+
+fn plugin_origin(scope: &Scope, kustomization: &Kustomization, kind: &str) -> Option<Arc<Origin>> {
+    let file = scope.origin_of(kustomization.file_name)?;
+    Some(Arc::new(file.plugin(&Identity {
+        kind,
+        ..Identity::default()
+    })))
+}
+
+pub(crate) fn generate(
+    mut pass: Pass<'_>,
+    scope: &Scope,
+    kustomization: &Kustomization,
+) -> Result<()> {
+    let shared = &kustomization.generator_options;
+    for generator in &kustomization.config_map_generator {
+        pass.at = generator.at;
+        generate::run(
+            &mut pass,
+            generator,
+            Output::ConfigMap,
+            shared,
+            plugin_origin(scope, kustomization, "ConfigMapGenerator"),
+        )?;
+    }
+    for generator in &kustomization.secret_generator {
+        pass.at = generator.at;
+        let output = Output::Secret(&generator.r#type, Decryption::Offered);
+        generate::run(
+            &mut pass,
+            generator,
+            output,
+            shared,
+            plugin_origin(scope, kustomization, "SecretGenerator"),
+        )?;
+    }
+    Ok(())
+}
+
+pub(crate) fn transform(
+    pass: &mut Pass<'_>,
+    scope: &Scope,
+    kustomization: &Kustomization,
+    tables: &Tables,
+) -> Result<()> {
+    let mut step = |kind: &'static str, at: Location, run: &dyn Fn(&mut Pass<'_>) -> Result<()>| {
+        pass.step(kind, at, plugin_origin(scope, kustomization, kind), run)
+    };
+    let Kustomization {
+        namespace,
+        name_prefix,
+        name_suffix,
+        common_labels,
+        common_annotations,
+        ..
+    } = kustomization;
+
+    if let entries @ [first, ..] = &kustomization.patches_strategic_merge[..] {
+        step("PatchStrategicMergeTransformer", first.at, &|pass| {
+            patch::merge_by_name(pass, entries, None)
+        })?;
+    }
+    for entry in &kustomization.patches {
+        step("PatchTransformer", entry.at, &|pass| {
+            patch::either(pass, entry, Decryption::Offered)
+        })?;
+    }
+    if !namespace.is_empty() {
+        step("NamespaceTransformer", namespace.at, &|pass| {
+            namespace::run(pass, namespace, &tables.namespace, Default::default())
+        })?;
+    }
+    if !name_prefix.is_empty() {
+        step("PrefixTransformer", name_prefix.at, &|pass| {
+            names::run(pass, names::Affix::Prefix, name_prefix, &tables.name_prefix)
+        })?;
+    }
+    if !name_suffix.is_empty() {
+        step("SuffixTransformer", name_suffix.at, &|pass| {
+            names::run(pass, names::Affix::Suffix, name_suffix, &tables.name_suffix)
+        })?;
+    }
+    for labels in &kustomization.labels {
+        step("LabelTransformer", labels.at, &|pass| {
+            metadata::run(
+                pass,
+                &labels.pairs,
+                &label_fields(labels, tables, labels.at)?,
+            )
+        })?;
+    }
+    if !kustomization.labels.is_empty() || !common_labels.is_empty() {
+        step("LabelTransformer", common_labels.at, &|pass| {
+            metadata::run(pass, common_labels, &tables.common_labels)
+        })?;
+    }
+    if !common_annotations.is_empty() {
+        step("AnnotationsTransformer", common_annotations.at, &|pass| {
+            metadata::run(pass, common_annotations, &tables.common_annotations)
+        })?;
+    }
+    for entry in &kustomization.patches_json6902 {
+        step("PatchJson6902Transformer", entry.at, &|pass| {
+            patch::json_only(pass, entry)
+        })?;
+    }
+    for replica in &kustomization.replicas {
+        step("ReplicaCountTransformer", replica.at, &|pass| {
+            replicas::run(pass, replica, &tables.replicas)
+        })?;
+    }
+    // One walk serves all images, unless each has to leave its own record.
+    let all_images: Vec<_> = kustomization
+        .images
+        .iter()
+        .chain(&kustomization.image_tags)
+        .collect();
+    let together = if scope.origin.is_some() {
+        1
+    } else {
+        all_images.len().max(1)
+    };
+    for batch in all_images.chunks(together) {
+        step("ImageTagTransformer", batch[0].at, &|pass| {
+            images::run(pass, batch, &tables.images)
+        })?;
+    }
+    if let entries @ [first, ..] = &kustomization.replacements[..] {
+        step("ReplacementTransformer", first.at, &|pass| {
+            replacements::run(pass, entries)
+        })?;
+    }
+    Ok(())
+}
+
+fn label_fields(labels: &Labels, tables: &Tables, at: Location) -> Result<Vec<FieldSpec>> {
+    let mut fields = labels.fields.clone();
+    add_fields(&mut fields, &tables.labels, at)?;
+    if labels.include_selectors {
+        add_fields(&mut fields, &tables.common_labels, at)?;
+        return Ok(fields);
+    }
+    if labels.include_templates {
+        add_fields(&mut fields, &tables.template_labels, at)?;
+    }
+    add_fields(&mut fields, &[FieldSpec::everywhere("metadata/labels")], at)?;
+    Ok(fields)
+}

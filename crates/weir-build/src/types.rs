@@ -1,0 +1,80 @@
+//! The schemas of one build.
+//!
+//! kustomize has a single schema, which the first `openapi` field that it meets settles for all
+//! that follows. The built-in merge keys stay beside a custom schema only if something had already
+//! called for them, so that is tracked here too.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use weir_object::{Identity, Schemas, Scope};
+use weir_yaml::Node;
+
+/// The namespace that kustomize counts a cluster-scoped object as being in. Patterns can match it.
+pub(crate) const NO_NAMESPACE: &str = "_non_namespaceable_";
+
+pub(crate) struct Types {
+    schemas: Schemas,
+    settled: bool,
+    merged: AtomicBool,
+    met_unknown_kind: AtomicBool,
+}
+
+pub(crate) fn or_default(namespace: &str) -> &str {
+    if namespace.is_empty() {
+        "default"
+    } else {
+        namespace
+    }
+}
+
+impl Types {
+    pub(crate) fn new() -> Self {
+        Self {
+            schemas: Schemas::builtin(),
+            settled: false,
+            merged: false.into(),
+            met_unknown_kind: false.into(),
+        }
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.settled
+    }
+
+    /// Settles on a custom document, or with `None` on the built-in one, unless that is done.
+    pub(crate) fn settle(&mut self, document: Option<&Node>) {
+        if let Some(custom) = document
+            .filter(|_| !self.settled)
+            .map(Schemas::from_openapi)
+        {
+            self.schemas = match (
+                self.merged.load(Relaxed),
+                self.met_unknown_kind.load(Relaxed),
+            ) {
+                (true, _) => custom.or(Schemas::builtin()),
+                (false, true) => Schemas::builtin().or(custom),
+                (false, false) => custom,
+            };
+        }
+        self.settled = true;
+    }
+
+    pub(crate) fn for_merging(&self) -> &Schemas {
+        self.merged.store(true, Relaxed);
+        &self.schemas
+    }
+
+    /// `id` with the namespace that it counts as being in.
+    pub(crate) fn effective<'a>(&self, id: Identity<'a>) -> Identity<'a> {
+        let scope = self.schemas.scope(&id);
+        if scope.is_none() && !self.met_unknown_kind.load(Relaxed) {
+            self.met_unknown_kind.store(true, Relaxed);
+        }
+        let namespace = if scope == Some(Scope::Cluster) {
+            NO_NAMESPACE
+        } else {
+            or_default(id.namespace)
+        };
+        Identity { namespace, ..id }
+    }
+}
