@@ -1,5 +1,7 @@
 //! The parts of OpenAPI that a build needs: which lists merge by key, and which kinds have a namespace.
 
+mod crd;
+
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
@@ -196,7 +198,7 @@ fn named_type(node: &Node) -> Identity<'_> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Shape {
     reference: Option<Str>,
     fields: HashMap<Str, Shape>,
@@ -215,13 +217,6 @@ impl Shape {
         };
         let fields = node.get("properties").map_or(&[][..], Node::entries);
         let strategies = text("x-kubernetes-patch-strategy").unwrap_or_default();
-        let keys = || match node.get("x-kubernetes-list-map-keys") {
-            Some(keys) => keys.items().iter().map(|key| key.text().clone()).collect(),
-            None => text("x-kubernetes-patch-merge-key")
-                .map(Str::from)
-                .into_iter()
-                .collect(),
-        };
         Self {
             reference: text("$ref")
                 .map(|pointer| pointer.trim_start_matches("#/definitions/").into()),
@@ -234,9 +229,19 @@ impl Shape {
             merge_keys: strategies
                 .split(',')
                 .any(|strategy| strategy == "merge")
-                .then(keys),
+                .then(|| declared_keys(node)),
         }
     }
+}
+
+fn declared_keys(list: &Node) -> Vec<Str> {
+    let keys = match list.get("x-kubernetes-list-map-keys") {
+        Some(keys) => keys.items(),
+        None => list
+            .get("x-kubernetes-patch-merge-key")
+            .map_or(&[][..], std::slice::from_ref),
+    };
+    keys.iter().map(|key| key.text().clone()).collect()
 }
 
 /// A map from group, version and kind that is searched without allocating.

@@ -83,6 +83,10 @@ impl<'a> Composer<'a> {
             .unwrap_or_else(|| Node::scalar("", Tag::Null).located(self.options.start))
     }
 
+    pub(crate) fn latest(&self) -> Option<&Node> {
+        self.children.last()
+    }
+
     fn alias(&mut self, name: &str) -> Result<(Node, Size), Problem> {
         let limits = self.options.limits;
         let (node, size) = self.anchors.get(name).ok_or(Problem::UnknownAnchor)?;

@@ -23,6 +23,7 @@ mod print;
 mod quote;
 mod reprint;
 mod resolve;
+mod trace;
 
 pub use compose::{Dialect, Limits, ParseOptions};
 pub use document::{Document, Parsed, decode, documents, parse, parse_first};
@@ -32,3 +33,4 @@ pub use json::Quoting;
 pub use node::{Entry, FileId, Kind, Location, Node, Size, Str, Style, Tag};
 pub use print::{KeyOrder, print};
 pub use reprint::reprint;
+pub use trace::Trace;

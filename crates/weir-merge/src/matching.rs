@@ -1,0 +1,121 @@
+//! Finds each document's versions in the three inputs.
+
+use std::collections::HashMap;
+
+use crate::data::digest;
+use crate::guide::Pairs;
+use crate::resource::Resource;
+use crate::{Error, Flaw, Side};
+
+/// Where one document is in the original, the updated and the local input.
+pub(crate) type Versions = [Option<usize>; 3];
+
+/// Every document of every input, each in exactly one row.
+pub(crate) fn rows([original, updated, local]: &[Vec<Resource<'_>>; 3]) -> Vec<Versions> {
+    let all = |side: &[Resource<'_>]| (0..side.len()).collect::<Vec<_>>();
+    let rest = |pairs: &Pairs| {
+        (0..pairs.taken.len())
+            .filter(|at| !pairs.taken[*at])
+            .collect::<Vec<_>>()
+    };
+    let to_updated = pair(original, &all(original), updated, &all(updated));
+    let to_local = pair(original, &all(original), local, &all(local));
+    let (new_upstream, new_locally) = (rest(&to_updated), rest(&to_local));
+    let added = pair(updated, &new_upstream, local, &new_locally);
+    let old = (0..original.len()).map(|at| [Some(at), to_updated.places[at], to_local.places[at]]);
+    let upstream = new_upstream
+        .iter()
+        .zip(&added.places)
+        .map(|(at, place)| [None, Some(*at), place.map(|place| new_locally[place])]);
+    let locally = rest(&added)
+        .into_iter()
+        .map(|place| [None, None, Some(new_locally[place])]);
+    old.chain(upstream).chain(locally).collect()
+}
+
+/// Matches the chosen documents of two inputs, by the surest rule first.
+fn pair<'a>(
+    ours: &[Resource<'a>],
+    our_choice: &[usize],
+    theirs: &[Resource<'a>],
+    their_choice: &[usize],
+) -> Pairs {
+    let mut pairs = Pairs::new(our_choice.len(), their_choice.len());
+    macro_rules! by {
+        ($accept:expr, $key:expr) => {
+            let key: fn(&Resource<'a>) -> Option<_> = $key;
+            pairs.by_groups(
+                |at| key(&ours[our_choice[at]]),
+                |at| key(&theirs[their_choice[at]]),
+                $accept,
+            );
+        };
+    }
+    let (any, as_many, alone) = (|_, _| true, |a, b| a == b, |a, b| (a, b) == (1, 1));
+    by!(any, |resource| Some((resource.file, resource.tracked?)));
+    by!(any, |resource| Some((resource.file, resource.declared?)));
+    // An object may have moved. Overlays hold several with one name, which their data or their
+    // file's own name may tell apart.
+    by!(alone, |resource| resource.tracked);
+    by!(alone, |resource| Some((
+        resource.tracked?,
+        digest(resource.syntax.data()?)
+    )));
+    by!(alone, |resource| Some((
+        resource.tracked?,
+        resource.file.rsplit('/').next()?
+    )));
+    by!(alone, |resource| resource.tracked);
+    by!(alone, |resource| resource.declared);
+    // Other documents are known only by their file, and there by their content or their turn.
+    by!(any, |resource| {
+        let content = (
+            resource.syntax.data().map(digest),
+            resource
+                .syntax
+                .root
+                .is_none()
+                .then(|| resource.syntax.all_comments().collect::<Vec<_>>()),
+        );
+        resource
+            .declared
+            .is_none()
+            .then_some((resource.file, content))
+    });
+    by!(as_many, |resource| {
+        let data = resource.syntax.data()?;
+        resource
+            .declared
+            .is_none()
+            .then(|| (resource.file, data.get("kind").map(digest)))
+    });
+    by!(as_many, |resource| {
+        (resource.declared.is_none() && !resource.is_blank())
+            .then_some((resource.file, resource.syntax.root.is_some()))
+    });
+    pairs
+}
+
+/// Refuses an object that is twice in one of the files that `matter`.
+pub(crate) fn refuse_duplicates(
+    side: Side,
+    resources: &[Resource<'_>],
+    matter: impl Fn(&str) -> bool,
+) -> Result<(), Error> {
+    let mut seen = HashMap::new();
+    for resource in resources {
+        let Some(id) = resource.tracked else { continue };
+        if let Some(first) = seen.insert((resource.file, id), resource.piece.line)
+            && matter(resource.file)
+        {
+            return Err(resource.error(
+                side,
+                Flaw::Duplicate {
+                    resource: id.to_string(),
+                    first,
+                },
+            ));
+        }
+    }
+    Ok(())
+}

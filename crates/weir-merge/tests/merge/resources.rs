@@ -1,0 +1,251 @@
+//! Whole resources and files.
+
+use weir_merge::{Error, Merged, Options, Tree};
+
+use crate::{config_map, merge};
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+fn tree(files: Files<'_>) -> Tree {
+    files
+        .iter()
+        .map(|(path, text)| (path.to_string(), text.as_bytes().into()))
+        .collect()
+}
+
+fn try_trees(
+    original: Files<'_>,
+    updated: Files<'_>,
+    local: Files<'_>,
+) -> Result<Merged<Tree>, Error> {
+    weir_merge::merge_trees(
+        &tree(original),
+        &tree(updated),
+        &tree(local),
+        &Options::default(),
+    )
+}
+
+/// Checks the result, and gives the warnings.
+fn expect(
+    original: Files<'_>,
+    updated: Files<'_>,
+    local: Files<'_>,
+    expected: Files<'_>,
+) -> Vec<String> {
+    let merged = try_trees(original, updated, local).unwrap();
+    let texts = |tree: &Tree| {
+        tree.iter()
+            .map(|(path, bytes)| format!("{path}: {}", String::from_utf8_lossy(bytes)))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(texts(&merged.result), texts(&tree(expected)));
+    assert_eq!(
+        try_trees(original, updated, expected).unwrap().result,
+        merged.result
+    );
+    merged.warnings.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_renamed_resource_is_followed_by_its_comment() {
+    let renamed = |data| config_map("mine", data).replace("metadata:", "metadata: # kpt-merge: /a");
+    assert_eq!(
+        merge(
+            &config_map("a", "x: 1"),
+            &config_map("a", "x: 2"),
+            &renamed("x: 1")
+        ),
+        renamed("x: 2")
+    );
+}
+
+#[test]
+fn a_new_api_version_is_the_same_resource() {
+    let v2 = |text: String| text.replace("v1", "v2");
+    assert_eq!(
+        merge(
+            &config_map("a", "x: 1"),
+            &v2(config_map("a", "x: 1")),
+            &config_map("a", "x: 2")
+        ),
+        v2(config_map("a", "x: 2"))
+    );
+}
+
+#[test]
+fn resources_come_and_go() {
+    let file = |parts: &[(&str, &str)]| {
+        parts
+            .iter()
+            .map(|(name, data)| config_map(name, data))
+            .collect::<Vec<_>>()
+            .join("---\n")
+    };
+    let warnings = expect(
+        &[(
+            "f.yaml",
+            &file(&[("gone", ""), ("edited", ""), ("dropped", ""), ("last", "")]),
+        )],
+        &[(
+            "f.yaml",
+            &file(&[("dropped", "x: 1"), ("new", ""), ("last", "")]),
+        )],
+        &[(
+            "f.yaml",
+            &file(&[("gone", ""), ("edited", "x: 1"), ("last", ""), ("own", "")]),
+        )],
+        &[(
+            "f.yaml",
+            &file(&[("edited", "x: 1"), ("new", ""), ("last", ""), ("own", "")]),
+        )],
+    );
+    assert_eq!(warnings.len(), 2);
+    assert!(warnings[0].starts_with("f.yaml: ConfigMap/edited was deleted upstream, and stays"));
+    assert!(
+        warnings[1].contains("ConfigMap/dropped changed upstream")
+            && warnings[1].contains("# kpt-merge: /dropped")
+    );
+}
+
+#[test]
+fn a_comment_is_a_local_edit_but_kpts_bookkeeping_is_not() {
+    let original = config_map("a", "");
+    let commented = format!("# keep\n{original}");
+    assert_eq!(merge(&original, "", &commented), commented);
+    let stamp =
+        "metadata: # kpt-merge: /a\n  annotations: {internal.kpt.dev/upstream-identifier: x}";
+    assert_eq!(
+        merge(&original, "", &original.replace("metadata:", stamp)),
+        ""
+    );
+}
+
+#[test]
+fn a_moved_resource_is_the_same_resource() {
+    let [original, updated, local, merged] =
+        ["x: 1, y: 1", "x: 2, y: 1", "x: 1, y: 2", "x: 2, y: 2"].map(|data| config_map("a", data));
+    expect(
+        &[("a.yaml", &original)],
+        &[("a.yaml", &updated)],
+        &[("own/b.yml", &local)],
+        &[("own/b.yml", &merged)],
+    );
+    let windows = |text: &str| text.replace('\n', "\r\n");
+    expect(
+        &[("a.yaml", &original)],
+        &[("b.yaml", &updated)],
+        &[("a.yaml", &windows(&local))],
+        &[("b.yaml", &windows(&merged))],
+    );
+    let other = config_map("other", "");
+    expect(
+        &[("a.yaml", &original), ("b.yaml", &other)],
+        &[("b.yaml", &format!("{other}---\n{updated}"))],
+        &[("a.yaml", &local), ("b.yaml", &other)],
+        &[("b.yaml", &format!("{other}---\n{merged}"))],
+    );
+}
+
+#[test]
+fn overlays_may_each_hold_a_resource_of_one_name() {
+    let [one, two, three] = ["x: 1", "x: 2", "x: 3"].map(|data| config_map("a", data));
+    expect(
+        &[("dev/a.yaml", &one), ("prod/a.yaml", &one)],
+        &[("dev/a.yaml", &two), ("prod/a.yaml", &one)],
+        &[
+            ("dev/a.yaml", &one),
+            ("own/a.yaml", &one),
+            ("prod/a.yaml", &three),
+        ],
+        &[
+            ("dev/a.yaml", &two),
+            ("own/a.yaml", &one),
+            ("prod/a.yaml", &three),
+        ],
+    );
+    let twice = format!("{one}---\n{one}");
+    let error = try_trees(
+        &[("a.yaml", &one)],
+        &[("a.yaml", &two)],
+        &[("a.yaml", &twice)],
+    )
+    .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .starts_with("a.yaml:7: ConfigMap/a is already defined at line 1")
+    );
+}
+
+#[test]
+fn the_items_of_a_list_object_are_resources() {
+    let list = |a, b| {
+        format!(
+            "kind: List\nitems:\n- {{kind: A, metadata: {{name: a}}, x: {a}}}\n- {{kind: A, metadata: {{name: b}}, x: {b}}}\n"
+        )
+    };
+    assert_eq!(merge(&list(1, 1), &list(2, 1), &list(1, 3)), list(2, 3));
+}
+
+#[test]
+fn other_files_merge_by_line_or_whole() {
+    let warnings = expect(
+        &[
+            ("README", "a\nb\nc\n"),
+            ("t.yaml", "{{ a }}: 1\n\nb: 1\n"),
+            ("logo", "\0a"),
+            ("old", "x"),
+            ("edited", "x"),
+            ("bad.json", "["),
+        ],
+        &[
+            ("README", "A\nb\nc\n"),
+            ("t.yaml", "{{ a }}: 2\n\nb: 1\n"),
+            ("logo", "\0b"),
+            ("new", "x"),
+            ("bad.json", "["),
+        ],
+        &[
+            ("README", "a\r\nb\r\nC\r\n"),
+            ("t.yaml", "{{ a }}: 1\n\nb: 2\n"),
+            ("logo", "\0a"),
+            ("old", "x"),
+            ("edited", "y"),
+            ("bad.json", "["),
+        ],
+        &[
+            ("README", "A\r\nb\r\nC\r\n"),
+            ("t.yaml", "{{ a }}: 2\n\nb: 2\n"),
+            ("logo", "\0b"),
+            ("new", "x"),
+            ("edited", "y"),
+            ("bad.json", "["),
+        ],
+    );
+    assert_eq!(
+        warnings,
+        ["edited: the file was deleted upstream, and stays because it was edited locally"]
+    );
+    for [original, updated, local] in [["a\n", "b\n", "c\n"], ["\0a", "\0b", "\0c"]] {
+        let error = try_trees(&[("f", original)], &[("f", updated)], &[("f", local)]).unwrap_err();
+        assert!(error.to_string().starts_with("f:1: conflict\n"), "{error}");
+    }
+}
+
+#[test]
+fn an_edit_that_broke_a_file_is_an_error() {
+    let error = try_trees(
+        &[("a.yaml", "a: '{{'\n")],
+        &[("a.yaml", "a: '{{'\nb: 1\n")],
+        &[("a.yaml", "a: {{\n")],
+    )
+    .unwrap_err();
+    assert!(matches!(
+        error,
+        Error::Input {
+            side: weir_merge::Side::Local,
+            ..
+        }
+    ));
+}
