@@ -68,7 +68,7 @@ pub enum EntryKind {
 pub struct Checkout {
     /// Its files. Only `resolve`, `read` and `list` are called.
     pub files: Arc<dyn Inputs>,
-    /// The commit.
+    /// What identifies its content.
     pub revision: String,
 }
 
@@ -92,7 +92,7 @@ pub enum Read {
     File(String),
     /// The entries of this directory.
     Listing(String),
-    /// A remote base, and the commit that it stood at. It covers every read inside that base.
+    /// A remote base, and the revision that it stood at. It covers every read inside that base.
     Repository(Repository, String),
     /// A file at this URL.
     Url(String),

@@ -29,7 +29,7 @@ pub use error::{Class, Error, Place, Warning, WarningKind};
 pub use flux::{CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy};
 pub use inputs::{Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
 pub use output::{Build, Object, Revision};
-pub use remote::Repository;
+pub use remote::{Repository, is_remote_base};
 
 use accumulate::Builder;
 use files::Files;

@@ -155,3 +155,8 @@ fn split_host(address: &str) -> Option<(String, &str)> {
     };
     Some((start, path))
 }
+
+/// Whether kustomize takes `text` for a directory of a Git repository, and not for a local path.
+pub fn is_remote_base(text: &str) -> bool {
+    RemoteBase::parse(text).is_some()
+}

@@ -1,0 +1,48 @@
+//! What builds read: a folder or a snapshot, and the remote bases that it names.
+
+mod directory;
+mod remotes;
+mod snapshot;
+
+pub use directory::Directory;
+pub use remotes::Remotes;
+pub use snapshot::SnapshotFiles;
+use weir_build::{Checkout, Entry, InputError, Inputs, Repository};
+
+/// A tree of files, together with the way to its remote bases.
+pub struct BuildInputs<F> {
+    /// The tree.
+    pub files: F,
+    /// `None` refuses remote bases and remote files, as `--no-remote-bases` asks.
+    pub remotes: Option<Remotes>,
+}
+
+impl<F> BuildInputs<F> {
+    fn remotes(&self) -> Result<&Remotes, InputError> {
+        self.remotes
+            .as_ref()
+            .ok_or_else(|| "remote bases are disabled by --no-remote-bases".into())
+    }
+}
+
+impl<F: Inputs> Inputs for BuildInputs<F> {
+    fn resolve(&self, path: &str) -> Result<Option<Entry>, InputError> {
+        self.files.resolve(path)
+    }
+
+    fn read(&self, path: &str, limit: usize) -> Result<Vec<u8>, InputError> {
+        self.files.read(path, limit)
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<Entry>, InputError> {
+        self.files.list(path)
+    }
+
+    fn checkout(&self, repository: &Repository) -> Result<Checkout, InputError> {
+        self.remotes()?.checkout(repository)
+    }
+
+    fn download(&self, url: &str, _limit: usize) -> Result<Vec<u8>, InputError> {
+        self.remotes()?.download(url)
+    }
+}
