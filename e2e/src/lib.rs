@@ -2,6 +2,7 @@
 
 pub mod control_plane;
 pub mod git;
+pub mod gnupg;
 pub mod kubectl;
 pub mod net;
 pub mod process;

@@ -1,7 +1,12 @@
 //! Sources, fetched from real servers on loopback.
 
+mod artifacts;
+mod contents;
 mod fetch;
+mod http;
 mod references;
+mod remote_bases;
+mod signatures;
 mod ssh;
 
 use std::collections::BTreeMap;
