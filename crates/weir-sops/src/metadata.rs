@@ -1,0 +1,226 @@
+//! A document's `sops` section: who can open it, and which of its fields are encrypted.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+
+use crate::cipher::Cipher;
+use crate::tree::{Item, Value};
+use crate::{Keys, Problem, shamir};
+
+const UNSUPPORTED: [(&str, &str); 5] = [
+    ("kms", "AWS KMS"),
+    ("gcp_kms", "Google Cloud KMS"),
+    ("azure_kv", "Azure Key Vault"),
+    ("hc_vault", "HashiCorp Vault"),
+    ("hckms", "Huawei Cloud KMS"),
+];
+/// Each may cost an RSA decryption. Shamir's scheme has no more shares than this either.
+const MOST_RECIPIENTS: usize = 255;
+const MOST_NAMED: usize = 3;
+
+/// The section in the flat form that dotenv files give it, such as `age__list_0__map_enc`.
+#[derive(Default)]
+pub(crate) struct Metadata {
+    fields: BTreeMap<String, String>,
+}
+
+/// One copy of the data key, or of a group's share of it.
+struct Wrapped<'a> {
+    service: &'a str,
+    recipient: &'a str,
+    key: &'a str,
+}
+
+impl Metadata {
+    pub(crate) fn new(section: &Value) -> Self {
+        let mut metadata = Self::default();
+        metadata.flatten(section, String::new());
+        metadata
+    }
+
+    fn flatten(&mut self, value: &Value, path: String) {
+        match value {
+            Value::Map(items) => {
+                let prefix = if path.is_empty() {
+                    path
+                } else {
+                    path + "__map_"
+                };
+                for entry in items.iter().filter_map(Item::entry) {
+                    self.flatten(&entry.value, format!("{prefix}{}", entry.key));
+                }
+            }
+            Value::List(items) => {
+                for (index, entry) in items.iter().filter_map(Item::entry).enumerate() {
+                    self.flatten(&entry.value, format!("{path}__list_{index}"));
+                }
+            }
+            Value::Null => {}
+            scalar => {
+                let text = String::from_utf8_lossy(&scalar.to_text()).into_owned();
+                self.fields.insert(path, text);
+            }
+        }
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        let value = self.fields.get(name)?;
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// The wrapped keys by their group. A document without `key_groups` has one group.
+    fn groups(&self) -> BTreeMap<&str, Vec<Wrapped<'_>>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (name, key) in &self.fields {
+            if let Some(owner) = name.strip_suffix("__map_enc")
+                && let Some((list, _)) = owner.rsplit_once("__list_")
+            {
+                let (group, service) = list.split_once("__map_").unwrap_or(("", list));
+                let sibling = |name| self.field(&format!("{owner}__map_{name}"));
+                let recipient = sibling("recipient").or_else(|| sibling("fp"));
+                groups.entry(group).or_default().push(Wrapped {
+                    service,
+                    recipient: recipient.unwrap_or_default(),
+                    key,
+                });
+            }
+        }
+        groups
+    }
+
+    /// Recovers the data key.
+    pub(crate) fn open(&self, keys: &Keys) -> Result<Cipher, Problem> {
+        let groups = self.groups();
+        if !(1..=MOST_RECIPIENTS).contains(&groups.values().map(Vec::len).sum()) {
+            return Err(Problem::Metadata);
+        }
+        let threshold = self
+            .field("shamir_threshold")
+            .and_then(|text| text.parse().ok());
+        let needed = match groups.len() {
+            1 => 1,
+            all => threshold.filter(|&threshold| threshold > 1).unwrap_or(all),
+        };
+        let (mut shares, mut closed) = (Vec::new(), Vec::new());
+        for group in groups.values() {
+            match group.iter().find_map(|wrapped| wrapped.unwrap(keys)) {
+                Some(share) => shares.push(share),
+                None => closed.push(group),
+            }
+            if shares.len() == needed {
+                let key = if needed == 1 {
+                    shares.pop()
+                } else {
+                    shamir::combine(&shares)
+                };
+                return key
+                    .and_then(|key| Cipher::new(&key, self.scope()))
+                    .ok_or(Problem::Metadata);
+            }
+        }
+        Err(explain(&closed, shares.len(), needed, keys))
+    }
+
+    fn scope(&self) -> Scope {
+        // sops takes a pattern that it cannot compile to match nothing.
+        let pattern = |name| self.field(name).map(|text| Regex::new(text).ok());
+        let suffix = |name| self.field(name).map(str::to_owned);
+        let by_comments = ["encrypted_comment_regex", "unencrypted_comment_regex"];
+        if by_comments.iter().any(|name| self.field(name).is_some()) {
+            Scope::AsWritten
+        } else if let Some(pattern) = pattern("encrypted_regex") {
+            Scope::Only(Selector::Pattern(pattern))
+        } else if let Some(pattern) = pattern("unencrypted_regex") {
+            Scope::Except(Selector::Pattern(pattern))
+        } else if let Some(suffix) = suffix("encrypted_suffix") {
+            Scope::Only(Selector::Suffix(suffix))
+        } else {
+            let suffix = suffix("unencrypted_suffix").unwrap_or_else(|| "_unencrypted".into());
+            Scope::Except(Selector::Suffix(suffix))
+        }
+    }
+}
+
+impl Wrapped<'_> {
+    fn unwrap(&self, keys: &Keys) -> Option<Vec<u8>> {
+        // Formats that have one line for a value escape the armor's line breaks.
+        let armored = self.key.replace("\\n", "\n");
+        match self.service {
+            "age" => keys.unwrap_age(&armored),
+            "pgp" => keys.unwrap_openpgp(&armored),
+            _ => None,
+        }
+    }
+
+    fn unsupported(&self) -> Option<&'static str> {
+        let known = UNSUPPORTED
+            .iter()
+            .find(|(service, _)| *service == self.service);
+        known.map(|(_, name)| *name)
+    }
+}
+
+fn explain(closed: &[&Vec<Wrapped>], opened: usize, needed: usize, keys: &Keys) -> Problem {
+    let (hopeless, possible): (Vec<_>, Vec<_>) =
+        (closed.iter()).partition(|group: &&&Vec<Wrapped>| {
+            group.iter().all(|wrapped| wrapped.unsupported().is_some())
+        });
+    let service = hopeless
+        .iter()
+        .find_map(|group: &&Vec<Wrapped>| group.first()?.unsupported());
+    if let Some(service) = service.filter(|_| opened + possible.len() < needed) {
+        return Problem::Unsupported(service);
+    }
+    if opened > 0 {
+        return Problem::TooFewGroups { needed, opened };
+    }
+    let name = |wrapped: &Wrapped| match wrapped.unsupported() {
+        Some(service) => format!("{service} (not supported)"),
+        None => format!("{:.8} {:.64}", wrapped.service, wrapped.recipient),
+    };
+    let all: Vec<_> = closed.iter().copied().flatten().map(name).collect();
+    let mut named = all[..all.len().min(MOST_NAMED)].join(", ");
+    if all.len() > MOST_NAMED {
+        named += &format!(" and {} more", all.len() - MOST_NAMED);
+    }
+    if keys.has_locked_key() {
+        named += "; an OpenPGP key must have no passphrase";
+    }
+    Problem::NoMatchingKey(named)
+}
+
+/// Which fields of a document are encrypted.
+pub(crate) enum Scope {
+    Only(Selector),
+    Except(Selector),
+    /// Comments chose them, and a build drops comments. Whatever looks encrypted is.
+    AsWritten,
+}
+
+/// Picks a key, and with it all that is under that key.
+pub(crate) enum Selector {
+    Suffix(String),
+    Pattern(Option<Regex>),
+}
+
+impl Scope {
+    pub(crate) fn covers(&self, path: &[String], looks_encrypted: bool) -> bool {
+        match self {
+            Self::Only(selector) => selector.picks(path),
+            Self::Except(selector) => !selector.picks(path),
+            Self::AsWritten => looks_encrypted,
+        }
+    }
+}
+
+impl Selector {
+    fn picks(&self, path: &[String]) -> bool {
+        path.iter().any(|key| match self {
+            Self::Suffix(suffix) => key.ends_with(suffix),
+            Self::Pattern(pattern) => pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_match(key)),
+        })
+    }
+}
