@@ -1,4 +1,5 @@
 TOOLS := .tools/installed
+BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test lint
 
@@ -30,3 +31,21 @@ merge-keys: $(TOOLS)
 ## crds: regenerate config/crd from crates/weir-api
 crds:
 	WEIR_WRITE_CRDS=1 cargo test --workspace --test crds
+
+.PHONY: binaries demo playground peer
+
+# The same selection as `make test`, so that the two share what they compile.
+binaries: $(TOOLS)
+	cargo build --workspace --locked --bins --tests
+
+## demo: take two commits to a local control plane, and show the result
+demo: binaries
+	@$(BIN)/demo
+
+## playground: leave the demo's cluster and repository running
+playground: binaries
+	@$(BIN)/demo --stay
+
+## peer: hand a fleet from Flux's controllers, whose binaries are in PEER, to weir and back
+peer: binaries
+	@$(BIN)/peer "$(or $(PEER),$(error set PEER to the folder of Flux's binaries))"

@@ -42,7 +42,6 @@ spec:
             properties:
               ignore:
                 description: gitignore patterns for files to leave out, after those of `.sourceignore` files.
-                nullable: true
                 type: string
               include:
                 description: Other repositories whose files are copied in.
@@ -51,7 +50,6 @@ spec:
                   properties:
                     fromPath:
                       description: The path to copy. Defaults to the root.
-                      nullable: true
                       type: string
                     repository:
                       description: The other GitRepository.
@@ -64,7 +62,6 @@ spec:
                       type: object
                     toPath:
                       description: Where to put the copy. Defaults to the other GitRepository's name.
-                      nullable: true
                       type: string
                   required:
                   - repository
@@ -81,11 +78,9 @@ spec:
                 - aws
                 - azure
                 - github
-                nullable: true
                 type: string
               proxySecretRef:
                 description: The Secret that holds a proxy's `address`, `username` and `password`.
-                nullable: true
                 properties:
                   name:
                     description: The object's name.
@@ -98,32 +93,25 @@ spec:
                 type: boolean
               ref:
                 description: The commit to use. Defaults to the branch `master`.
-                nullable: true
                 properties:
                   branch:
                     description: A branch.
-                    nullable: true
                     type: string
                   commit:
                     description: A commit's hash. With `branch`, it is looked for on that branch.
-                    nullable: true
                     type: string
                   name:
                     description: A full reference, such as `refs/pull/1/head`.
-                    nullable: true
                     type: string
                   semver:
                     description: A range of versions, of which the highest tag is used.
-                    nullable: true
                     type: string
                   tag:
                     description: A tag.
-                    nullable: true
                     type: string
                 type: object
               secretRef:
                 description: The Secret that holds the credentials.
-                nullable: true
                 properties:
                   name:
                     description: The object's name.
@@ -133,7 +121,6 @@ spec:
                 type: object
               serviceAccountName:
                 description: The workload identity for `aws` or `azure`. Not supported.
-                nullable: true
                 type: string
               sparseCheckout:
                 description: The only folders to keep.
@@ -154,7 +141,6 @@ spec:
                 type: string
               verify:
                 description: The signatures to require.
-                nullable: true
                 properties:
                   mode:
                     default: HEAD
@@ -188,11 +174,9 @@ spec:
             default:
               observedGeneration: -1
             description: What the last fetch of a GitRepository found.
-            nullable: true
             properties:
               artifact:
                 description: The files of the last successful fetch.
-                nullable: true
                 properties:
                   digest:
                     description: The tarball's checksum, as `<algorithm>:<hex>`.
@@ -216,7 +200,6 @@ spec:
                   size:
                     description: The tarball's length in bytes.
                     format: int64
-                    nullable: true
                     type: integer
                   url:
                     description: Where the tarball can be downloaded.
@@ -288,7 +271,6 @@ spec:
                     size:
                       description: The tarball's length in bytes.
                       format: int64
-                      nullable: true
                       type: integer
                     url:
                       description: Where the tarball can be downloaded.
@@ -303,16 +285,13 @@ spec:
                 type: array
               lastHandledReconcileAt:
                 description: The value of the last reconcile request that was answered.
-                nullable: true
                 type: string
               observedGeneration:
                 description: The last generation that became Ready or stalled.
                 format: int64
-                nullable: true
                 type: integer
               observedIgnore:
                 description: The `ignore` that the artifact was made with.
-                nullable: true
                 type: string
               observedInclude:
                 description: The `include` that the artifact was made with.
@@ -321,7 +300,6 @@ spec:
                   properties:
                     fromPath:
                       description: The path to copy. Defaults to the root.
-                      nullable: true
                       type: string
                     repository:
                       description: The other GitRepository.
@@ -334,7 +312,6 @@ spec:
                       type: object
                     toPath:
                       description: Where to put the copy. Defaults to the other GitRepository's name.
-                      nullable: true
                       type: string
                   required:
                   - repository
@@ -350,7 +327,6 @@ spec:
                 type: array
               sourceVerificationMode:
                 description: The mode in which the artifact's signatures were checked.
-                nullable: true
                 type: string
             type: object
         required:

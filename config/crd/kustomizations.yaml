@@ -48,7 +48,6 @@ spec:
                 type: array
               commonMetadata:
                 description: Labels and annotations for the top-level metadata of every object.
-                nullable: true
                 properties:
                   annotations:
                     additionalProperties:
@@ -68,7 +67,6 @@ spec:
                 type: array
               decryption:
                 description: How to decrypt encrypted files and objects.
-                nullable: true
                 properties:
                   provider:
                     description: The encryption format.
@@ -77,7 +75,6 @@ spec:
                     type: string
                   secretRef:
                     description: The Secret that holds the keys, as `*.agekey` and `*.asc` entries.
-                    nullable: true
                     properties:
                       name:
                         description: The object's name.
@@ -87,7 +84,6 @@ spec:
                     type: object
                   serviceAccountName:
                     description: The workload identity for a cloud KMS. Not supported.
-                    nullable: true
                     type: string
                 required:
                 - provider
@@ -99,7 +95,6 @@ spec:
                 - Delete
                 - WaitForTermination
                 - Orphan
-                nullable: true
                 type: string
               dependsOn:
                 description: Kustomizations that must be Ready first.
@@ -111,11 +106,9 @@ spec:
                       type: string
                     namespace:
                       description: Its namespace. Defaults to this resource's.
-                      nullable: true
                       type: string
                     readyExpr:
                       description: CEL over `self` and `dep` that replaces the built-in readiness check.
-                      nullable: true
                       type: string
                   required:
                   - name
@@ -138,15 +131,12 @@ spec:
                       type: string
                     failed:
                       description: True when the object has failed. Evaluated second.
-                      nullable: true
                       type: string
                     inProgress:
                       description: True while the object is on its way. Evaluated first.
-                      nullable: true
                       type: string
                     kind:
                       description: The kind. Leave it out to cover the whole group.
-                      nullable: true
                       type: string
                   required:
                   - apiVersion
@@ -160,7 +150,6 @@ spec:
                   properties:
                     apiVersion:
                       description: The object's API version. Defaults to `apps/v1`.
-                      nullable: true
                       type: string
                     kind:
                       description: The object's kind.
@@ -170,7 +159,6 @@ spec:
                       type: string
                     namespace:
                       description: The object's namespace. It has no default.
-                      nullable: true
                       type: string
                   required:
                   - kind
@@ -189,35 +177,27 @@ spec:
                       type: array
                     target:
                       description: The objects that the rule covers. Defaults to all.
-                      nullable: true
                       properties:
                         annotationSelector:
                           description: A selector in the same syntax, over annotations.
-                          nullable: true
                           type: string
                         group:
                           description: A regular expression for the API group.
-                          nullable: true
                           type: string
                         kind:
                           description: A regular expression for the kind.
-                          nullable: true
                           type: string
                         labelSelector:
                           description: A label selector, as kubectl takes it.
-                          nullable: true
                           type: string
                         name:
                           description: A regular expression for the name.
-                          nullable: true
                           type: string
                         namespace:
                           description: A regular expression for the namespace.
-                          nullable: true
                           type: string
                         version:
                           description: A regular expression for the API version.
-                          nullable: true
                           type: string
                       type: object
                   required:
@@ -234,18 +214,15 @@ spec:
                   properties:
                     digest:
                       description: The digest to pin.
-                      nullable: true
                       type: string
                     name:
                       description: The image to change, without its tag.
                       type: string
                     newName:
                       description: The name to use instead.
-                      nullable: true
                       type: string
                     newTag:
                       description: The tag to use instead.
-                      nullable: true
                       type: string
                   required:
                   - name
@@ -257,11 +234,9 @@ spec:
                 type: string
               kubeConfig:
                 description: The remote cluster to apply to.
-                nullable: true
                 properties:
                   configMapRef:
                     description: The ConfigMap that describes a workload identity. Not supported.
-                    nullable: true
                     properties:
                       name:
                         description: The object's name.
@@ -271,11 +246,9 @@ spec:
                     type: object
                   secretRef:
                     description: The Secret that holds a kubeconfig.
-                    nullable: true
                     properties:
                       key:
                         description: The entry. Defaults to `value`, then `value.yaml`.
-                        nullable: true
                         type: string
                       name:
                         description: The Secret's name.
@@ -291,13 +264,11 @@ spec:
                 description: Text to put before every name.
                 maxLength: 200
                 minLength: 1
-                nullable: true
                 type: string
               nameSuffix:
                 description: Text to put after every name.
                 maxLength: 200
                 minLength: 1
-                nullable: true
                 type: string
               patches:
                 description: Patches to apply after the folder's own.
@@ -309,35 +280,27 @@ spec:
                       type: string
                     target:
                       description: The objects to patch. Without it, a strategic merge patch names its own object.
-                      nullable: true
                       properties:
                         annotationSelector:
                           description: A selector in the same syntax, over annotations.
-                          nullable: true
                           type: string
                         group:
                           description: A regular expression for the API group.
-                          nullable: true
                           type: string
                         kind:
                           description: A regular expression for the kind.
-                          nullable: true
                           type: string
                         labelSelector:
                           description: A label selector, as kubectl takes it.
-                          nullable: true
                           type: string
                         name:
                           description: A regular expression for the name.
-                          nullable: true
                           type: string
                         namespace:
                           description: A regular expression for the namespace.
-                          nullable: true
                           type: string
                         version:
                           description: A regular expression for the API version.
-                          nullable: true
                           type: string
                       type: object
                   required:
@@ -346,11 +309,9 @@ spec:
                 type: array
               path:
                 description: The folder to build. Defaults to the source's root.
-                nullable: true
                 type: string
               postBuild:
                 description: Variables to substitute in the built objects.
-                nullable: true
                 properties:
                   substitute:
                     additionalProperties:
@@ -387,7 +348,6 @@ spec:
                     enum:
                     - WithVariables
                     - Always
-                    nullable: true
                     type: string
                 type: object
               prune:
@@ -395,19 +355,16 @@ spec:
                 type: boolean
               retryInterval:
                 description: How long after a failed run the next one starts. Defaults to `interval`.
-                nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
               serviceAccountName:
                 description: The ServiceAccount, in this namespace, to act as.
-                nullable: true
                 type: string
               sourceRef:
                 description: Where the files come from.
                 properties:
                   apiVersion:
                     description: Not used.
-                    nullable: true
                     type: string
                   kind:
                     description: The source's kind.
@@ -422,7 +379,6 @@ spec:
                     type: string
                   namespace:
                     description: The source's namespace. Defaults to this resource's.
-                    nullable: true
                     type: string
                 required:
                 - kind
@@ -435,11 +391,9 @@ spec:
                 description: The namespace to put every object in. It is not created.
                 maxLength: 63
                 minLength: 1
-                nullable: true
                 type: string
               timeout:
                 description: The limit on each phase of a run. Defaults to 30s less than `interval`; at least 30s.
-                nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
               wait:
@@ -454,7 +408,6 @@ spec:
             default:
               observedGeneration: -1
             description: What the last run of a Kustomization did.
-            nullable: true
             properties:
               conditions:
                 description: Stalled, Reconciling, Ready and Healthy.
@@ -531,7 +484,6 @@ spec:
                 type: array
               inventory:
                 description: The objects that this resource manages.
-                nullable: true
                 properties:
                   entries:
                     description: One entry for each object, in the order of applying.
@@ -554,24 +506,19 @@ spec:
                 type: object
               lastAppliedOriginRevision:
                 description: The upstream revision that the last applied artifact was made from.
-                nullable: true
                 type: string
               lastAppliedRevision:
                 description: The last revision that was applied, pruned and found healthy.
-                nullable: true
                 type: string
               lastAttemptedRevision:
                 description: The last revision whose build was started.
-                nullable: true
                 type: string
               lastHandledReconcileAt:
                 description: The value of the last reconcile request that was answered.
-                nullable: true
                 type: string
               observedGeneration:
                 description: The last generation that became Ready, or stalled on its own spec.
                 format: int64
-                nullable: true
                 type: integer
             type: object
         required:

@@ -107,6 +107,11 @@ impl Error {
         &self.object
     }
 
+    /// `file:line` of the field or object at fault, where that is known.
+    pub fn location(&self) -> Option<&str> {
+        self.location.as_deref()
+    }
+
     /// The cause alone, by which errors of many objects can be told to be the same.
     pub fn cause(&self) -> impl fmt::Display {
         &self.cause

@@ -89,7 +89,7 @@ impl Applier {
         loop {
             match wait.next().await {
                 Ok(Progress::Healthy) => break,
-                Ok(Progress::Waiting(_)) => {}
+                Ok(Progress::Waiting(..)) => {}
                 Err(error) => {
                     let object = error.first().clone();
                     return Err(Cause::Unsettled(error).about(&object));

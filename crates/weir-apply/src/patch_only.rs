@@ -5,7 +5,6 @@
 //! the only record of which fields those are.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::applier::{MANAGER, despite_conflicts};
 use crate::cluster::DryRun;
@@ -31,10 +30,8 @@ impl PatchManagers {
         let mut id = owner.to_string();
         let room = LONGEST_MANAGER - PATCH_PREFIX.len();
         if id.len() > room {
-            let digest: String = Sha256::digest(&id)[..8]
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
+            let digest = ring::digest::digest(&ring::digest::SHA256, id.as_bytes());
+            let digest = hex::encode(&digest.as_ref()[..8]);
             id.truncate(id.floor_char_boundary(room - digest.len()));
             id += &digest;
         }

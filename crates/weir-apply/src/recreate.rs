@@ -35,14 +35,13 @@ impl Applier {
         let Some(status) = refusal.status().filter(|status| status.code == 422) else {
             return false;
         };
-        let mut causes = status
+        let causes = status
             .details
-            .iter()
-            .flat_map(|details| &details.causes)
-            .peekable();
+            .as_ref()
+            .map_or(&[][..], |details| &details.causes);
         // A CRD's author words its rules freely, so there the trial creation must decide alone.
-        let immutable = causes.peek().is_some()
-            && causes.all(|cause| {
+        let immutable = !causes.is_empty()
+            && causes.iter().all(|cause| {
                 let worded_so = IMMUTABLE.iter().any(|words| cause.message.contains(words));
                 cause.field != "metadata.uid" && (worded_so || !object.is_built_in())
             });

@@ -37,8 +37,10 @@ pub enum Class {
     PathNotFound,
     /// A file of a plain folder, or a built object, is not a Kubernetes object.
     Decode,
-    /// A file or an object could not be decrypted.
-    Decryption,
+    /// A generator's input or a patch could not be decrypted.
+    FileDecryption,
+    /// The object of this name could not be decrypted.
+    ObjectDecryption(String),
     /// Anything that kustomize would refuse.
     Build,
     /// Variables could not be substituted into the object of this name.
@@ -64,7 +66,10 @@ impl Error {
         let start = match &self.class {
             Class::PathNotFound => "kustomization path not found".into(),
             Class::Decode => "failed to decode Kubernetes YAML".into(),
-            Class::Decryption => "decryption failed".into(),
+            Class::FileDecryption => "error decrypting sources".into(),
+            Class::ObjectDecryption(name) => {
+                format!("decryption failed for '{}'", one_line(name, 80))
+            }
             Class::Build => "kustomize build failed".into(),
             Class::PostBuild(name) => format!("post build failed for '{}'", one_line(name, 80)),
         };

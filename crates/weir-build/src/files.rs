@@ -283,7 +283,7 @@ impl<'a> Files<'a> {
         let failed = |error| {
             Cause::Undecryptable(self.name(&directory.join(path)), error)
                 .at(at)
-                .classed(Class::Decryption)
+                .classed(Class::FileDecryption)
         };
         if let Some(bytes) = plaintext.map_err(failed)? {
             source.bytes = bytes;

@@ -1,5 +1,23 @@
-//! Joins the steps from a Kustomization and its inputs to objects and a plan.
+//! Joins the steps: a Kustomization and its inputs become a [`Build`], and a [`Rollout`] takes
+//! that to a cluster plan by plan. Nothing here watches, writes status or prints.
 
+mod build;
+mod checks;
+mod connect;
+mod decrypt;
+mod dependencies;
+mod engine;
 mod inputs;
+mod kubeconfig;
+mod redact;
+mod rollout;
+mod settings;
 
+pub use build::{Build, BuildError};
+pub use checks::{Checks, SpecError};
+pub use connect::ConnectError;
+pub use dependencies::{Requirement, find_cycle};
+pub use engine::{Engine, KustomizationRef, ReadError, blocking};
 pub use inputs::{BuildInputs, Directory, Remotes, SnapshotFiles};
+pub use rollout::Rollout;
+pub use settings::Settings;

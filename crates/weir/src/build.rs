@@ -90,7 +90,7 @@ fn build(args: &Args) -> Result<Build, Failure> {
         ..Options::default()
     };
     let remotes = (!args.no_remote_bases).then(|| Remotes::for_user(args.limits.for_sources()));
-    let inputs = BuildInputs { files, remotes };
+    let inputs = BuildInputs::new(files, remotes);
     let dir = args.dir.as_deref().unwrap_or(here);
     let located = || {
         inputs

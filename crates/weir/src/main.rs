@@ -4,6 +4,7 @@ mod build;
 mod flux_file;
 mod limits;
 mod report;
+mod run;
 
 use std::process::ExitCode;
 
@@ -23,11 +24,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<run::Flags>),
     Build(build::Args),
 }
 
 fn main() -> ExitCode {
     match Cli::parse().command {
+        Command::Run(flags) => run::run(&flags),
         Command::Build(args) => build::run(&args),
     }
 }

@@ -55,6 +55,20 @@ impl Repo {
         Ok(self)
     }
 
+    /// Copies a folder's files, at any depth, to `path` in the work folder.
+    pub fn copy(&self, folder: &Path, path: &str) -> Result<&Self> {
+        for entry in std::fs::read_dir(folder)? {
+            let entry = entry?;
+            let target = format!("{path}/{}", entry.file_name().display());
+            if entry.file_type()?.is_dir() {
+                self.copy(&entry.path(), &target)?;
+            } else {
+                self.write(&target, std::fs::read(entry.path())?)?;
+            }
+        }
+        Ok(self)
+    }
+
     /// Removes a file, or a folder with all that it holds.
     pub fn remove(&self, path: &str) -> Result<&Self> {
         let path = self.work.join(path);

@@ -74,8 +74,8 @@ impl fmt::Display for HealthError {
 pub enum Progress {
     /// Every object is healthy.
     Healthy,
-    /// These objects are not healthy yet.
-    Waiting(Vec<Blocker>),
+    /// The first object that is not healthy yet, and how many more are not.
+    Waiting(Box<Blocker>, usize),
 }
 
 /// A wait in progress. Dropping it ends the wait.
@@ -129,12 +129,12 @@ impl<'a> Wait<'a> {
             if let Some(error) = self.failure(&blockers) {
                 return Err(error);
             }
-            if blockers.is_empty() {
+            let earlier = std::mem::replace(&mut self.blockers, blockers);
+            let Some((first, others)) = self.blockers.split_first() else {
                 return Ok(Progress::Healthy);
-            }
-            if blockers != self.blockers {
-                self.blockers.clone_from(&blockers);
-                return Ok(Progress::Waiting(blockers));
+            };
+            if (earlier.first(), earlier.len()) != (Some(first), self.blockers.len()) {
+                return Ok(Progress::Waiting(Box::new(first.clone()), others.len()));
             }
         }
     }

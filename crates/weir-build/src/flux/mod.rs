@@ -138,7 +138,7 @@ fn decrypt(files: &Files<'_>, resource: &mut Resource) -> Result<bool> {
     let failed = |error| {
         Cause::Undecryptable(resource.id().to_string(), error)
             .at(resource.at)
-            .classed(Class::Decryption)
+            .classed(Class::ObjectDecryption(resource.id().to_string()))
     };
     let Some(plaintext) = files
         .inputs

@@ -7,17 +7,29 @@ mod snapshot;
 pub use directory::Directory;
 pub use remotes::Remotes;
 pub use snapshot::SnapshotFiles;
-use weir_build::{Checkout, Entry, InputError, Inputs, Repository};
+use weir_build::{Checkout, EncryptedFile, Entry, InputError, Inputs, Repository};
+use weir_yaml::Node;
+
+use crate::decrypt::Decryptor;
 
 /// A tree of files, together with the way to its remote bases.
 pub struct BuildInputs<F> {
     /// The tree.
     pub files: F,
-    /// `None` refuses remote bases and remote files, as `--no-remote-bases` asks.
-    pub remotes: Option<Remotes>,
+    remotes: Option<Remotes>,
+    pub(crate) decryptor: Option<Decryptor>,
 }
 
 impl<F> BuildInputs<F> {
+    /// With no `remotes`, remote bases and remote files are refused, as `--no-remote-bases` asks.
+    pub fn new(files: F, remotes: Option<Remotes>) -> Self {
+        Self {
+            files,
+            remotes,
+            decryptor: None,
+        }
+    }
+
     fn remotes(&self) -> Result<&Remotes, InputError> {
         self.remotes
             .as_ref()
@@ -44,5 +56,17 @@ impl<F: Inputs> Inputs for BuildInputs<F> {
 
     fn download(&self, url: &str, _limit: usize) -> Result<Vec<u8>, InputError> {
         self.remotes()?.download(url)
+    }
+
+    fn decrypt_file(&self, file: &EncryptedFile<'_>) -> Result<Option<Vec<u8>>, InputError> {
+        self.decryptor
+            .as_ref()
+            .map_or(Ok(None), |decryptor| decryptor.file(file))
+    }
+
+    fn decrypt_object(&self, object: &Node) -> Result<Option<Node>, InputError> {
+        self.decryptor
+            .as_ref()
+            .map_or(Ok(None), |decryptor| decryptor.object(object))
     }
 }

@@ -1,0 +1,143 @@
+//! Leader election that Flux's own controller takes part in.
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use weir_apply::{ApiError, with_deadline};
+
+use crate::board::{Key, Subscription};
+use crate::config::Election;
+
+/// A stop must not hang on a server that is gone.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Candidate {
+    api: Api<Lease>,
+    name: String,
+    identity: String,
+    timing: Election,
+    /// Another holder's record, and when it was first seen. Clocks differ, so a lease has
+    /// expired only when it has stood still for its term by ours.
+    sighting: Option<(LeaseSpec, Instant)>,
+}
+
+impl Candidate {
+    pub(crate) fn new(client: Client, lease: &Key, timing: Election) -> Self {
+        Self {
+            api: Api::namespaced(client, &lease.namespace),
+            name: lease.name.clone(),
+            identity: format!("{}_{:016x}", crate::host_name(), fastrand::u64(..)),
+            timing,
+            sighting: None,
+        }
+    }
+
+    /// Waits to become the leader, and returns when the winning request was sent.
+    pub(crate) async fn win(&mut self, news: &mut Subscription<Lease>) -> Instant {
+        loop {
+            let asked = Instant::now();
+            match self.claim().await {
+                Ok(true) => return asked,
+                Ok(false) => {}
+                Err(error) => tracing::error!(%error, "cannot take the lease {}", self.name),
+            }
+            let _ = timeout(self.timing.retry_period, news.changed()).await;
+        }
+    }
+
+    /// Renews the lease, and returns before anyone else can take it if that stops working.
+    pub(crate) async fn hold(&mut self, mut renewed: Instant) {
+        loop {
+            let deadline = renewed + self.timing.renew_deadline;
+            let renewal = async {
+                sleep(self.timing.retry_period).await;
+                (Instant::now(), self.claim().await)
+            };
+            match timeout_at(deadline, renewal).await {
+                Ok((asked, Ok(true))) => renewed = asked,
+                Ok((_, Err(error))) => {
+                    tracing::error!(%error, "cannot renew the lease {}", self.name)
+                }
+                Ok((_, Ok(false))) | Err(_) => return,
+            }
+        }
+    }
+
+    /// Lets a standby take over at once.
+    pub(crate) async fn resign(&self) {
+        let release = async {
+            let mut lease = self.api.get(&self.name).await?;
+            if let Some(spec) = lease.spec.as_mut().filter(|spec| self.is_holder(spec)) {
+                spec.holder_identity = None;
+                self.api
+                    .replace(&self.name, &PostParams::default(), &lease)
+                    .await?;
+            }
+            kube::Result::<()>::Ok(())
+        };
+        if self.timing.release_on_cancel
+            && !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(())))
+        {
+            tracing::warn!("cannot release the lease {}, which will expire", self.name);
+        }
+    }
+
+    /// Takes or renews the lease, unless another holds it.
+    async fn claim(&mut self) -> Result<bool, ApiError> {
+        let stored = with_deadline(self.api.get_opt(&self.name)).await?;
+        let exists = stored.is_some();
+        let metadata = ObjectMeta {
+            name: Some(self.name.clone()),
+            ..ObjectMeta::default()
+        };
+        let mut lease = stored.unwrap_or(Lease {
+            metadata,
+            spec: None,
+        });
+        let spec = lease.spec.get_or_insert_default();
+        let now = Some(MicroTime(Timestamp::now()));
+        if !self.is_holder(spec) {
+            if !self.is_vacant(spec) {
+                return Ok(false);
+            }
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(self.timing.lease_duration.as_secs_f64().ceil() as i32);
+        // The version that was read goes with the write, so of two candidates one is refused.
+        if exists {
+            with_deadline(self.api.replace(&self.name, &PostParams::default(), &lease)).await?;
+        } else {
+            with_deadline(self.api.create(&PostParams::default(), &lease)).await?;
+        }
+        Ok(true)
+    }
+
+    fn is_holder(&self, spec: &LeaseSpec) -> bool {
+        spec.holder_identity.as_ref() == Some(&self.identity)
+    }
+
+    fn is_vacant(&mut self, spec: &LeaseSpec) -> bool {
+        self.sighting.take_if(|(seen, _)| seen != spec);
+        let (_, since) = self
+            .sighting
+            .get_or_insert_with(|| (spec.clone(), Instant::now()));
+        let term = Duration::from_secs(
+            spec.lease_duration_seconds
+                .unwrap_or(0)
+                .unsigned_abs()
+                .into(),
+        );
+        spec.holder_identity.as_deref().is_none_or(str::is_empty) || since.elapsed() > term
+    }
+}

@@ -1,0 +1,295 @@
+//! Reconciles a GitRepository: fetches, verifies, and publishes an artifact.
+
+mod failure;
+mod request;
+mod storage;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use weir_api::{Artifact, GitRepository, GitRepositorySpec, GitRepositoryStatus, SourceKind};
+use weir_engine::blocking;
+use weir_source::{Checkout, Include, Selection};
+
+use self::failure::{ABNORMAL, Failure, Step, VERIFIED};
+use self::storage::Shelf;
+pub(crate) use self::storage::Storage;
+use crate::board::{Board, Key};
+use crate::conditions::{READY, SUCCEEDED, Truth};
+use crate::context::Context;
+use crate::events::Severity;
+use crate::observed::{CommonStatus, Kind};
+use crate::run::{Next, Run};
+use crate::sources::{Sources, Unavailable};
+use crate::task::{self, Reconciler, UNSUPPORTED};
+
+const IN_STORAGE: &str = "ArtifactInStorage";
+
+/// A fetch mostly waits for its server, and a few that hang must not hold up the rest.
+const FETCHES_PER_WORKER: usize = 4;
+
+impl Kind for GitRepository {
+    type Spec = GitRepositorySpec;
+    type Status = GitRepositoryStatus;
+
+    const COMPONENT: &str = "source-controller";
+    const MANAGER: &str = "source-controller";
+
+    fn is_suspended(spec: &Self::Spec) -> bool {
+        spec.suspend
+    }
+
+    fn common(status: &mut Self::Status) -> CommonStatus<'_> {
+        CommonStatus {
+            conditions: &mut status.conditions,
+            observed_generation: &mut status.observed_generation,
+            last_handled_reconcile_at: &mut status.last_handled_reconcile_at,
+        }
+    }
+}
+
+pub(crate) async fn supervise(
+    context: &Arc<Context>,
+    sources: &Arc<Sources>,
+    storage: &Storage,
+) -> Infallible {
+    let fetcher = Fetcher {
+        context: context.clone(),
+        sources: sources.clone(),
+        storage: storage.clone(),
+    };
+    // Whatever is left is from before another controller had its turn.
+    storage.keys().iter().for_each(|key| fetcher.forget(key));
+    let workers = context.config.workers.saturating_mul(FETCHES_PER_WORKER);
+    task::supervise(context.clone(), fetcher, Board::default(), workers).await
+}
+
+struct Fetcher {
+    context: Arc<Context>,
+    sources: Arc<Sources>,
+    storage: Storage,
+}
+
+type GitRun<'a> = Run<'a, GitRepository>;
+
+impl Reconciler for Fetcher {
+    type Kind = GitRepository;
+    type Memory = Shelf;
+
+    async fn reconcile(
+        &self,
+        run: &mut GitRun<'_>,
+        spec: &GitRepositorySpec,
+        shelf: &mut Shelf,
+    ) -> Next {
+        if let Some(field) = request::unsupported(spec) {
+            return run
+                .stall(
+                    UNSUPPORTED,
+                    &format!("{field} is not supported: weir has no workload identity"),
+                )
+                .await;
+        }
+        let was_failing = run
+            .conditions()
+            .get(READY)
+            .is_some_and(|ready| ready.status == "False");
+        match self.fetch(run, spec, shelf).await {
+            Ok(checkout) => {
+                announce(run, shelf, &checkout, was_failing).await;
+                Next::Around(spec.interval.0)
+            }
+            Err(failure) => {
+                if shelf.current().is_none() {
+                    run.status.artifact = None;
+                    run.conditions().remove(IN_STORAGE);
+                }
+                failure.report(run, spec).await
+            }
+        }
+    }
+
+    /// Even an empty shelf tells the Kustomizations that there is nothing more to wait for.
+    fn conclude(&self, key: &Key, shelf: &Shelf) {
+        self.storage.publish(key, Some(shelf.clone()));
+    }
+
+    async fn finalize(&self, _: &mut GitRun<'_>, _: &GitRepositorySpec) -> Result<(), Next> {
+        Ok(())
+    }
+
+    fn forget(&self, key: &Key) {
+        self.storage.publish(key, None);
+        self.context.cache.forget(&key.to_string());
+    }
+}
+
+impl Fetcher {
+    async fn fetch(
+        &self,
+        run: &mut GitRun<'_>,
+        spec: &GitRepositorySpec,
+        shelf: &mut Shelf,
+    ) -> Result<Checkout, Failure> {
+        let (included_artifacts, includes) = self.includes(run, spec).await?;
+        let source = request::source(&self.context.engine, &run.key, spec).await?;
+        run.enter_phase(if shelf.current().is_some() {
+            "reconciliation in progress"
+        } else {
+            "building artifact"
+        });
+        if run.conditions().get(READY).is_none() {
+            // It would only delay the first artifact to fail here; the last write tells.
+            let _ = run.save_progress("building artifact").await;
+        }
+        let (cache, key) = (self.context.cache.clone(), run.key.to_string());
+        let checkout = blocking(move || cache.fetch(&key, &source))
+            .await
+            .map_err(Step::Fetch.failed())?;
+        self.verify(run, spec, &checkout).await?;
+
+        let selection = Selection {
+            sparse_checkout: spec.sparse_checkout.clone(),
+            includes,
+            ignore: spec.ignore.clone(),
+        };
+        let fetched = checkout.clone();
+        let snapshot = blocking(move || fetched.snapshot(&selection))
+            .await
+            .map_err(Step::Fetch.failed())?;
+        let stored = self
+            .storage
+            .store(
+                &run.key,
+                shelf,
+                &checkout,
+                snapshot,
+                run.status.artifact.as_ref(),
+            )
+            .await;
+        stored.map_err(|error| Step::Store.fails("ArchiveOperationFailed", error))?;
+
+        run.status.included_artifacts = included_artifacts;
+        run.status.observed_ignore.clone_from(&spec.ignore);
+        run.status.observed_include.clone_from(&spec.include);
+        run.status
+            .observed_sparse_checkout
+            .clone_from(&spec.sparse_checkout);
+        run.status.observed_recurse_submodules = spec.recurse_submodules;
+        Ok(checkout)
+    }
+
+    async fn includes(
+        &self,
+        run: &mut GitRun<'_>,
+        spec: &GitRepositorySpec,
+    ) -> Result<(Vec<Artifact>, Vec<Include>), Failure> {
+        let (mut artifacts, mut includes) = (Vec::new(), Vec::new());
+        for include in &spec.include {
+            let name = &include.repository.name;
+            let no_artifact = format!("no artifact available for include '{name}'");
+            let offer = self
+                .sources
+                .offer(
+                    SourceKind::GitRepository,
+                    &run.key.resolve(None, name),
+                    run.triggers,
+                )
+                .await;
+            let offer = offer.map_err(|cause| match cause {
+                Unavailable::Unread(error) => Step::Include.fails(
+                    "NotFound",
+                    format!("could not get resource for include '{name}': {error}"),
+                ),
+                _ => Step::Include.fails("NoArtifact", &no_artifact),
+            })?;
+            let snapshot = self.sources.open(&offer, spec.timeout.0).await;
+            includes.push(Include {
+                snapshot: snapshot.map_err(|error| {
+                    Step::Include.fails("NoArtifact", format!("{no_artifact}: {error}"))
+                })?,
+                from_path: include.from_path.clone().unwrap_or_default(),
+                to_path: include
+                    .to_path
+                    .clone()
+                    .filter(|path| !path.is_empty())
+                    .unwrap_or_else(|| name.clone()),
+            });
+            artifacts.push(offer.artifact);
+        }
+        Ok((artifacts, includes))
+    }
+
+    async fn verify(
+        &self,
+        run: &mut GitRun<'_>,
+        spec: &GitRepositorySpec,
+        checkout: &Checkout,
+    ) -> Result<(), Failure> {
+        let Some(verification) = &spec.verify else {
+            run.status.source_verification_mode = None;
+            run.conditions().remove(VERIFIED);
+            return Ok(());
+        };
+        let keys = self
+            .context
+            .engine
+            .secret(&run.key.namespace, &verification.secret_ref.name)
+            .await;
+        let keys = keys.map_err(|error| {
+            Step::Verify.fails(
+                "VerificationError",
+                format!("public keys secret error: {error}"),
+            )
+        })?;
+        let ((mode, mode_name), checkout) =
+            (request::verify_mode(verification.mode), checkout.clone());
+        let message = blocking(move || checkout.verify(mode, &keys))
+            .await
+            .map_err(Step::Verify.failed())?;
+        run.status.source_verification_mode = Some(mode_name.to_owned());
+        run.conditions()
+            .set(VERIFIED, Truth::True, SUCCEEDED, &message);
+        Ok(())
+    }
+}
+
+async fn announce(run: &mut GitRun<'_>, shelf: &Shelf, checkout: &Checkout, was_failing: bool) {
+    let Some(artifact) = shelf.current().map(|stored| &stored.artifact) else {
+        return;
+    };
+    let previous = run.status.artifact.replace(artifact.clone());
+    let message = format!("stored artifact for revision '{}'", artifact.revision);
+    ABNORMAL
+        .iter()
+        .for_each(|kind| run.conditions().remove(kind));
+    run.conditions()
+        .set(IN_STORAGE, Truth::True, SUCCEEDED, &message);
+    run.succeed(SUCCEEDED, &message);
+
+    run.event_metadata.extend([
+        (
+            "source.toolkit.fluxcd.io/revision".to_owned(),
+            artifact.revision.clone(),
+        ),
+        (
+            "source.toolkit.fluxcd.io/digest".to_owned(),
+            artifact.digest.clone(),
+        ),
+    ]);
+    let stored = format!("stored artifact for commit '{}'", checkout.subject());
+    if previous
+        .is_none_or(|old| (&old.revision, &old.digest) != (&artifact.revision, &artifact.digest))
+    {
+        run.event(Severity::Info, "NewArtifact", &stored).await;
+    } else if was_failing {
+        run.event(Severity::Info, SUCCEEDED, &stored).await;
+    } else {
+        let message = format!(
+            "no changes since last reconciliation: observed revision '{}'",
+            artifact.revision
+        );
+        run.event(Severity::Trace, "GitOperationSucceeded", &message)
+            .await;
+    }
+}

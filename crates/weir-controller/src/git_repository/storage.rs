@@ -1,0 +1,179 @@
+//! The artifacts that weir has made, as snapshots for its own builds and as tarballs for others.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use futures::stream;
+use weir_api::Artifact;
+use weir_engine::blocking;
+use weir_source::{Checkout, Snapshot};
+
+use crate::Config;
+use crate::board::{Board, Key, Subscription};
+use crate::conditions::now;
+
+const CHUNK: usize = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("unable to archive artifact to storage: {0}")]
+pub(crate) enum StorageError {
+    File(#[from] std::io::Error),
+    Archive(#[from] weir_source::Error),
+}
+
+pub(crate) struct Stored {
+    pub(crate) artifact: Artifact,
+    pub(crate) snapshot: Snapshot,
+    /// It has no name, so it cannot outlive the process or be reached by a path.
+    tarball: File,
+    made: Instant,
+}
+
+/// One source's artifacts, newest first.
+#[derive(Clone, Default)]
+pub(crate) struct Shelf(Vec<Arc<Stored>>);
+
+impl Shelf {
+    pub(crate) fn current(&self) -> Option<&Stored> {
+        self.0.first().map(Arc::as_ref)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Storage {
+    shelves: Board<Shelf>,
+    folder: PathBuf,
+    address: String,
+    records: usize,
+    ttl: Duration,
+}
+
+impl Storage {
+    pub(crate) fn new(config: &Config, address: String) -> Self {
+        Self {
+            shelves: Board::default(),
+            folder: config.storage_path.clone(),
+            address,
+            records: config.artifact_records.max(1),
+            ttl: config.artifact_ttl,
+        }
+    }
+
+    /// A source has no shelf until its first run has ended.
+    pub(crate) fn subscribe(&self, key: &Key) -> Subscription<Shelf> {
+        self.shelves.subscribe(key)
+    }
+
+    pub(crate) fn publish(&self, key: &Key, shelf: Option<Shelf>) {
+        self.shelves.publish(key, shelf);
+    }
+
+    pub(crate) fn keys(&self) -> Vec<Key> {
+        self.shelves.keys()
+    }
+
+    /// Puts the snapshot first on the shelf, unless it is there already. `announced` is what the
+    /// source's status says, whose time is kept if the tarball comes out the same.
+    pub(crate) async fn store(
+        &self,
+        key: &Key,
+        shelf: &mut Shelf,
+        checkout: &Checkout,
+        snapshot: Snapshot,
+        announced: Option<&Artifact>,
+    ) -> Result<(), StorageError> {
+        let revision = checkout.revision().to_owned();
+        if shelf.current().is_none_or(|stored| {
+            stored.artifact.revision != revision || stored.snapshot.id() != snapshot.id()
+        }) {
+            let (folder, files) = (self.folder.clone(), snapshot.clone());
+            let (tarball, written) = blocking(move || {
+                let tarball = tempfile::tempfile_in(folder)?;
+                let written = files.write_tarball(std::io::BufWriter::new(&tarball))?;
+                Ok::<_, StorageError>((tarball, written))
+            })
+            .await?;
+            let path = format!("gitrepository/{key}/{}.tar.gz", checkout.commit());
+            let same =
+                announced.filter(|old| old.digest == written.digest && old.revision == revision);
+            let artifact = Artifact {
+                url: format!("http://{}/{path}", self.address),
+                path,
+                revision,
+                last_update_time: same.map_or_else(now, |old| old.last_update_time.clone()),
+                digest: written.digest,
+                size: written.size.try_into().ok(),
+                metadata: Default::default(),
+            };
+            shelf.0.insert(
+                0,
+                Arc::new(Stored {
+                    artifact,
+                    snapshot,
+                    tarball,
+                    made: Instant::now(),
+                }),
+            );
+        }
+        // A consumer may still be on its way to an artifact that was just replaced.
+        let recently_replaced = shelf
+            .0
+            .iter()
+            .take_while(|successor| successor.made.elapsed() < self.ttl)
+            .count();
+        shelf.0.truncate(self.records.min(recently_replaced + 1));
+        // Before the status is written, so that a URL works as soon as it is shown.
+        self.publish(key, Some(shelf.clone()));
+        Ok(())
+    }
+
+    pub(crate) fn routes(&self) -> Router {
+        Router::new()
+            .route("/gitrepository/{namespace}/{name}/{file}", get(download))
+            .with_state(self.clone())
+    }
+}
+
+async fn download(
+    State(storage): State<Storage>,
+    Path((namespace, name, file)): Path<(String, String, String)>,
+) -> impl IntoResponse {
+    let path = format!("gitrepository/{namespace}/{name}/{file}");
+    let shelf = storage
+        .shelves
+        .get(&Key { namespace, name })
+        .ok_or(StatusCode::NOT_FOUND)?;
+    let stored = shelf
+        .0
+        .iter()
+        .find(|stored| stored.artifact.path == path)
+        .ok_or(StatusCode::NOT_FOUND)?
+        .clone();
+    let headers = [
+        (header::CONTENT_TYPE, "application/gzip".to_owned()),
+        (
+            header::CONTENT_LENGTH,
+            stored.artifact.size.unwrap_or_default().to_string(),
+        ),
+    ];
+    // By offset, because downloads that run at once share the one open file.
+    let chunks = stream::try_unfold(0, move |offset| {
+        let stored = stored.clone();
+        blocking(move || {
+            let mut chunk = vec![0; CHUNK];
+            let length = stored.tarball.read_at(&mut chunk, offset)?;
+            chunk.truncate(length);
+            std::io::Result::Ok((length > 0).then_some((chunk, offset + length as u64)))
+        })
+    });
+    Ok::<_, StatusCode>((headers, Body::from_stream(chunks)))
+}

@@ -1,0 +1,153 @@
+//! Builds a revision and rolls it out. Status is written ahead of the first change to the cluster,
+//! and not at all on the way if nothing changes.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
+
+use weir_apply::{Action, Change, Cluster, ObjectRef};
+use weir_engine::{Build, Checks, KustomizationRef, Rollout};
+use weir_source::ErrorKind;
+
+use super::{Deployer, Failure, KsRun, Memory, health, phase};
+use crate::conditions::PROGRESSING;
+use crate::events::Severity;
+use crate::sources::Offer;
+
+const IN_PROGRESS: &str = "Reconciliation in progress";
+/// How often the absent object of a patch-only manifest is looked for.
+const ABSENT_POLL: Duration = Duration::from_secs(2);
+
+impl Deployer {
+    pub(super) async fn build(
+        &self,
+        run: &mut KsRun<'_>,
+        kustomization: KustomizationRef<'_>,
+        offer: &Offer,
+    ) -> Result<Build, Failure> {
+        let (spec, revision) = (kustomization.spec, &offer.artifact.revision);
+        run.enter_phase(&phase("Fetching manifests", revision, spec));
+        let snapshot = self.sources.open(offer, spec.effective_timeout()).await;
+        let snapshot = snapshot.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Failure::ArtifactGone,
+            _ => Failure::Download(error),
+        })?;
+        let build = self.context.engine.build(kustomization, snapshot).await;
+        if !build.as_ref().is_err_and(|error| error.is_missing_path()) {
+            run.enter_phase(&phase("Building manifests", revision, spec));
+            run.status.last_attempted_revision = Some(revision.clone());
+        }
+        build.map_err(Failure::Build)
+    }
+
+    /// Applies, prunes and checks health.
+    pub(super) async fn deliver(
+        &self,
+        run: &mut KsRun<'_>,
+        kustomization: KustomizationRef<'_>,
+        build: Build,
+        checks: Checks,
+        revision: &str,
+        memory: &mut Memory,
+    ) -> Result<(), Failure> {
+        run.enter_phase(&phase("Detecting drift", revision, kustomization.spec));
+        let applier = self.context.engine.connect(kustomization).await?;
+        let mut rollout = Rollout::new(applier, kustomization, build).map_err(Failure::Apply)?;
+        let applied = apply(run, &mut rollout).await;
+        warn(run, kustomization, rollout.warnings(), revision, memory).await;
+        applied?;
+        let changed = rollout.describe_changes();
+        tell(run, &changed).await;
+
+        let plan = rollout
+            .plan_prune(kustomization.spec.prune)
+            .await
+            .map_err(Failure::Prune)?;
+        if plan.writes() {
+            run.save_progress(IN_PROGRESS)
+                .await
+                .map_err(Failure::Unsaved)?;
+        }
+        let (pruned, errors) = rollout.prune(plan).await;
+        run.status.inventory = Some(rollout.inventory());
+        tell(run, &rollout.describe(&pruned)).await;
+        if !errors.is_empty() {
+            return Err(Failure::Prune(errors));
+        }
+
+        if let Some(absent) = rollout
+            .changes()
+            .iter()
+            .find(|change| change.action == Action::Awaited)
+        {
+            return Err(await_object(run, &rollout, absent));
+        }
+        let is_news =
+            !changed.is_empty() && run.status.last_applied_revision.as_deref() != Some(revision);
+        health::check(run, kustomization, &rollout, checks, revision, is_news).await
+    }
+}
+
+async fn apply(run: &mut KsRun<'_>, rollout: &mut Rollout) -> Result<(), Failure> {
+    while let Some(plan) = rollout.plan_next_stage().await.map_err(Failure::Apply)? {
+        if plan.writes() {
+            // If the process dies after a create, the next one must know of the object.
+            run.status.inventory = Some(rollout.inventory());
+            run.save_progress(IN_PROGRESS)
+                .await
+                .map_err(Failure::Unsaved)?;
+        }
+        rollout.execute(plan).await.map_err(Failure::Apply)?;
+    }
+    Ok(())
+}
+
+async fn tell(run: &mut KsRun<'_>, changes: &[String]) {
+    if !changes.is_empty() {
+        run.event(Severity::Info, PROGRESSING, &changes.join("\n"))
+            .await;
+    }
+}
+
+/// One event for each revision, however often it runs.
+async fn warn(
+    run: &mut KsRun<'_>,
+    kustomization: KustomizationRef<'_>,
+    warnings: &[String],
+    revision: &str,
+    memory: &mut Memory,
+) {
+    let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one((revision, warnings));
+    let told = match memory.warned.replace(fingerprint) {
+        Some(last) => last == fingerprint,
+        None => {
+            let status = kustomization.status;
+            status.last_applied_revision.as_deref() == Some(revision)
+                && status.observed_generation == kustomization.metadata.generation
+        }
+    };
+    if !told && !warnings.is_empty() {
+        run.event(Severity::Warning, "ManifestWarning", &warnings.join("\n"))
+            .await;
+    }
+}
+
+fn await_object(run: &mut KsRun<'_>, rollout: &Rollout, absent: &Change) -> Failure {
+    let subject = rollout.mask_names(&absent.object.to_string());
+    run.triggers.add(
+        subject.clone(),
+        until_present(rollout.cluster().clone(), absent.object.clone()),
+    );
+    Failure::AbsentObject(format!(
+        "{subject} does not exist yet, and weir.gitops/apply: patch never creates an object"
+    ))
+}
+
+/// Polled, since its kind may not exist yet either.
+async fn until_present(cluster: Cluster, object: ObjectRef) {
+    loop {
+        tokio::time::sleep(ABSENT_POLL).await;
+        if matches!(cluster.get(&object).await, Ok(Some(_))) {
+            return;
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Every way that a run can end short of Ready: its reason, its event, and when it is tried again.
+
+use std::time::Duration;
+
+use weir_api::KustomizationSpec;
+use weir_apply::ApiError;
+use weir_engine::{BuildError, ConnectError, SpecError};
+
+use super::KsRun;
+use crate::conditions::{LONGEST_MESSAGE, READY, shorten};
+use crate::events::Severity;
+use crate::run::Next;
+use crate::task::UNSUPPORTED;
+
+const ARTIFACT_FAILED: &str = "ArtifactFailed";
+const APPLY_FAILED: &str = "ReconciliationFailed";
+const PRUNE_FAILED: &str = "PruneFailed";
+const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
+pub(super) const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
+
+pub(super) enum Failure {
+    Spec(SpecError),
+    AccessDenied(String),
+    SourceUnread(ApiError),
+    NoArtifact,
+    ArtifactGone,
+    /// weir has just started, and will have the source's files in a moment.
+    SourceFetching,
+    Download(weir_source::Error),
+    Dependency(String),
+    Build(BuildError),
+    /// One line for each error, then one for each change that was made.
+    Apply(Vec<String>),
+    Prune(Vec<String>),
+    /// A patch-only manifest has no object yet.
+    AbsentObject(String),
+    Unhealthy(String),
+    /// The object whose change ended a health check.
+    Interrupted(String),
+    Unsaved(ApiError),
+}
+
+impl From<SpecError> for Failure {
+    fn from(error: SpecError) -> Self {
+        Self::Spec(error)
+    }
+}
+
+impl From<ConnectError> for Failure {
+    fn from(error: ConnectError) -> Self {
+        Self::Apply(vec![error.to_string()])
+    }
+}
+
+impl Failure {
+    pub(super) fn history_reason(&self) -> Option<&'static str> {
+        match self {
+            Self::Apply(_) => Some(APPLY_FAILED),
+            Self::Prune(_) => Some(PRUNE_FAILED),
+            Self::Unhealthy(_) => Some(HEALTH_CHECK_FAILED),
+            _ => None,
+        }
+    }
+
+    pub(super) async fn report(
+        self,
+        run: &mut KsRun<'_>,
+        spec: &KustomizationSpec,
+        requeue: Duration,
+    ) -> Next {
+        let retry = Next::After(spec.effective_retry_interval());
+        let retrying = format!("retrying in {}", weir_api::Duration(requeue));
+        let (reason, lines) = match self {
+            Self::Spec(error @ SpecError::Unsupported(_)) => {
+                return run.stall(UNSUPPORTED, &error.to_string()).await;
+            }
+            Self::Spec(error) => {
+                let message =
+                    format!("Reconciliation failed terminally due to configuration error: {error}");
+                return run.stall("InvalidCELExpression", &message).await;
+            }
+            Self::AccessDenied(message) => return run.stall("AccessDenied", &message).await,
+            Self::SourceFetching => return Next::Postponed,
+            Self::SourceUnread(error) => {
+                let next = if error.code() == Some(404) {
+                    retry
+                } else {
+                    Next::BackOff(requeue)
+                };
+                return wait(run, ARTIFACT_FAILED, &error.to_string(), next);
+            }
+            Self::NoArtifact => {
+                return wait(
+                    run,
+                    ARTIFACT_FAILED,
+                    &format!("Source artifact not found, {retrying}"),
+                    Next::After(requeue),
+                );
+            }
+            Self::ArtifactGone => {
+                let message = format!("Source is not ready, artifact not found, {retrying}");
+                return wait(run, ARTIFACT_FAILED, &message, Next::After(requeue));
+            }
+            Self::Dependency(message) => {
+                // Every write to a dependency wakes its dependents, and most bring no news.
+                if run
+                    .conditions()
+                    .get(READY)
+                    .is_none_or(|ready| ready.reason != DEPENDENCY_NOT_READY)
+                {
+                    let notice = format!("Dependencies do not meet ready condition, {retrying}");
+                    run.event(Severity::Info, DEPENDENCY_NOT_READY, &notice)
+                        .await;
+                }
+                return wait(run, DEPENDENCY_NOT_READY, &message, Next::After(requeue));
+            }
+            Self::AbsentObject(message) => {
+                run.event(Severity::Info, DEPENDENCY_NOT_READY, &message)
+                    .await;
+                return wait(run, DEPENDENCY_NOT_READY, &message, retry);
+            }
+            Self::Interrupted(subject) => {
+                const REASON: &str = "HealthCheckCanceled";
+                let notice = format!(
+                    "Health checks canceled due to new reconciliation triggered by {subject}"
+                );
+                run.event(Severity::Info, REASON, &notice).await;
+                return wait(
+                    run,
+                    REASON,
+                    &format!("New reconciliation triggered by {subject}"),
+                    retry,
+                );
+            }
+            Self::Unsaved(error) => {
+                return wait(
+                    run,
+                    APPLY_FAILED,
+                    &format!("failed to update status: {error}"),
+                    Next::BackOff(requeue),
+                );
+            }
+            Self::Download(error) => (ARTIFACT_FAILED, vec![error.to_string()]),
+            Self::Build(error) if error.is_missing_path() => {
+                (ARTIFACT_FAILED, vec![error.to_string()])
+            }
+            Self::Build(error) => ("BuildFailed", vec![error.to_string()]),
+            Self::Apply(lines) => (APPLY_FAILED, lines),
+            Self::Prune(mut lines) => {
+                lines
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|first| first.insert_str(0, "delete failed, errors: "));
+                (PRUNE_FAILED, lines)
+            }
+            Self::Unhealthy(message) => (HEALTH_CHECK_FAILED, vec![message]),
+        };
+        run.fail(reason, &summarize(&lines));
+        run.event(Severity::Error, reason, &lines.join("\n")).await;
+        retry
+    }
+}
+
+/// Not Ready, with nothing to alert anyone about.
+fn wait(run: &mut KsRun<'_>, reason: &str, message: &str, next: Next) -> Next {
+    if run
+        .conditions()
+        .get(READY)
+        .is_none_or(|ready| ready.message != message)
+    {
+        tracing::info!(reason, "{message}");
+    }
+    run.fail(reason, message);
+    next
+}
+
+/// As many whole lines as fit a condition. The event has them all.
+fn summarize(lines: &[String]) -> String {
+    const ROOM: usize = LONGEST_MESSAGE - "\nand 100000 more lines: see the events".len();
+    let mut summary = lines
+        .first()
+        .map(|first| shorten(first, ROOM))
+        .unwrap_or_default();
+    for (index, line) in lines.iter().enumerate().skip(1) {
+        if summary.len() + 1 + line.len() > ROOM {
+            return format!(
+                "{summary}\nand {} more lines: see the events",
+                lines.len() - index
+            );
+        }
+        summary = format!("{summary}\n{line}");
+    }
+    summary
+}

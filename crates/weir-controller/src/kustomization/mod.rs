@@ -1,0 +1,189 @@
+//! Reconciles a Kustomization: from its source's files to objects in a cluster, and back to status.
+
+mod configs;
+mod delivery;
+mod failure;
+mod finalize;
+mod health;
+mod history;
+mod preconditions;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
+use weir_engine::KustomizationRef;
+
+use self::configs::Configs;
+use self::failure::Failure;
+use crate::board::Board;
+use crate::context::Context;
+use crate::events::Severity;
+use crate::observed::{CommonStatus, Kind, Observed};
+use crate::run::{Next, Run};
+use crate::sources::Sources;
+use crate::task::{self, Reconciler};
+
+const APPLIED: &str = "ReconciliationSucceeded";
+
+impl Kind for Kustomization {
+    type Spec = KustomizationSpec;
+    type Status = KustomizationStatus;
+
+    const COMPONENT: &str = "kustomize-controller";
+    const MANAGER: &str = "gotk-kustomize-controller";
+
+    fn is_suspended(spec: &Self::Spec) -> bool {
+        spec.suspend
+    }
+
+    fn common(status: &mut Self::Status) -> CommonStatus<'_> {
+        CommonStatus {
+            conditions: &mut status.conditions,
+            observed_generation: &mut status.observed_generation,
+            last_handled_reconcile_at: &mut status.last_handled_reconcile_at,
+        }
+    }
+}
+
+impl Observed<Kustomization> {
+    fn with<'a>(&'a self, spec: &'a KustomizationSpec) -> KustomizationRef<'a> {
+        KustomizationRef {
+            metadata: &self.metadata,
+            spec,
+            status: &self.status,
+        }
+    }
+
+    fn decoded(&self) -> Option<KustomizationRef<'_>> {
+        self.spec.as_ref().ok().map(|spec| self.with(spec))
+    }
+}
+
+pub(crate) async fn supervise(context: &Arc<Context>, sources: &Arc<Sources>) -> Infallible {
+    let fleet = Board::default();
+    let deployer = Deployer {
+        configs: Configs::watch(context).await,
+        context: context.clone(),
+        sources: sources.clone(),
+        fleet: fleet.clone(),
+    };
+    task::supervise(context.clone(), deployer, fleet, context.config.workers).await
+}
+
+struct Deployer {
+    context: Arc<Context>,
+    sources: Arc<Sources>,
+    configs: Configs,
+    fleet: Board<Observed<Kustomization>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// Stands for the last warnings and their revision, which are told once.
+    warned: Option<u64>,
+}
+
+type KsRun<'a> = Run<'a, Kustomization>;
+
+impl Reconciler for Deployer {
+    type Kind = Kustomization;
+    type Memory = Memory;
+
+    async fn reconcile(
+        &self,
+        run: &mut KsRun<'_>,
+        spec: &KustomizationSpec,
+        memory: &mut Memory,
+    ) -> Next {
+        let object = run.object.clone();
+        match self.attempt(run, object.with(spec), memory).await {
+            Ok(()) => {
+                let message = format!(
+                    "Reconciliation finished in {}, next run in {}",
+                    run.elapsed(),
+                    spec.interval
+                );
+                run.event_metadata.insert(
+                    "kustomize.toolkit.fluxcd.io/commit_status".into(),
+                    "update".into(),
+                );
+                run.event(Severity::Info, APPLIED, &message).await;
+                Next::Around(spec.interval.0)
+            }
+            Err(failure) => {
+                failure
+                    .report(run, spec, self.context.config.requeue_dependency)
+                    .await
+            }
+        }
+    }
+
+    async fn finalize(&self, run: &mut KsRun<'_>, spec: &KustomizationSpec) -> Result<(), Next> {
+        let object = run.object.clone();
+        if let Err(failure) = self.clean_up(run, object.with(spec)).await {
+            failure
+                .report(run, spec, self.context.config.requeue_dependency)
+                .await;
+            return Err(Next::BackOff(spec.effective_timeout()));
+        }
+        Ok(())
+    }
+}
+
+impl Deployer {
+    async fn attempt(
+        &self,
+        run: &mut KsRun<'_>,
+        kustomization: KustomizationRef<'_>,
+        memory: &mut Memory,
+    ) -> Result<(), Failure> {
+        let checks = self.context.engine.checks(kustomization)?;
+        self.configs.wake_for(run, kustomization.spec);
+        let offer = self.offer(run, kustomization).await?;
+        let artifact = &offer.artifact;
+        let origin = artifact.metadata.get("org.opencontainers.image.revision");
+        tag_events(run, Some(&artifact.revision), origin);
+        self.require_dependencies(run, kustomization, &checks, &artifact.revision)
+            .await?;
+
+        let build = self.build(run, kustomization, &offer).await?;
+        let digest = build.digest().to_owned();
+        let delivered = self
+            .deliver(
+                run,
+                kustomization,
+                build,
+                checks,
+                &artifact.revision,
+                memory,
+            )
+            .await;
+        if let Some(reason) = delivered
+            .as_ref()
+            .map_or_else(Failure::history_reason, |()| Some(APPLIED))
+        {
+            history::record(run, digest, reason, &artifact.revision, origin);
+        }
+        delivered?;
+        run.status.last_applied_revision = Some(artifact.revision.clone());
+        run.status.last_applied_origin_revision = origin.cloned();
+        run.succeed(APPLIED, &format!("Applied revision: {}", artifact.revision));
+        Ok(())
+    }
+}
+
+fn tag_events(run: &mut KsRun<'_>, revision: Option<&String>, origin: Option<&String>) {
+    for (key, value) in [("revision", revision), ("originRevision", origin)] {
+        run.event_metadata.extend(
+            value.map(|value| (format!("kustomize.toolkit.fluxcd.io/{key}"), value.clone())),
+        );
+    }
+}
+
+fn phase(name: &str, revision: &str, spec: &KustomizationSpec) -> String {
+    format!(
+        "{name} for revision {revision} with a timeout of {}",
+        weir_api::Duration(spec.effective_timeout())
+    )
+}

@@ -1,0 +1,35 @@
+//! The controller: watches resources, schedules their runs, and reports on them in status,
+//! events and metrics. How a step works is the business of the crates that it calls.
+
+mod backoff;
+mod board;
+mod conditions;
+mod config;
+mod context;
+mod election;
+mod events;
+mod git_repository;
+mod kustomization;
+mod lease;
+mod lifecycle;
+mod metrics;
+mod mirror;
+mod notifier;
+mod observed;
+mod run;
+mod servers;
+mod source_mode;
+mod sources;
+mod status;
+mod task;
+
+pub use backoff::Backoff;
+pub use config::{Config, Election, Selector, SourceMode};
+pub use lifecycle::{Error, run};
+
+fn host_name() -> String {
+    hostname::get()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

@@ -1,0 +1,174 @@
+//! From start to stop: serves the ports, gains the right to write, and runs the reconcilers.
+
+use std::convert::{Infallible, identity};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::Client;
+use weir_engine::Engine;
+
+use crate::board::{Board, Subscription};
+use crate::context::Context;
+use crate::election::Candidate;
+use crate::git_repository::Storage;
+use crate::lease::until_held_is;
+use crate::metrics::Metrics;
+use crate::notifier::Notifier;
+use crate::servers::Servers;
+use crate::source_mode::SourceController;
+use crate::sources::Sources;
+use crate::{Config, git_repository, kustomization};
+
+/// Flux's own, so that the two never write at once.
+const LEASE: &str = "kustomize-controller-leader-election";
+
+/// Why the controller could not start, or had to stop.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A port is not available.
+    #[error("cannot listen on {address}: {cause}; choose another with {flag}")]
+    Listen {
+        /// The flag that sets the address.
+        flag: &'static str,
+        /// The address.
+        address: String,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// The cache's folder is not usable.
+    #[error("{0}; choose another folder with --storage-path")]
+    Storage(weir_source::Error),
+    /// No client could be made for events.
+    #[error("cannot post to --events-addr: {0}")]
+    Notifier(reqwest::Error),
+    /// Another instance may be writing by now.
+    #[error("lost the lease {0}")]
+    LostLease(String),
+}
+
+/// Runs until `stop` completes. What is cut off is safe to repeat, so nothing is waited for.
+pub async fn run(
+    client: Client,
+    config: Config,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let cache = weir_source::Cache::open(&config.storage_path, config.source_limits);
+    let cache = Arc::new(cache.map_err(Error::Storage)?);
+    let notifier = config.events_url.clone().map(Notifier::start).transpose();
+    let servers = Servers::bind(&config).await?;
+    let context = Arc::new(Context {
+        engine: Engine::new(client.clone(), cache.clone(), config.engine.clone()),
+        notifier: notifier.map_err(Error::Notifier)?,
+        metrics: Metrics::new(),
+        cache,
+        client,
+        config,
+    });
+    let storage = Storage::new(
+        &context.config,
+        servers.advertised_storage_address(&context.config),
+    );
+    let ready = Arc::new(AtomicBool::new(false));
+    let _serving = servers.serve(&context, &storage, &ready);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
+
+    let leases = Board::default();
+    let (lease, mut mirror) =
+        context.mirror_one::<Lease, _>(&lease_name(&context.config), &leases, identity);
+    let mut candidate = context
+        .config
+        .election
+        .map(|timing| Candidate::new(context.client.clone(), &lease, timing));
+    let work = async {
+        mirror.fill().await;
+        ready.store(true, Ordering::Relaxed);
+        let mut news = leases.subscribe(&lease);
+        let reconcile = || reconcile(&context, &storage);
+        tokio::select! {
+            never = mirror.run() => never,
+            () = async {
+                match &mut candidate {
+                    Some(candidate) => while_leading(candidate, &mut news, reconcile()).await,
+                    None => match while_vacant(&mut news, reconcile).await {},
+                }
+            } => Error::LostLease(lease.to_string()),
+        }
+    };
+    tokio::select! {
+        error = work => return Err(error),
+        () = stop => tracing::info!("stopping"),
+    }
+    if let Some(candidate) = candidate {
+        candidate.resign().await;
+    }
+    Ok(())
+}
+
+fn lease_name(config: &Config) -> String {
+    match &config.shard {
+        None => LEASE.to_owned(),
+        Some(shard) => {
+            let digest = ring::digest::digest(&ring::digest::SHA256, shard.text.as_bytes());
+            format!("{LEASE}-{}", hex::encode(&digest.as_ref()[..4]))
+        }
+    }
+}
+
+/// Returns if the lease is lost.
+async fn while_leading(
+    candidate: &mut Candidate,
+    lease: &mut Subscription<Lease>,
+    work: impl Future<Output = Infallible>,
+) {
+    let since = candidate.win(lease).await;
+    tracing::info!("became the leader");
+    tokio::select! {
+        () = candidate.hold(since) => {}
+        never = work => match never {},
+    }
+}
+
+async fn while_vacant<F: Future<Output = Infallible>>(
+    lease: &mut Subscription<Lease>,
+    work: impl Fn() -> F,
+) -> Infallible {
+    loop {
+        tokio::select! {
+            biased;
+            () = until_held_is(true, lease) => {}
+            never = work() => match never {},
+        }
+        tracing::warn!(
+            "another controller holds the lease {LEASE}: nothing is written until it lets go"
+        );
+        until_held_is(false, lease).await;
+    }
+}
+
+async fn reconcile(context: &Arc<Context>, storage: &Storage) -> Infallible {
+    let mut source_controller = SourceController::find(context).await;
+    let sources = Arc::new(Sources::new(
+        context.clone(),
+        storage.clone(),
+        !source_controller.is_in_charge(),
+    ));
+    let git = async {
+        loop {
+            let builtin = !source_controller.is_in_charge();
+            sources.set_builtin(builtin);
+            tracing::info!(
+                "GitRepository objects are reconciled by {}",
+                if builtin { "weir" } else { "source-controller" }
+            );
+            tokio::select! {
+                never = git_repository::supervise(context, &sources, storage), if builtin => match never {},
+                () = source_controller.until_in_charge_is(builtin) => {}
+            }
+        }
+    };
+    tokio::select! {
+        never = git => never,
+        never = kustomization::supervise(context, &sources) => never,
+    }
+}

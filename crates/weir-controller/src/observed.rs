@@ -1,0 +1,131 @@
+//! A resource as the API server last showed it. Each is decoded on its own, so that one bad
+//! object cannot stop a watch.
+
+use std::fmt::Debug;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::Resource;
+use kube::api::{DynamicObject, ObjectMeta};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use weir_api::{FINALIZER, RECONCILE_REQUEST};
+
+/// A kind that weir reconciles.
+pub(crate) trait Kind: Resource<DynamicType = ()> + Send + Sync + 'static {
+    type Spec: DeserializeOwned + PartialEq + Send + Sync;
+    type Status: Serialize + DeserializeOwned + Clone + Debug + Default + PartialEq + Send + Sync;
+
+    /// The Flux controller that weir stands in for, which alerts and `flux events` know by name.
+    const COMPONENT: &str;
+    /// Writes status and finalizers. A name that begins like the applier's would be taken over
+    /// by a parent Kustomization, which would then strip the finalizer.
+    const MANAGER: &str;
+
+    fn is_suspended(spec: &Self::Spec) -> bool;
+    fn common(status: &mut Self::Status) -> CommonStatus<'_>;
+}
+
+/// The status fields that every kind has.
+pub(crate) struct CommonStatus<'a> {
+    pub(crate) conditions: &'a mut Vec<Condition>,
+    pub(crate) observed_generation: &'a mut Option<i64>,
+    pub(crate) last_handled_reconcile_at: &'a mut Option<String>,
+}
+
+pub(crate) struct Observed<K: Kind> {
+    pub(crate) metadata: ObjectMeta,
+    /// Or why the object cannot be read.
+    pub(crate) spec: Result<K::Spec, String>,
+    /// A field of a newer CRD than weir knows, if the spec sets one.
+    pub(crate) unknown_field: Option<String>,
+    pub(crate) status: K::Status,
+}
+
+impl<K: Kind> PartialEq for Observed<K> {
+    fn eq(&self, other: &Self) -> bool {
+        self.metadata.resource_version == other.metadata.resource_version
+    }
+}
+
+impl<K: Kind> Observed<K> {
+    pub(crate) fn decode(object: DynamicObject) -> Self {
+        let mut unknown_field = None;
+        let spec = decode(&object.data, "spec", |path| unknown_field = Some(path));
+        let (spec, status) = match decode::<Option<K::Status>>(&object.data, "status", drop) {
+            Ok(status) => (spec, status.unwrap_or_default()),
+            Err(cause) => (Err(cause), K::Status::default()),
+        };
+        let metadata = ObjectMeta {
+            managed_fields: None,
+            ..object.metadata
+        };
+        Self {
+            metadata,
+            spec,
+            unknown_field,
+            status,
+        }
+    }
+
+    pub(crate) fn generation(&self) -> i64 {
+        self.metadata.generation.unwrap_or_default()
+    }
+
+    pub(crate) fn request(&self) -> Option<&String> {
+        self.metadata.annotations.as_ref()?.get(RECONCILE_REQUEST)
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub(crate) fn has_finalizer(&self) -> bool {
+        self.metadata
+            .finalizers
+            .iter()
+            .flatten()
+            .any(|name| name == FINALIZER)
+    }
+
+    /// The watch and the replies to writes race, and only versions tell which is ahead. Those of
+    /// one custom resource are decimal numbers that grow.
+    pub(crate) fn is_newer_than(&self, other: &Self) -> bool {
+        let version = |object: &Self| {
+            object
+                .metadata
+                .resource_version
+                .clone()
+                .map(|digits| (digits.len(), digits))
+        };
+        version(self) > version(other)
+    }
+
+    /// Whether the difference from an `earlier` state calls for a run.
+    pub(crate) fn supersedes(&self, earlier: &Self) -> bool {
+        self.is_newer_than(earlier)
+            && (self.generation() != earlier.generation()
+                || self.is_deleted() != earlier.is_deleted()
+                || self
+                    .request()
+                    .is_some_and(|request| Some(request) != earlier.request()))
+    }
+}
+
+fn decode<T: DeserializeOwned>(
+    object: &Value,
+    field: &str,
+    mut on_unknown: impl FnMut(String),
+) -> Result<T, String> {
+    // The library writes `?` for each `Option` on the way.
+    let mut note =
+        |path: serde_ignored::Path<'_>| on_unknown(format!("{field}.{path}").replace(".?", ""));
+    let decoded = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
+        &object[field],
+        &mut note,
+    ));
+    decoded.map_err(|error| match error.path().iter().next() {
+        Some(_) => format!("{field}.{error}"),
+        None => format!("{field}: {}", error.inner()),
+    })
+}

@@ -1,0 +1,168 @@
+//! One run for one resource: what it reports through, and what it asks to be woken by.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::sync::OwnedSemaphorePermit;
+use weir_apply::ApiError;
+
+use crate::board::Key;
+use crate::conditions::{
+    Conditions, LONGEST_MESSAGE, PROGRESSING, READY, RECONCILING, STALLED, Truth, shorten,
+};
+use crate::events::{Notice, Recorder, Severity};
+use crate::observed::{Kind, Observed};
+use crate::status::StatusWriter;
+
+/// When the next run is due, if nothing wakes it sooner.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Next {
+    /// After this interval, with jitter.
+    Around(Duration),
+    After(Duration),
+    /// After a delay that grows with each failure, up to this one.
+    BackOff(Duration),
+    /// Only when woken.
+    Never,
+    /// The run could not start yet, and so has answered nothing.
+    Postponed,
+}
+
+/// The changes that call for another run.
+#[derive(Default)]
+pub(crate) struct Triggers {
+    waiting: FuturesUnordered<BoxFuture<'static, String>>,
+    fired: Option<String>,
+}
+
+impl Triggers {
+    /// `subject` is the object that changes, as `Kind/namespace/name`.
+    pub(crate) fn add(
+        &mut self,
+        subject: String,
+        change: impl Future<Output = ()> + Send + 'static,
+    ) {
+        self.waiting.push(change.map(|()| subject).boxed());
+    }
+
+    /// Waits for the first change and names its subject. Asking again answers at once.
+    pub(crate) async fn fired(&mut self) -> String {
+        if self.fired.is_none() {
+            self.fired = self.waiting.next().await;
+        }
+        match &self.fired {
+            Some(subject) => subject.clone(),
+            None => std::future::pending().await,
+        }
+    }
+}
+
+pub(crate) struct Run<'a, K: Kind> {
+    pub(crate) key: Key,
+    /// The resource as it was when the run began.
+    pub(crate) object: Arc<Observed<K>>,
+    /// The status to be, which is saved at the end or when asked.
+    pub(crate) status: K::Status,
+    /// Goes with every event.
+    pub(crate) event_metadata: BTreeMap<String, String>,
+    pub(crate) triggers: &'a mut Triggers,
+    pub(crate) writer: &'a mut StatusWriter<K>,
+    pub(crate) recorder: &'a mut Recorder,
+    /// Given up before a wait.
+    pub(crate) worker: Option<OwnedSemaphorePermit>,
+    pub(crate) started: Instant,
+}
+
+impl<K: Kind> Run<'_, K> {
+    /// Stamps the generation that this run read, whatever the server holds by now.
+    pub(crate) fn conditions(&mut self) -> Conditions<'_> {
+        Conditions {
+            generation: self.object.generation(),
+            list: K::common(&mut self.status).conditions,
+        }
+    }
+
+    pub(crate) fn elapsed(&self) -> weir_api::Duration {
+        weir_api::Duration(self.started.elapsed())
+    }
+
+    pub(crate) async fn save(&mut self) -> Result<(), ApiError> {
+        self.writer.write(&self.status).await
+    }
+
+    /// Records an event, and logs it.
+    pub(crate) async fn event(&mut self, severity: Severity, reason: &str, message: &str) {
+        let revision = self
+            .event_metadata
+            .iter()
+            .find(|(key, _)| key.ends_with("/revision"))
+            .map(|(_, value)| value);
+        match severity {
+            Severity::Trace => tracing::debug!(revision, reason, "{message}"),
+            Severity::Info => tracing::info!(revision, reason, "{message}"),
+            Severity::Warning => tracing::warn!(revision, reason, "{message}"),
+            Severity::Error => tracing::error!(revision, reason, "{message}"),
+        }
+        let notice = Notice {
+            severity,
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            metadata: self.event_metadata.clone(),
+        };
+        self.recorder
+            .record::<K>(&self.object.metadata, notice)
+            .await;
+    }
+
+    pub(crate) fn succeed(&mut self, reason: &str, message: &str) {
+        let mut conditions = self.conditions();
+        conditions.set(READY, Truth::True, reason, message);
+        conditions.remove(RECONCILING);
+        conditions.remove(STALLED);
+        self.observe_generation();
+    }
+
+    /// A failure that a later run may get past.
+    pub(crate) fn fail(&mut self, reason: &str, message: &str) {
+        let mut conditions = self.conditions();
+        conditions.set(READY, Truth::False, reason, message);
+        conditions.remove(STALLED);
+        if let Some(phase) = conditions
+            .get(RECONCILING)
+            .map(|condition| condition.message.clone())
+        {
+            conditions.set(RECONCILING, Truth::True, "ProgressingWithRetry", &phase);
+        }
+    }
+
+    /// A failure that only a change of the spec can mend.
+    pub(crate) async fn stall(&mut self, reason: &str, message: &str) -> Next {
+        self.conditions().set(READY, Truth::False, reason, message);
+        self.conditions().set(STALLED, Truth::True, reason, message);
+        self.observe_generation();
+        self.event(Severity::Error, reason, &shorten(message, LONGEST_MESSAGE))
+            .await;
+        Next::Never
+    }
+
+    /// Notes the phase, for the next time that the status is saved.
+    pub(crate) fn enter_phase(&mut self, message: &str) {
+        self.conditions()
+            .set(RECONCILING, Truth::True, PROGRESSING, message);
+    }
+
+    /// Tells the server that work is under way.
+    pub(crate) async fn save_progress(&mut self, summary: &str) -> Result<(), ApiError> {
+        self.conditions()
+            .set(READY, Truth::Unknown, PROGRESSING, summary);
+        self.save().await
+    }
+
+    fn observe_generation(&mut self) {
+        *K::common(&mut self.status).observed_generation = Some(self.object.generation());
+    }
+}

@@ -1,0 +1,121 @@
+//! The three ports: health, metrics and artifacts.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::context::Context;
+use crate::git_repository::Storage;
+use crate::{Config, Error};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(crate) struct Servers {
+    health: Option<TcpListener>,
+    metrics: Option<TcpListener>,
+    storage: Option<TcpListener>,
+}
+
+impl Servers {
+    pub(crate) async fn bind(config: &Config) -> Result<Self, Error> {
+        let serves_artifacts = config.sources != crate::SourceMode::Flux;
+        Ok(Self {
+            health: bind("--health-addr", config.health_address.as_deref()).await?,
+            metrics: bind("--metrics-addr", config.metrics_address.as_deref()).await?,
+            storage: bind(
+                "--storage-addr",
+                config
+                    .storage_address
+                    .as_deref()
+                    .filter(|_| serves_artifacts),
+            )
+            .await?,
+        })
+    }
+
+    /// Unless it is configured, the address that is listened on, or this host's name for "any".
+    pub(crate) fn advertised_storage_address(&self, config: &Config) -> String {
+        let bound = self
+            .storage
+            .as_ref()
+            .and_then(|listener| listener.local_addr().ok());
+        config
+            .advertised_storage_address
+            .clone()
+            .unwrap_or_else(|| match bound {
+                Some(address) if address.ip().is_unspecified() => {
+                    format!("{}:{}", crate::host_name(), address.port())
+                }
+                Some(address) => address.to_string(),
+                None => crate::host_name(),
+            })
+    }
+
+    /// Serves until the result is dropped.
+    pub(crate) fn serve(
+        self,
+        context: &Arc<Context>,
+        storage: &Storage,
+        ready: &Arc<AtomicBool>,
+    ) -> JoinSet<std::io::Result<()>> {
+        let (context, ready) = (context.clone(), ready.clone());
+        let readiness = move || async move {
+            match ready.load(Ordering::Relaxed) {
+                true => (StatusCode::OK, "ok"),
+                false => (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the API server has not answered yet",
+                ),
+            }
+        };
+        let health = Router::new()
+            .route("/healthz", get(|| async { "ok" }))
+            .route("/readyz", get(readiness));
+        let page = move || async move {
+            (
+                [(header::CONTENT_TYPE, OPEN_METRICS)],
+                context.metrics.encode(),
+            )
+        };
+        let metrics = Router::new().route("/metrics", get(page));
+
+        let mut tasks = JoinSet::new();
+        for (listener, routes) in [
+            (self.health, health),
+            (self.metrics, metrics),
+            (self.storage, storage.routes()),
+        ] {
+            if let Some(listener) = listener {
+                tasks.spawn(axum::serve(listener, routes).into_future());
+            }
+        }
+        tasks
+    }
+}
+
+/// As in Go, `:port` means every address: IPv6 and IPv4 where the host has both.
+async fn bind(flag: &'static str, address: Option<&str>) -> Result<Option<TcpListener>, Error> {
+    let Some(address) = address else {
+        return Ok(None);
+    };
+    let bound = match address.strip_prefix(':').map(str::parse::<u16>) {
+        Some(Ok(port)) => {
+            let any = [
+                std::net::Ipv6Addr::UNSPECIFIED.into(),
+                std::net::Ipv4Addr::UNSPECIFIED.into(),
+            ];
+            TcpListener::bind(&any.map(|ip| std::net::SocketAddr::new(ip, port))[..]).await
+        }
+        _ => TcpListener::bind(address).await,
+    };
+    bound.map(Some).map_err(|cause| Error::Listen {
+        flag,
+        address: address.to_owned(),
+        cause,
+    })
+}

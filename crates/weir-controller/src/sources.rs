@@ -1,0 +1,271 @@
+//! Finds the files of a source object, whether weir or another controller publishes them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject};
+use kube::runtime::watcher;
+use serde::Deserialize;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use weir_api::{Artifact, GitRepository, SourceKind};
+use weir_apply::{ApiError, with_deadline};
+use weir_engine::blocking;
+use weir_source::{ErrorKind, Snapshot};
+
+use crate::Backoff;
+use crate::board::{Board, Key};
+use crate::context::Context;
+use crate::git_repository::Storage;
+use crate::mirror::Mirror;
+use crate::run::Triggers;
+
+const DOWNLOAD_RETRY: Backoff = Backoff {
+    first: Duration::from_millis(100),
+    longest: Duration::from_secs(2),
+};
+
+/// All that matters here of a source object.
+#[derive(PartialEq)]
+struct Announcement {
+    artifact: Option<Artifact>,
+    labels: BTreeMap<String, String>,
+}
+
+impl Announcement {
+    fn of(source: DynamicObject) -> Self {
+        Self {
+            artifact: Artifact::deserialize(&source.data["status"]["artifact"]).ok(),
+            labels: source.metadata.labels.unwrap_or_default(),
+        }
+    }
+}
+
+/// Both count: the files can change under one revision, and stay the same under another.
+fn content(artifact: Option<&Artifact>) -> Option<(String, String)> {
+    artifact.map(|artifact| (artifact.revision.clone(), artifact.digest.clone()))
+}
+
+/// A source's current files.
+pub(crate) struct Offer {
+    pub(crate) artifact: Artifact,
+    /// Present if weir fetched them itself.
+    snapshot: Option<Snapshot>,
+}
+
+/// Why a source has no offer.
+pub(crate) enum Unavailable {
+    /// The object cannot be read, most often because there is none.
+    Unread(ApiError),
+    NoArtifact,
+    /// Its status names an artifact that went with an earlier process.
+    Lost,
+    /// weir has only just started, and is fetching it again.
+    Fetching,
+}
+
+#[derive(Default)]
+struct Watches {
+    boards: HashMap<SourceKind, Board<Announcement>>,
+    tasks: JoinSet<()>,
+}
+
+pub(crate) struct Sources {
+    context: Arc<Context>,
+    storage: Storage,
+    builtin: watch::Sender<bool>,
+    watches: Mutex<Watches>,
+}
+
+impl Sources {
+    pub(crate) fn new(context: Arc<Context>, storage: Storage, builtin: bool) -> Self {
+        Self {
+            context,
+            storage,
+            builtin: watch::Sender::new(builtin),
+            watches: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn set_builtin(&self, builtin: bool) {
+        self.builtin
+            .send_if_modified(|current| std::mem::replace(current, builtin) != builtin);
+    }
+
+    /// Also arranges for a run when the answer changes.
+    pub(crate) async fn offer(
+        &self,
+        kind: SourceKind,
+        key: &Key,
+        triggers: &mut Triggers,
+    ) -> Result<Offer, Unavailable> {
+        let subject = format!("{}/{key}", kind.as_str());
+        let mut news = self.board(kind).subscribe(key);
+        // The watch may not have listed it yet, or not cover its namespace.
+        let source = match news
+            .current()
+            .filter(|_| !self.context.config.direct_source_fetch)
+        {
+            Some(source) => Ok(source),
+            None => self.read(kind, key).await,
+        };
+        let source = match source {
+            Ok(source) => source,
+            Err(error) => {
+                triggers.add(subject, news.until(|now| now.is_some()));
+                return Err(Unavailable::Unread(error));
+            }
+        };
+        if kind != SourceKind::GitRepository || !self.fetches(key, &source, &subject, triggers) {
+            let used = content(source.artifact.as_ref());
+            triggers.add(
+                subject,
+                news.until(move |now| now.is_none_or(|now| content(now.artifact.as_ref()) != used)),
+            );
+            let artifact = source.artifact.clone().ok_or(Unavailable::NoArtifact)?;
+            return Ok(Offer {
+                artifact,
+                snapshot: None,
+            });
+        }
+
+        let labels = source.labels.clone();
+        let sharded = self.context.config.shard.is_some();
+        triggers.add(
+            subject.clone(),
+            news.until(move |now| now.is_none_or(|now| sharded && now.labels != labels)),
+        );
+        let mut shelves = self.storage.subscribe(key);
+        let shelf = shelves.current();
+        let used = shelf
+            .as_ref()
+            .map(|shelf| content(shelf.current().map(|stored| &stored.artifact)));
+        triggers.add(
+            subject,
+            shelves.until(move |now| {
+                now.map(|now| content(now.current().map(|stored| &stored.artifact))) != used
+            }),
+        );
+        match (
+            shelf.as_ref().map(|shelf| shelf.current()),
+            &source.artifact,
+        ) {
+            (Some(Some(stored)), _) => Ok(Offer {
+                artifact: stored.artifact.clone(),
+                snapshot: Some(stored.snapshot.clone()),
+            }),
+            (_, None) => Err(Unavailable::NoArtifact),
+            (Some(None), Some(_)) => Err(Unavailable::Lost),
+            (None, Some(_)) => Err(Unavailable::Fetching),
+        }
+    }
+
+    /// The offer's files, downloaded unless they are at hand.
+    pub(crate) async fn open(
+        &self,
+        offer: &Offer,
+        timeout: Duration,
+    ) -> Result<Snapshot, weir_source::Error> {
+        if let Some(snapshot) = &offer.snapshot {
+            return Ok(snapshot.clone());
+        }
+        let config = &self.context.config;
+        let url = match (
+            &config.artifact_host,
+            reqwest::Url::parse(&offer.artifact.url),
+        ) {
+            (Some(host), Ok(url)) => format!("{}://{host}{}", url.scheme(), url.path()),
+            _ => offer.artifact.url.clone(),
+        };
+        let deadline = Instant::now() + timeout;
+        let mut failures = 0;
+        loop {
+            let (cache, url, digest) = (
+                self.context.cache.clone(),
+                url.clone(),
+                offer.artifact.digest.clone(),
+            );
+            let left = deadline.saturating_duration_since(Instant::now());
+            match blocking(move || cache.artifact(&url, &digest, left)).await {
+                Err(error)
+                    if error.kind() == ErrorKind::Unreachable
+                        && failures < config.download_retries =>
+                {
+                    failures += 1
+                }
+                result => return result,
+            }
+            tokio::time::sleep(DOWNLOAD_RETRY.after(failures)).await;
+        }
+    }
+
+    /// Whether this instance reconciles the GitRepository.
+    fn fetches(
+        &self,
+        key: &Key,
+        source: &Announcement,
+        subject: &str,
+        triggers: &mut Triggers,
+    ) -> bool {
+        let mut mode = self.builtin.subscribe();
+        let builtin = *mode.borrow_and_update();
+        triggers.add(
+            subject.to_owned(),
+            async move { drop(mode.changed().await) },
+        );
+        let config = &self.context.config;
+        builtin
+            && (config.all_namespaces || key.namespace == self.context.namespace())
+            && config.shard.iter().all(|shard| {
+                shard
+                    .parsed
+                    .matches(|label| source.labels.get(label).map(String::as_str))
+            })
+    }
+
+    async fn read(&self, kind: SourceKind, key: &Key) -> Result<Arc<Announcement>, ApiError> {
+        let api = Api::<DynamicObject>::namespaced_with(
+            self.context.client.clone(),
+            &key.namespace,
+            &resource(kind),
+        );
+        Ok(Arc::new(Announcement::of(
+            with_deadline(api.get(&key.name)).await?,
+        )))
+    }
+
+    /// A kind is watched from its first use, as most clusters lack the CRDs of some.
+    fn board(&self, kind: SourceKind) -> Board<Announcement> {
+        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        let Watches { boards, tasks } = &mut *watches;
+        let start = || {
+            let board = Board::default();
+            let mirror = Mirror::new(
+                self.context.watched(&resource(kind)),
+                watcher::Config::default(),
+                &board,
+                Announcement::of,
+            );
+            tasks.spawn(async { mirror.run().await });
+            board
+        };
+        boards.entry(kind).or_insert_with(start).clone()
+    }
+}
+
+fn resource(kind: SourceKind) -> ApiResource {
+    let plural = match kind {
+        SourceKind::GitRepository => "gitrepositories",
+        SourceKind::OCIRepository => "ocirepositories",
+        SourceKind::Bucket => "buckets",
+        SourceKind::ExternalArtifact => "externalartifacts",
+    };
+    ApiResource {
+        kind: kind.as_str().to_owned(),
+        plural: plural.to_owned(),
+        ..ApiResource::erase::<GitRepository>(&())
+    }
+}

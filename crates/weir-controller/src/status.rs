@@ -1,0 +1,105 @@
+//! Writes one resource's status and finalizer.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::{Api, Client};
+use serde_json::{Value, json};
+use weir_api::FINALIZER;
+use weir_apply::{ApiError, with_deadline};
+
+use crate::board::Key;
+use crate::observed::{Kind, Observed};
+
+pub(crate) struct StatusWriter<K: Kind> {
+    api: Api<DynamicObject>,
+    /// The newest state known to be on the server.
+    stored: Arc<Observed<K>>,
+    /// Fields of a write whose reply was lost, which the server may or may not hold.
+    in_doubt: BTreeSet<String>,
+}
+
+impl<K: Kind> StatusWriter<K> {
+    pub(crate) fn new(client: Client, object: Arc<Observed<K>>) -> Self {
+        let namespace = Key::of(&object.metadata).namespace;
+        Self {
+            api: Api::namespaced_with(client, &namespace, &ApiResource::erase::<K>(&())),
+            stored: object,
+            in_doubt: BTreeSet::new(),
+        }
+    }
+
+    /// The newer of what the watch shows and what the last write returned.
+    pub(crate) fn newest(&mut self, watched: Option<Arc<Observed<K>>>) -> Arc<Observed<K>> {
+        if let Some(watched) = watched
+            && watched.metadata.uid == self.stored.metadata.uid
+            && !self.stored.is_newer_than(&watched)
+        {
+            self.stored = watched;
+        }
+        self.stored.clone()
+    }
+
+    /// Reads the object from the server, if a write may have changed it unseen.
+    pub(crate) async fn resolve_doubt(&mut self) -> Result<(), ApiError> {
+        if !self.in_doubt.is_empty() {
+            let object = with_deadline(self.api.get(&self.name())).await?;
+            self.newest(Some(Arc::new(Observed::decode(object))));
+            self.in_doubt.clear();
+        }
+        Ok(())
+    }
+
+    /// Sends the fields that differ, if any, in one request.
+    pub(crate) async fn write(&mut self, status: &K::Status) -> Result<(), ApiError> {
+        let (old, new) = (json!(self.stored.status), json!(status));
+        let fields = [&old, &new]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flat_map(|fields| fields.keys());
+        self.in_doubt
+            .extend(fields.filter(|name| old[name] != new[name]).cloned());
+        if self.in_doubt.is_empty() {
+            return Ok(());
+        }
+        // The test keeps an old object's status off a new one of the same name.
+        let mut operations =
+            vec![json!({"op": "test", "path": "/metadata/uid", "value": self.stored.metadata.uid})];
+        // A null is pruned, and unlike `remove` does not need the field to be there.
+        let set = |name: &String| json!({"op": "add", "path": format!("/status/{name}"), "value": new[name]});
+        operations.extend(self.in_doubt.iter().map(set));
+        let patch = serde_json::from_value(operations.into()).map_err(kube::Error::SerdeError)?;
+        let (name, params) = (self.name(), PatchParams::apply(K::MANAGER));
+        let object = with_deadline(self.api.patch_status(
+            &name,
+            &params,
+            &Patch::Json::<()>(patch),
+        ))
+        .await?;
+        self.stored = Arc::new(Observed::decode(object));
+        self.in_doubt.clear();
+        Ok(())
+    }
+
+    /// Fails with a conflict if the object has changed unseen.
+    pub(crate) async fn set_finalizer(&mut self, present: bool) -> Result<(), ApiError> {
+        let metadata = &self.stored.metadata;
+        let others = metadata
+            .finalizers
+            .iter()
+            .flatten()
+            .map(String::as_str)
+            .filter(|name| *name != FINALIZER);
+        let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
+        let patch = json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
+        let (name, params) = (self.name(), PatchParams::apply(K::MANAGER));
+        let object = with_deadline(self.api.patch(&name, &params, &Patch::Merge(patch))).await?;
+        self.stored = Arc::new(Observed::decode(object));
+        Ok(())
+    }
+
+    fn name(&self) -> String {
+        Key::of(&self.stored.metadata).name
+    }
+}

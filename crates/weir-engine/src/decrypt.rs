@@ -1,0 +1,114 @@
+//! Decrypts for one build, and notes what it uncovered so that no message shows it.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use weir_api::Decryption;
+use weir_build::{EncryptedFile, InputError};
+use weir_sops::{Format, Keys};
+use weir_yaml::{Node, ParseOptions};
+
+use crate::engine::set;
+use crate::redact::Secrets;
+use crate::{BuildError, Engine};
+
+/// One Kustomization's keys. It lives for one build, so no plaintext is ever cached.
+pub(crate) struct Decryptor {
+    keys: Keys,
+    uncovered: Mutex<Secrets>,
+}
+
+impl Engine {
+    pub(crate) async fn decryptor(
+        &self,
+        namespace: &str,
+        decryption: &Decryption,
+    ) -> Result<Decryptor, BuildError> {
+        let load =
+            async |namespace: &str, name: &str, parse: fn(&_) -> Result<Keys, weir_sops::Error>| {
+                let id = || format!("{namespace}/{name}");
+                let secret = self
+                    .secret(namespace, name)
+                    .await
+                    .map_err(|error| BuildError::KeysUnread(id(), error))?;
+                parse(&secret).map_err(|error| BuildError::Keys(id(), error))
+            };
+        let keys = match (&decryption.secret_ref, set(&self.settings.sops_age_secret)) {
+            (Some(own), _) => load(namespace, &own.name, Keys::from_secret).await?,
+            (None, Some(shared)) => {
+                load(
+                    &self.settings.runtime_namespace,
+                    shared,
+                    Keys::age_from_secret,
+                )
+                .await?
+            }
+            (None, None) => Keys::default(),
+        };
+        Ok(Decryptor {
+            keys,
+            uncovered: Mutex::default(),
+        })
+    }
+}
+
+impl Decryptor {
+    pub(crate) fn file(&self, file: &EncryptedFile<'_>) -> Result<Option<Vec<u8>>, InputError> {
+        let format = if file.is_env {
+            Format::of_env_file(file.name)
+        } else {
+            Format::of_file(file.name)
+        };
+        let plain = self.keys.decrypt_file(file.bytes, format)?;
+        // A generator's input is noted later, with the Secret that it becomes. This is for patches.
+        if let Some(plain) = plain
+            .as_ref()
+            .filter(|_| matches!(format, Format::Yaml | Format::Json))
+        {
+            let parse = |bytes| {
+                weir_yaml::parse(&String::from_utf8_lossy(bytes), &ParseOptions::default())
+                    .map(Node::list)
+            };
+            if let (Ok(before), Ok(after)) = (parse(file.bytes), parse(plain)) {
+                self.note(&before, &after);
+            }
+        }
+        Ok(plain)
+    }
+
+    pub(crate) fn object(&self, object: &Node) -> Result<Option<Node>, InputError> {
+        Ok(self
+            .keys
+            .decrypt_object(object)?
+            .inspect(|plain| self.note(object, plain)))
+    }
+
+    pub(crate) fn into_uncovered(self) -> Secrets {
+        self.uncovered
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note(&self, encrypted: &Node, plain: &Node) {
+        let mut uncovered = self
+            .uncovered
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        values(plain)
+            .difference(&values(encrypted))
+            .for_each(|value| uncovered.add(value));
+    }
+}
+
+fn values(root: &Node) -> HashSet<&str> {
+    let (mut found, mut unvisited) = (HashSet::new(), vec![root]);
+    while let Some(node) = unvisited.pop() {
+        found.insert(node.text().as_str());
+        unvisited.extend(
+            node.items()
+                .iter()
+                .chain(node.entries().iter().map(|entry| &entry.value)),
+        );
+    }
+    found
+}

@@ -1,0 +1,88 @@
+//! Keeps secret values out of messages. The API server quotes what it refuses, so the values
+//! cannot be kept from reaching an error; they are taken out of it.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+const MASK: &str = "***";
+/// A shorter value, such as `1`, is part of too much other text.
+const SHORTEST_FRAGMENT: usize = 4;
+
+/// Values that must not be shown.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    /// Also in the forms that a message may give it.
+    pub(crate) fn add(&mut self, value: &str) {
+        let quoted = serde_json::Value::from(value).to_string();
+        let escaped = &quoted[1..quoted.len() - 1];
+        let forms = [
+            value,
+            value.trim(),
+            escaped,
+            &value.replace('\n', ""),
+            &BASE64_STANDARD.encode(value),
+        ];
+        self.0.extend(
+            forms
+                .into_iter()
+                .filter(|form| !form.is_empty())
+                .map(str::to_owned),
+        );
+    }
+
+    pub(crate) fn extend(&mut self, more: &Self) {
+        self.0.extend(more.0.iter().cloned());
+    }
+
+    pub(crate) fn mask(&self, message: &str) -> String {
+        // Marked first and replaced after, because two values may overlap.
+        let mut hidden = vec![false; message.len()];
+        for value in &self.0 {
+            for (start, _) in message.match_indices(value.as_str()) {
+                let (before, after) = (&message[..start], &message[start + value.len()..]);
+                let is_quoted = (before.ends_with('"') && after.starts_with('"'))
+                    || (before.ends_with("value: ") && after.starts_with(':'));
+                if is_quoted || value.len() >= SHORTEST_FRAGMENT {
+                    hidden[start..start + value.len()].fill(true);
+                }
+            }
+        }
+        let mut masked = String::with_capacity(message.len());
+        for (index, character) in message.char_indices() {
+            match (hidden[index], index > 0 && hidden[index - 1]) {
+                (false, _) => masked.push(character),
+                (true, false) => masked.push_str(MASK),
+                (true, true) => {}
+            }
+        }
+        masked
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn values_are_masked_however_they_are_quoted() {
+        let mut secrets = super::Secrets::default();
+        for value in ["pass\"word\n", "abcde", "cdefg", "7", "é"] {
+            secrets.add(value);
+        }
+        for (message, masked) in [
+            (
+                r#"Invalid value: "pass\"word\n": no"#,
+                r#"Invalid value: "***": no"#,
+            ),
+            ("x-abcdefg-x YWJjZGU=", "x-***-x ***"),
+            (
+                "a.yaml:7 Invalid value: 7: \"é\" é",
+                "a.yaml:7 Invalid value: ***: \"***\" é",
+            ),
+        ] {
+            assert_eq!(secrets.mask(message), masked);
+        }
+    }
+}

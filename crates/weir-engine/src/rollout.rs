@@ -1,0 +1,294 @@
+//! Takes one build to a cluster, stage by stage, and keeps the inventory true at every step.
+
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
+
+use weir_api::{Inventory, InventoryEntry};
+use weir_apply::{
+    Action, Applier, Change, Cluster, HealthRules, ObjectRef, Plan, PrunePlan, Stage,
+};
+
+use crate::engine::set;
+use crate::redact::Secrets;
+use crate::{Build, Checks, KustomizationRef};
+
+/// The server stores about 1.5 MB for an object, and the rest of it needs room too.
+const LARGEST_INVENTORY: usize = 1_400_000;
+/// What JSON adds to an entry's id and version.
+const ENTRY_OVERHEAD: usize = r#"{"id":"","v":""},"#.len();
+
+/// What went wrong, one line for each cause. No line holds a secret.
+type Errors = Vec<String>;
+
+/// A build on its way to a cluster. The caller asks for each plan, may record or show it, and
+/// then has it executed.
+pub struct Rollout {
+    applier: Applier,
+    stages: VecDeque<Stage>,
+    /// Entries that must stay in the inventory, though no executed stage holds them yet.
+    pending: Vec<InventoryEntry>,
+    changes: Vec<Change>,
+    warnings: Vec<String>,
+    self_deleting: Vec<ObjectRef>,
+    variables: Secrets,
+    secrets: Secrets,
+    timeout: Duration,
+}
+
+impl Rollout {
+    /// Refuses a build that cannot be applied or recorded as a whole.
+    pub fn new(
+        applier: Applier,
+        kustomization: KustomizationRef<'_>,
+        build: Build,
+    ) -> Result<Self, Errors> {
+        let recorded = kustomization
+            .status
+            .inventory
+            .clone()
+            .unwrap_or_default()
+            .entries;
+        let is_self_deleting = |manifest: &&weir_apply::Manifest| {
+            manifest.object().kind == "Job"
+                && manifest.body()["spec"]
+                    .get("ttlSecondsAfterFinished")
+                    .is_some()
+        };
+        let built = build
+            .manifests
+            .iter()
+            .map(|manifest| entry(manifest.object()));
+        let size: usize = distinct(built.chain(recorded.clone()))
+            .map(|entry| entry.id.len() + entry.v.len() + ENTRY_OVERHEAD)
+            .sum();
+        let is_empty = build.manifests.is_empty();
+        let rollout = Self {
+            self_deleting: build
+                .manifests
+                .iter()
+                .filter(is_self_deleting)
+                .map(|job| job.object().clone())
+                .collect(),
+            stages: applier.stages(build.manifests).into(),
+            applier,
+            pending: recorded,
+            changes: Vec::new(),
+            warnings: build.warnings,
+            variables: build.variables,
+            secrets: build.secrets,
+            timeout: kustomization.spec.effective_timeout(),
+        };
+        if !build.refused.is_empty() {
+            return Err(rollout.explain(&build.refused));
+        }
+        if size > LARGEST_INVENTORY && !is_empty {
+            return Err(vec![format!(
+                "the inventory would take {size} bytes, and the API server stores at most {LARGEST_INVENTORY}: split this Kustomization"
+            )]);
+        }
+        Ok(rollout)
+    }
+
+    /// Validates the next stage. From here on, [`inventory`](Self::inventory) has its objects.
+    pub async fn plan_next_stage(&mut self) -> Result<Option<Plan>, Errors> {
+        let Some(stage) = self.stages.pop_front() else {
+            return Ok(None);
+        };
+        let plan = self.bounded("validating", self.applier.plan(stage)).await?;
+        let plan = plan.map_err(|errors| self.explain(&errors))?;
+        self.pending
+            .splice(..0, plan.changes().map(|change| entry(&change.object)));
+        let warnings: Vec<_> = plan
+            .warnings()
+            .map(|warning| self.mask_names(warning))
+            .collect();
+        self.warnings.extend(warnings);
+        Ok(Some(plan))
+    }
+
+    /// Applies a stage.
+    pub async fn execute(&mut self, plan: Plan) -> Result<(), Errors> {
+        let outcome = self.bounded("applying", self.applier.execute(plan)).await?;
+        self.changes.extend(outcome.changes);
+        if outcome.errors.is_empty() {
+            Ok(())
+        } else {
+            Err(self.explain(&outcome.errors))
+        }
+    }
+
+    /// Decides about all that the inventory has and the build has not, once every stage is applied.
+    pub async fn plan_prune(&mut self, deleting: bool) -> Result<PrunePlan, Errors> {
+        let wanted: HashSet<_> = self
+            .changes
+            .iter()
+            .map(|change| change.object.inventory_id())
+            .collect();
+        self.pending.retain(|entry| !wanted.contains(&entry.id));
+        let stale = self
+            .pending
+            .iter()
+            .filter_map(|entry| ObjectRef::from_inventory(&entry.id, &entry.v));
+        self.bounded(
+            "pruning",
+            self.applier
+                .plan_prune(stale.collect(), &self.changes, deleting),
+        )
+        .await
+    }
+
+    /// Returns what was done and what failed. Only what failed stays in the inventory.
+    pub async fn prune(&mut self, plan: PrunePlan) -> (Vec<Change>, Errors) {
+        let outcome = match self.bounded("pruning", self.applier.prune(plan)).await {
+            Ok(outcome) => outcome,
+            Err(errors) => return (Vec::new(), errors),
+        };
+        let failed: HashSet<_> = outcome
+            .errors
+            .iter()
+            .map(|error| error.object().inventory_id())
+            .collect();
+        self.pending.retain(|entry| failed.contains(&entry.id));
+        (outcome.changes, self.describe_errors(&outcome.errors))
+    }
+
+    /// Every object that may exist because of this Kustomization, in the order of applying.
+    pub fn inventory(&self) -> Inventory {
+        let applied = self.changes.iter().map(|change| entry(&change.object));
+        Inventory {
+            entries: distinct(applied.chain(self.pending.iter().cloned())).collect(),
+        }
+    }
+
+    /// What to wait for and how to judge it, if the spec asks for any health check.
+    pub fn health_checks(
+        &self,
+        kustomization: KustomizationRef<'_>,
+        checks: Checks,
+    ) -> Option<(Vec<ObjectRef>, HealthRules)> {
+        let spec = kustomization.spec;
+        let mut objects: Vec<_> = if spec.wait {
+            let applied = self
+                .changes
+                .iter()
+                .filter(|change| change.action != Action::Skipped);
+            applied.map(|change| change.object.clone()).collect()
+        } else {
+            let listed = spec.health_checks.iter().map(|check| {
+                let namespace = check.namespace.as_deref().unwrap_or_default();
+                ObjectRef::new(
+                    set(&check.api_version).unwrap_or("apps/v1"),
+                    &check.kind,
+                    namespace,
+                    &check.name,
+                )
+            });
+            listed.collect()
+        };
+        if objects.is_empty() {
+            return None;
+        }
+        let itself = ObjectRef::new(
+            "kustomize.toolkit.fluxcd.io/v1",
+            "Kustomization",
+            kustomization.namespace(),
+            kustomization.name(),
+        );
+        objects.retain(|object| {
+            spec.kube_config.is_some() || object.inventory_id() != itself.inventory_id()
+        });
+        Some((
+            objects,
+            HealthRules {
+                self_deleting: self.self_deleting.clone(),
+                ..checks.health
+            },
+        ))
+    }
+
+    /// The cluster, as the Kustomization's identity.
+    pub fn cluster(&self) -> &Cluster {
+        self.applier.cluster()
+    }
+
+    /// What the executed stages did to each object.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// The warnings of the build, and of the stages planned so far.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// A line for each object that was written.
+    pub fn describe_changes(&self) -> Vec<String> {
+        self.describe(
+            self.changes
+                .iter()
+                .filter(|change| matches!(change.action, Action::Created | Action::Configured)),
+        )
+    }
+
+    /// A line for each change.
+    pub fn describe<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
+        changes
+            .into_iter()
+            .map(|change| self.mask_names(&change.to_string()))
+            .collect()
+    }
+
+    /// Takes every secret value out of what a server or a controller said.
+    pub fn mask(&self, message: &str) -> String {
+        self.secrets.mask(message)
+    }
+
+    /// For text that only names objects. A variable may be part of a name. A decrypted value that
+    /// happens to equal one would be given away by a mask.
+    pub fn mask_names(&self, message: &str) -> String {
+        self.variables.mask(message)
+    }
+
+    /// The errors, and then what had been changed before them.
+    fn explain(&self, errors: &[weir_apply::Error]) -> Errors {
+        [self.describe_errors(errors), self.describe_changes()].concat()
+    }
+
+    /// One absent namespace fails every object in it, and is told once.
+    fn describe_errors(&self, errors: &[weir_apply::Error]) -> Errors {
+        let mut told = HashSet::new();
+        let news = errors
+            .iter()
+            .filter(|error| told.insert(error.cause().to_string()));
+        let line = |error: &weir_apply::Error| {
+            let location = error
+                .location()
+                .map(|location| format!(" ({location})"))
+                .unwrap_or_default();
+            format!(
+                "{} {}{location}",
+                self.mask_names(&error.object().to_string()),
+                self.mask(&error.cause().to_string())
+            )
+        };
+        news.map(line).collect()
+    }
+
+    async fn bounded<T>(&self, phase: &str, work: impl Future<Output = T>) -> Result<T, Errors> {
+        let limit = weir_api::Duration(self.timeout);
+        let result = tokio::time::timeout(self.timeout, work).await;
+        result.map_err(|_| vec![format!("{phase} took longer than the timeout of {limit}")])
+    }
+}
+
+fn entry(object: &ObjectRef) -> InventoryEntry {
+    InventoryEntry {
+        id: object.inventory_id(),
+        v: object.version.clone(),
+    }
+}
+
+fn distinct(entries: impl Iterator<Item = InventoryEntry>) -> impl Iterator<Item = InventoryEntry> {
+    let mut seen = HashSet::new();
+    entries.filter(move |entry| seen.insert(entry.id.clone()))
+}

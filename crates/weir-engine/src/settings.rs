@@ -1,0 +1,32 @@
+/// What the controller's flags decide about every build and apply.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The namespace that weir runs in, which is never pruned.
+    pub runtime_namespace: String,
+    /// The account for a Kustomization that names none.
+    pub default_service_account: Option<String>,
+    /// The Secret, in the runtime namespace, with age keys for a Kustomization that names none.
+    pub sops_age_secret: Option<String>,
+    /// Whether a kustomization may name a URL.
+    pub remote_bases: bool,
+    /// Whether an unset variable with no default is an error.
+    pub strict_substitution: bool,
+    /// Bounds on a build.
+    pub limits: weir_build::Limits,
+    /// Whether a kubeconfig may run a program.
+    pub kubeconfig_exec: bool,
+    /// Whether a kubeconfig may turn off the check of the server's certificate.
+    pub kubeconfig_insecure_tls: bool,
+    /// How many objects of one Kustomization are worked on at once.
+    pub concurrency: usize,
+    /// Name prefixes of field managers whose fields are taken over.
+    pub override_managers: Vec<String>,
+    /// Groups and kinds that are applied before the last stage.
+    pub custom_stage_kinds: Vec<(String, String)>,
+    /// Whether `managedFields` entries are moved to the manifest's API version.
+    pub migrate_api_version: bool,
+    /// Whether a health check goes on after one object has failed.
+    pub outlast_failures: bool,
+    /// Whether a `readyExpr` adds to the built-in check of a dependency, in place of replacing it.
+    pub additive_ready_expr: bool,
+}

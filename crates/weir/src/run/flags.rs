@@ -1,0 +1,312 @@
+//! The flags of `weir run`: Flux's, under Flux's names and in Go's syntax, and a few of its own.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction};
+use weir_api::Duration;
+use weir_controller::{Backoff, Config, Election, Selector, SourceMode};
+
+use super::gates::{Gate, Setting, go_bool};
+use super::log::Encoding;
+
+/// Watch GitRepository and Kustomization objects, and keep the cluster equal to Git
+#[derive(Debug, clap::Args)]
+#[command(args_override_self = true, mut_args = as_in_go, after_help = EXAMPLES)]
+pub(crate) struct Flags {
+    /// The cluster to run in [default: $KUBECONFIG, else the pod's own]
+    #[arg(long, value_name = "FILE")]
+    pub(super) kubeconfig: Option<PathBuf>,
+    /// Who reconciles GitRepository objects; auto leaves them to source-controller if it is there
+    #[arg(long, default_value = "auto")]
+    sources: Sources,
+    /// How many Kustomizations are built and applied at once
+    #[arg(long, value_name = "N", default_value = "4")]
+    concurrent: NonZeroUsize,
+    /// How many objects of one Kustomization are worked on at once
+    #[arg(long, value_name = "N", default_value = "4")]
+    concurrent_ssa: NonZeroUsize,
+    /// Flux's feature gates, as Name=true,Other=false
+    #[arg(long, value_name = "GATES", value_delimiter = ',')]
+    feature_gates: Vec<Setting>,
+    /// trace, debug, info, warn or error
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    pub(super) log_level: tracing::Level,
+    /// The form of log lines
+    #[arg(long, value_name = "FORM", default_value = "json")]
+    pub(super) log_encoding: Encoding,
+
+    /// Where /metrics listens; 0 turns it off
+    #[arg(long, value_name = "ADDR", default_value = ":8080", help_heading = PORTS)]
+    metrics_addr: String,
+    /// Where /healthz and /readyz listen; 0 turns them off
+    #[arg(long, value_name = "ADDR", default_value = ":9440", help_heading = PORTS)]
+    health_addr: String,
+    /// Where artifacts are served; 0 turns that off
+    #[arg(long, value_name = "ADDR", default_value = ":9090", help_heading = PORTS)]
+    storage_addr: String,
+    /// The host and port in artifact URLs [default: those of --storage-addr]
+    #[arg(long, value_name = "ADDR", help_heading = PORTS)]
+    storage_adv_addr: Option<String>,
+    /// Where notification-controller takes events
+    #[arg(long, value_name = "URL", help_heading = PORTS)]
+    events_addr: Option<String>,
+
+    /// The folder for caches [default: the temporary folder]
+    #[arg(long, value_name = "DIR", help_heading = STORAGE)]
+    storage_path: Option<PathBuf>,
+    /// How many artifacts of one source are served at most
+    #[arg(long, value_name = "N", default_value = "2", help_heading = STORAGE)]
+    artifact_retention_records: usize,
+    /// How long a replaced artifact is still served
+    #[arg(long, value_name = "TIME", default_value = "1m", help_heading = STORAGE)]
+    artifact_retention_ttl: Duration,
+    /// How often a download that cannot connect is repeated
+    #[arg(long, value_name = "N", default_value = "9", help_heading = STORAGE)]
+    http_retry: u32,
+
+    /// Watch every namespace, and not only $RUNTIME_NAMESPACE
+    #[arg(long, default_value = "true", help_heading = SCOPE)]
+    watch_all_namespaces: bool,
+    /// Run only the objects with these labels, under a lease of their own
+    #[arg(long, value_name = "SELECTOR", help_heading = SCOPE)]
+    watch_label_selector: Option<String>,
+    /// The Secrets and ConfigMaps whose changes start a run
+    #[arg(long, value_name = "SELECTOR", default_value = "reconcile.fluxcd.io/watch=Enabled", help_heading = SCOPE)]
+    watch_configs_label_selector: Selector,
+    /// Refuse a source in another namespace
+    #[arg(long, help_heading = SCOPE)]
+    no_cross_namespace_refs: bool,
+    /// Refuse a kustomization that names a URL
+    #[arg(long, help_heading = SCOPE)]
+    no_remote_bases: bool,
+    /// The account to act as for a Kustomization that names none
+    #[arg(long, value_name = "NAME", help_heading = SCOPE)]
+    default_service_account: Option<String>,
+    /// The Secret with age keys for a decryption that names none
+    #[arg(long, value_name = "NAME", help_heading = SCOPE)]
+    sops_age_secret: Option<String>,
+    /// Let a Kustomization's kubeconfig run a program
+    #[arg(long, help_heading = SCOPE)]
+    insecure_kubeconfig_exec: bool,
+    /// Let a Kustomization's kubeconfig skip the check of the server's certificate
+    #[arg(long, help_heading = SCOPE)]
+    insecure_kubeconfig_tls: bool,
+
+    /// Take over the fields of managers with this prefix, as kubectl's are; may be repeated
+    #[arg(long, value_name = "PREFIX", help_heading = APPLYING)]
+    override_manager: Vec<String>,
+    /// Kinds to apply before the last stage, as group/Kind,group/Kind
+    #[arg(long, value_name = "KINDS", help_heading = APPLYING)]
+    custom_apply_stage_kinds: Option<String>,
+
+    /// The delay before a missing artifact or dependency is looked for again
+    #[arg(long, value_name = "TIME", default_value = "30s", help_heading = TIMING)]
+    requeue_dependency: Duration,
+    /// The first delay after a failed fetch
+    #[arg(long, value_name = "TIME", default_value = "750ms", help_heading = TIMING)]
+    min_retry_delay: Duration,
+    /// The longest delay after a failed fetch
+    #[arg(long, value_name = "TIME", default_value = "15m", help_heading = TIMING)]
+    max_retry_delay: Duration,
+    /// By how much an interval may be shorter or longer
+    #[arg(long, value_name = "N", default_value = "5", value_parser = clap::value_parser!(u8).range(..100), help_heading = TIMING)]
+    interval_jitter_percentage: u8,
+
+    /// Write only while holding Flux's lease
+    #[arg(long, help_heading = ELECTION)]
+    enable_leader_election: bool,
+    /// How long a standby waits for a silent leader
+    #[arg(long, value_name = "TIME", default_value = "35s", help_heading = ELECTION)]
+    leader_election_lease_duration: Duration,
+    /// How long a leader goes on without renewing
+    #[arg(long, value_name = "TIME", default_value = "30s", help_heading = ELECTION)]
+    leader_election_renew_deadline: Duration,
+    /// The pause between attempts to take or renew the lease
+    #[arg(long, value_name = "TIME", default_value = "5s", help_heading = ELECTION)]
+    leader_election_retry_period: Duration,
+    /// Give up the lease when stopping
+    #[arg(long, default_value = "true", help_heading = ELECTION)]
+    leader_election_release_on_cancel: bool,
+
+    #[command(flatten)]
+    limits: crate::limits::LimitArgs,
+    #[command(flatten)]
+    _without_effect: WithoutEffect,
+}
+
+/// Accepted so that Flux's Deployment starts. They tune or serve what weir does not have: a rate
+/// limit of the client's own, and workload identity, which fails the object that asks for it.
+#[derive(Debug, clap::Args)]
+struct WithoutEffect {
+    #[arg(long, hide = true)]
+    kube_api_qps: Option<f32>,
+    #[arg(long, hide = true)]
+    kube_api_burst: Option<u32>,
+    #[arg(long, hide = true)]
+    token_cache_max_size: Option<u32>,
+    #[arg(long, hide = true)]
+    token_cache_max_duration: Option<Duration>,
+    #[arg(long, hide = true)]
+    default_decryption_service_account: Option<String>,
+    #[arg(long, hide = true)]
+    default_kubeconfig_service_account: Option<String>,
+    #[arg(long, hide = true)]
+    sops_vault_configmap: Option<String>,
+    #[arg(long, hide = true, value_parser = ["sha256"])]
+    artifact_digest_algo: Option<String>,
+}
+
+const PORTS: &str = "Addresses";
+const STORAGE: &str = "Artifacts";
+const SCOPE: &str = "Scope and tenancy";
+const APPLYING: &str = "Applying";
+const TIMING: &str = "Timing";
+const ELECTION: &str = "Leader election";
+
+const EXAMPLES: &str = "\
+Examples:
+  weir run --kubeconfig ~/.kube/config --log-encoding=console
+  weir run --enable-leader-election --no-cross-namespace-refs --default-service-account=default";
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Sources {
+    Auto,
+    Builtin,
+    Flux,
+}
+
+/// In Go a switch is `--flag` or `--flag=false`.
+fn as_in_go(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    let flag = if flag.get_default_values().is_empty() {
+        flag.default_value("false").hide_default_value(true)
+    } else {
+        flag
+    };
+    flag.action(ArgAction::Set)
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .value_name("BOOL")
+        .value_parser(go_bool)
+}
+
+impl Flags {
+    pub(super) fn config(&self) -> Result<Config, clap::Error> {
+        let gate = |gate: Gate| gate.is_on(&self.feature_gates);
+        let listen = |address: &String| {
+            Some(address.clone()).filter(|address| !matches!(address.as_str(), "" | "0"))
+        };
+        Ok(Config {
+            engine: weir_engine::Settings {
+                runtime_namespace: given(&std::env::var("RUNTIME_NAMESPACE").ok())
+                    .unwrap_or("flux-system")
+                    .to_owned(),
+                default_service_account: self.default_service_account.clone(),
+                sops_age_secret: self.sops_age_secret.clone(),
+                remote_bases: !self.no_remote_bases,
+                strict_substitution: gate(Gate::StrictPostBuildSubstitutions),
+                limits: self.limits.for_builds(),
+                kubeconfig_exec: self.insecure_kubeconfig_exec,
+                kubeconfig_insecure_tls: self.insecure_kubeconfig_tls,
+                concurrency: self.concurrent_ssa.get(),
+                // An empty prefix would match every manager.
+                override_managers: self
+                    .override_manager
+                    .iter()
+                    .filter(|prefix| !prefix.is_empty())
+                    .cloned()
+                    .collect(),
+                custom_stage_kinds: given(&self.custom_apply_stage_kinds)
+                    .into_iter()
+                    .flat_map(|kinds| kinds.split(','))
+                    .map(group_kind)
+                    .collect(),
+                migrate_api_version: gate(Gate::MigrateAPIVersion),
+                outlast_failures: gate(Gate::DisableFailFastBehavior),
+                additive_ready_expr: gate(Gate::AdditiveCELDependencyCheck),
+            },
+            metrics_address: listen(&self.metrics_addr),
+            health_address: listen(&self.health_addr),
+            storage_address: listen(&self.storage_addr),
+            advertised_storage_address: given(&self.storage_adv_addr).map(str::to_owned),
+            storage_path: self.storage_path.clone().unwrap_or_else(std::env::temp_dir),
+            artifact_records: self.artifact_retention_records,
+            artifact_ttl: self.artifact_retention_ttl.0,
+            source_limits: self.limits.for_sources(),
+            sources: match self.sources {
+                Sources::Auto => SourceMode::Auto,
+                Sources::Builtin => SourceMode::Builtin,
+                Sources::Flux => SourceMode::Flux,
+            },
+            artifact_host: given(&std::env::var("SOURCE_CONTROLLER_LOCALHOST").ok())
+                .map(str::to_owned),
+            download_retries: self.http_retry,
+            events_url: parsed("--events-addr", &self.events_addr)?,
+            all_namespaces: self.watch_all_namespaces,
+            shard: parsed("--watch-label-selector", &self.watch_label_selector)?,
+            watched_configs: (!gate(Gate::DisableConfigWatchers))
+                .then(|| self.watch_configs_label_selector.clone()),
+            election: Some(self.election()?).filter(|_| self.enable_leader_election),
+            workers: self.concurrent.get(),
+            requeue_dependency: self.requeue_dependency.0,
+            backoff: Backoff {
+                first: self.min_retry_delay.0,
+                longest: self.max_retry_delay.0,
+            },
+            interval_jitter_percentage: self.interval_jitter_percentage,
+            cross_namespace_refs: !self.no_cross_namespace_refs,
+            external_artifacts: gate(Gate::ExternalArtifact),
+            direct_source_fetch: gate(Gate::DirectSourceFetch),
+        })
+    }
+
+    fn election(&self) -> Result<Election, clap::Error> {
+        let election = Election {
+            lease_duration: self.leader_election_lease_duration.0,
+            renew_deadline: self.leader_election_renew_deadline.0,
+            retry_period: self.leader_election_retry_period.0,
+            release_on_cancel: self.leader_election_release_on_cancel,
+        };
+        if election.retry_period < election.renew_deadline
+            && election.renew_deadline < election.lease_duration
+        {
+            return Ok(election);
+        }
+        Err(invalid(
+            "--leader-election-renew-deadline",
+            "it must be longer than the retry period, and shorter than the lease duration",
+        ))
+    }
+}
+
+/// In Go an empty value is an unset one.
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+fn parsed<T: std::str::FromStr<Err: std::fmt::Display>>(
+    flag: &str,
+    value: &Option<String>,
+) -> Result<Option<T>, clap::Error> {
+    given(value)
+        .map(str::parse)
+        .transpose()
+        .map_err(|error| invalid(flag, error))
+}
+
+fn invalid(flag: &str, cause: impl std::fmt::Display) -> clap::Error {
+    clap::Error::raw(
+        ErrorKind::ValueValidation,
+        format!("invalid value for '{flag}': {cause}\n"),
+    )
+}
+
+fn group_kind(text: &str) -> (String, String) {
+    let (group, kind) = text.trim().split_once('/').unwrap_or(("", text.trim()));
+    (group.to_owned(), kind.to_owned())
+}

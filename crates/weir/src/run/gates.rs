@@ -1,0 +1,56 @@
+//! `--feature-gates`.
+
+use std::str::FromStr;
+
+/// Flux's gates. Those that nothing asks about tune a part of Flux that weir does not have.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub(super) enum Gate {
+    AdditiveCELDependencyCheck,
+    CacheSecretsAndConfigMaps,
+    CancelHealthCheckOnNewRevision,
+    DirectSourceFetch,
+    DisableConfigWatchers,
+    DisableFailFastBehavior,
+    DisableStatusPollerCache,
+    ExternalArtifact,
+    GroupChangeLog,
+    MigrateAPIVersion,
+    ObjectLevelWorkloadIdentity,
+    StrictPostBuildSubstitutions,
+}
+
+/// `Name=true` or `Name=false`.
+#[derive(Clone, Debug)]
+pub(super) struct Setting(Gate, bool);
+
+impl FromStr for Setting {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, value) = text
+            .split_once('=')
+            .ok_or("write it as Name=true or Name=false")?;
+        let gate = clap::ValueEnum::from_str(name.trim(), false)
+            .map_err(|_| format!("there is no gate {name}"))?;
+        Ok(Self(gate, go_bool(value.trim())?))
+    }
+}
+
+impl Gate {
+    /// The last setting wins.
+    pub(super) fn is_on(self, settings: &[Setting]) -> bool {
+        let last = settings.iter().rfind(|setting| setting.0 == self);
+        last.map_or(self == Self::StrictPostBuildSubstitutions, |setting| {
+            setting.1
+        })
+    }
+}
+
+pub(super) fn go_bool(text: &str) -> Result<bool, String> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err(format!("{text:?} is neither true nor false")),
+    }
+}

@@ -1,0 +1,87 @@
+//! `weir run`: the controller.
+
+mod flags;
+mod gates;
+mod log;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub(crate) use self::flags::Flags;
+
+/// Longer than the server lets a watch stay silent, so that only a dead connection reaches it.
+const READ_TIMEOUT: Duration = Duration::from_secs(330);
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(#[from] KubeconfigError),
+    #[error("no cluster to run in: pass --kubeconfig, set KUBECONFIG, or run in a pod ({0})")]
+    NoCluster(#[from] kube::config::InClusterError),
+    #[error("cannot make a client for the API server: {0}")]
+    Client(#[from] kube::Error),
+    #[error("cannot start: {0}")]
+    System(#[from] std::io::Error),
+    #[error(transparent)]
+    Controller(#[from] weir_controller::Error),
+}
+
+pub(crate) fn run(flags: &Flags) -> ExitCode {
+    let config = flags.config().unwrap_or_else(|error| error.exit());
+    log::init(flags.log_level, flags.log_encoding);
+    // It fails only if a provider is installed already.
+    #[expect(
+        deprecated,
+        reason = "it lacks only post-quantum key exchange, and is the lighter build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let result = tokio::runtime::Runtime::new()
+        .map_err(Error::from)
+        .and_then(|runtime| {
+            let result = runtime.block_on(serve(flags.kubeconfig.as_deref(), config));
+            // A fetch that hangs must not hold up the exit.
+            runtime.shutdown_timeout(Duration::from_millis(500));
+            result
+        });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(kubeconfig: Option<&Path>, config: weir_controller::Config) -> Result<(), Error> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    Ok(weir_controller::run(client(kubeconfig).await?, config, stop).await?)
+}
+
+/// `~/.kube/config` is never assumed: its current context may be any cluster.
+async fn client(path: Option<&Path>) -> Result<kube::Client, Error> {
+    let kubeconfig = match path {
+        Some(path) => Some(Kubeconfig::read_from(path)?),
+        None => Kubeconfig::from_env()?,
+    };
+    let mut config = match kubeconfig {
+        Some(kubeconfig) => {
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?
+        }
+        None => kube::Config::incluster()?,
+    };
+    config.read_timeout = Some(READ_TIMEOUT);
+    Ok(config.try_into()?)
+}

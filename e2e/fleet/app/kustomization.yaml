@@ -1,0 +1,9 @@
+resources:
+  - workloads.yaml
+  - settings.yaml
+labels:
+  - pairs: { team: shop }
+configMapGenerator:
+  - name: settings
+    literals:
+      - mode=first

@@ -1,0 +1,137 @@
+//! `make demo` and `make playground`: weir on a local control plane, with a repository to commit to.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use weir_e2e::control_plane::ControlPlane;
+use weir_e2e::git::{Auth, GitServer, Repo};
+use weir_e2e::kubectl::Kubectl;
+use weir_e2e::tools;
+use weir_e2e::weir::Weir;
+
+const SCALE_UP: &str = "\
+patches:
+  - patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: web
+      spec:
+        replicas: 3
+";
+
+fn main() -> Result<()> {
+    // Handled, so that the servers stop and the temporary files go in either mode.
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let stays = std::env::args().any(|argument| argument == "--stay");
+    let playground = tools::project_root().join(".playground");
+    let _lock = stays.then(|| claim(&playground)).transpose()?;
+    let temporary = tempfile::tempdir()?;
+    let dir = if stays { &playground } else { temporary.path() };
+
+    step("Starting etcd, kube-apiserver, kube-controller-manager, a Git server and weir");
+    let cluster = ControlPlane::with_crds(dir)?;
+    let kubectl = cluster.kubectl();
+    let git = GitServer::http(Auth::None)?;
+    let _weir = Weir::start(&cluster.kubeconfig(), dir, |command| {
+        command.arg("--log-encoding=console");
+    })?;
+
+    step("Committing a base and an overlay");
+    let samples = tools::project_root().join("config/samples/quickstart");
+    let repo = git.repo("site")?;
+    repo.copy(&samples.join("base"), "base")?
+        .copy(&samples.join("overlays"), "overlays")?;
+    let commit = repo.commit("Add the web app")?;
+    let sync = fs::read_to_string(samples.join("sync.yaml"))?;
+    let sync = sync
+        .replace("https://git.example.com/site.git", repo.url())
+        .replace("interval: 1m", "interval: 2s");
+    print!("{}", kubectl.apply(&sync)?);
+    show_once_applied(&kubectl, &commit)?;
+
+    if stays {
+        invite(&cluster, &repo, dir)?;
+        signals.forever().next();
+        return Ok(());
+    }
+    step("Committing a patch that scales the Deployment, and the removal of the ConfigMap");
+    let edit = |path: &str, change: fn(String) -> String| {
+        repo.write(path, change(fs::read_to_string(repo.path().join(path))?))
+            .map(drop)
+    };
+    edit("overlays/dev/kustomization.yaml", |text| text + SCALE_UP)?;
+    edit("base/kustomization.yaml", |text| {
+        text.replace("  - banner.yaml\n", "")
+    })?;
+    let commit = repo
+        .remove("base/banner.yaml")?
+        .commit("Scale up, and drop the banner")?;
+    show_once_applied(&kubectl, &commit)?;
+    show(&kubectl, "events --for kustomization/dev")?;
+
+    ensure!(
+        kubectl.get("deploy/web -n dev")?["spec"]["replicas"] == 3,
+        "the patch was not applied"
+    );
+    ensure!(
+        kubectl.get("cm/banner -n dev")?.is_null(),
+        "the ConfigMap was not pruned"
+    );
+    step(
+        "The patch is applied and the ConfigMap is pruned. No pod is ready, because there is no kubelet",
+    );
+    Ok(())
+}
+
+/// Empties the folder, unless another playground is running in it.
+fn claim(dir: &Path) -> Result<File> {
+    if let Ok(lock) = File::open(dir.join("lock")) {
+        lock.try_lock().context("a playground is running already")?;
+        fs::remove_dir_all(dir)?;
+    }
+    fs::create_dir_all(dir)?;
+    let lock = File::create(dir.join("lock"))?;
+    lock.try_lock()?;
+    Ok(lock)
+}
+
+fn step(text: &str) {
+    println!("\n# {text}");
+}
+
+fn show(kubectl: &Kubectl, arguments: &str) -> Result<()> {
+    print!("\n$ kubectl {arguments}\n{}", kubectl.run(arguments)?);
+    Ok(())
+}
+
+fn show_once_applied(kubectl: &Kubectl, commit: &str) -> Result<()> {
+    kubectl.run(&format!("wait ks/dev --timeout=90s --for=jsonpath={{.status.lastAppliedRevision}}=main@sha1:{commit}"))?;
+    show(kubectl, "get kustomizations")?;
+    show(kubectl, "get deployments,services,configmaps -n dev")
+}
+
+fn invite(cluster: &ControlPlane, repo: &Repo, dir: &Path) -> Result<()> {
+    repo.git(&["config", "user.name", "playground"])?;
+    repo.git(&["config", "user.email", "playground@example.com"])?;
+    repo.git(&["push", "--set-upstream", "origin", "main"])?;
+    step("The playground runs until you press Ctrl-C. In another terminal:");
+    println!(
+        "
+export KUBECONFIG='{kubeconfig}'
+export PATH=\"$PATH\":'{tools}'
+cd '{repo}'
+# Edit a manifest, then:
+git commit -am 'Try a change' && git push
+kubectl get kustomizations
+tail '{log}'",
+        kubeconfig = cluster.kubeconfig().display(),
+        tools = tools::project_root().join(".tools/bin").display(),
+        repo = repo.path().display(),
+        log = dir.join("weir.log").display(),
+    );
+    Ok(())
+}

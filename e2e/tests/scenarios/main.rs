@@ -1,0 +1,19 @@
+//! Runs the real `weir` against a real control plane and real Git servers, and judges it by what
+//! kubectl and flux show.
+
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
+
+mod apply;
+mod artifacts;
+mod dependencies;
+mod failures;
+mod flux_cli;
+mod git;
+mod health;
+mod operating;
+mod patch_only;
+mod prune;
+mod secrets;
+mod sync;
+mod tenancy;
+mod world;

@@ -1,0 +1,215 @@
+//! The process: its flags, its leases, its ports and its manifests.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use weir_e2e::control_plane::ControlPlane;
+use weir_e2e::weir::{self, http_get};
+use weir_e2e::{process, tools};
+
+use crate::world::*;
+
+const LEASE: &str = "kustomize-controller-leader-election";
+
+pub(crate) fn held_lease(name: &str) -> String {
+    format!(
+        "{{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {{name: {name}}},
+          spec: {{holderIdentity: flux, leaseDurationSeconds: 3600, renewTime: '2200-01-01T00:00:00.000000Z'}}}}"
+    )
+}
+
+fn until_logged(world: &World, part: &str) -> Result<()> {
+    eventually(|| {
+        ensure!(world.log().contains(part), "{part:?} was not logged");
+        Ok(())
+    })
+}
+
+/// The arguments of the first container of the Deployment with this name.
+fn arguments_of(name: &str, manifests: &str) -> Vec<String> {
+    let is_it =
+        |object: &Value| object["kind"] == "Deployment" && object["metadata"]["name"] == name;
+    let deployment = manifests.split("\n---\n").map(yaml).find(is_it).unwrap();
+    serde_json::from_value(deployment["spec"]["template"]["spec"]["containers"][0]["args"].clone())
+        .unwrap()
+}
+
+#[test]
+fn it_takes_the_arguments_of_fluxs_deployment() -> Result<()> {
+    let export = process::run(tools::command("flux")?.args([
+        "install",
+        "--export",
+        "--components=kustomize-controller",
+    ]))?;
+    let arguments = arguments_of("kustomize-controller", &export);
+    // Later flags win: these keep it off other tests' namespaces, and off the network.
+    let overrides = [
+        "--watch-all-namespaces=false",
+        "--events-addr=",
+        "--concurrent=20",
+        "--requeue-dependency=5s",
+    ];
+    let gates = [
+        "--feature-gates=ObjectLevelWorkloadIdentity=false",
+        "--feature-gates",
+        "StrictPostBuildSubstitutions=false,GroupChangeLog=true",
+    ];
+    let flags: Vec<_> = arguments
+        .iter()
+        .map(String::as_str)
+        .chain(overrides)
+        .chain(gates)
+        .collect();
+    let mut world = World::with_flags(&flags)?;
+    world.deploy(
+        &config_map("a", "${unset}x"),
+        "postBuild: {substitute: {other: x}}",
+    )?;
+    assert_eq!(world.config_maps()?, "a=x");
+
+    let weir = world.weir.take().unwrap();
+    http_get(&weir.health_address, "/healthz")?;
+    let metrics = String::from_utf8(http_get(&weir.metrics_address, "/metrics")?)?;
+    assert!(metrics.contains(&world.fill(
+        r#"gotk_reconcile_duration_seconds_count{kind="Kustomization",name="app",namespace="$NS"}"#
+    )));
+    assert!(weir.terminate()?.success());
+    Ok(())
+}
+
+#[test]
+fn a_wrong_call_exits_with_2_and_names_the_flag() -> Result<()> {
+    for flag in [
+        "--feature-gates=NoSuchGate=true",
+        "--sources=both",
+        "--requeue-dependency=soon",
+        "--leader-election-renew-deadline=1h",
+    ] {
+        let output = process::output(
+            Command::new(weir::binary()?).args(["run", "--kubeconfig=absent", flag]),
+            b"",
+        )?;
+        let complaint = String::from_utf8(output.stderr)?;
+        assert_eq!(output.status.code(), Some(2), "{complaint}");
+        assert!(
+            complaint.contains(flag.split('=').next().unwrap()),
+            "{complaint}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn nothing_is_written_while_another_holds_fluxs_lease() -> Result<()> {
+    let world = World::new()?;
+    world.deploy(&config_map("a", "1"), "")?;
+    world.apply(&held_lease(LEASE))?;
+    until_logged(&world, "holds the lease")?;
+    let revision = world.push(&[("app/all.yaml", &config_map("a", "2"))])?;
+    assert!(
+        world
+            .run("wait cm/a --for=jsonpath={.data.key}=2 --timeout=2s")
+            .is_err()
+    );
+
+    world.patch(
+        &format!("lease/{LEASE}"),
+        "spec: {renewTime: '2020-01-01T00:00:00.000000Z'}",
+    )?;
+    world.applied("app", &revision).map(drop)
+}
+
+#[test]
+fn a_standby_takes_over_from_a_leader_that_stops() -> Result<()> {
+    let flags = [
+        "--enable-leader-election",
+        "--leader-election-lease-duration=1h",
+    ];
+    let mut world = World::with_flags(&flags)?;
+    world.deploy(&config_map("a", "1"), "")?;
+    let standby = world.another_weir("standby", &flags)?;
+    world.update(&config_map("a", "2"))?;
+    assert!(!standby.log().contains("controllerKind"));
+
+    assert!(world.weir.take().unwrap().terminate()?.success());
+    world.update(&config_map("a", "3"))?;
+    assert_eq!(
+        world.get(&format!("lease/{LEASE}"))?["spec"]["leaseTransitions"],
+        1
+    );
+    Ok(())
+}
+
+#[test]
+fn a_shard_runs_only_what_its_selector_matches() -> Result<()> {
+    let world = World::with_flags(&["--watch-label-selector=!shard"])?;
+    world.write("sharded/a.yaml", &config_map("sharded", "1"))?;
+    world.apply(
+        &kustomization("sharded", "dependsOn: [{name: app}]")
+            .replace("metadata:", "metadata:\n  labels: {shard: one}"),
+    )?;
+    world.deploy(&config_map("a", "1"), "")?;
+    assert_eq!(world.config_maps()?, "a=1");
+
+    let _shard = world.another_weir(
+        "shard",
+        &[
+            "--watch-label-selector=shard=one",
+            "--enable-leader-election",
+        ],
+    )?;
+    world.applied("sharded", "main@")?;
+    let digest = crate::artifacts::digest(b"shard=one");
+    assert!(
+        world
+            .get(&format!("lease/{LEASE}-{}", &digest[7..15]))?
+            .is_object()
+    );
+    Ok(())
+}
+
+#[test]
+fn the_deploy_folder_installs_and_its_arguments_run() -> Result<()> {
+    let mut world = World::alone(ControlPlane::with_crds)?;
+    let manifests = process::run(
+        Command::new(weir::binary()?)
+            .arg("build")
+            .arg(tools::project_root().join("deploy")),
+    )?;
+    let cluster = world.own_cluster.as_ref().unwrap().kubectl();
+    cluster.run_on("apply --server-side --warnings-as-errors", &manifests)?;
+
+    let storage = format!(
+        "--storage-path={}",
+        world.dir.path().join("storage").display()
+    );
+    let arguments = arguments_of("weir", &manifests);
+    let token = cluster.run("create token weir -n flux-system")?;
+    let kubeconfig = world.dir.path().join("account");
+    std::fs::write(
+        &kubeconfig,
+        world
+            .own_cluster
+            .as_ref()
+            .unwrap()
+            .kubeconfig_with(token.trim())?,
+    )?;
+    let overrides = [
+        &*storage,
+        "--storage-adv-addr=",
+        "--kubeconfig",
+        kubeconfig.to_str().unwrap(),
+    ];
+    world.start_weir(
+        &arguments
+            .iter()
+            .map(String::as_str)
+            .chain(overrides)
+            .collect::<Vec<_>>(),
+    )?;
+    world.deploy(&config_map("a", "1"), "")?;
+
+    world.own_cluster.as_mut().unwrap().restart_api_server()?;
+    world.update(&config_map("a", "2")).map(drop)
+}

@@ -1,0 +1,425 @@
+//! One test's share of the test bed: a namespace, a repository, and a weir that watches only them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use weir_e2e::control_plane::ControlPlane;
+use weir_e2e::git::{Auth, GitServer, Repo};
+use weir_e2e::kubectl::Kubectl;
+use weir_e2e::process::retry;
+use weir_e2e::weir::Weir;
+
+/// Far beyond what any step needs. It only ends a test that has already failed.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| lasting_cluster("shared"));
+pub(crate) static REMOTE: LazyLock<ControlPlane> = LazyLock::new(|| lasting_cluster("remote"));
+
+/// A static is never dropped, so its files go where the next run can remove them.
+fn lasting_cluster(name: &str) -> ControlPlane {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let _ = std::fs::remove_dir_all(&dir);
+    ControlPlane::with_crds(&dir).unwrap()
+}
+
+fn unique() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+pub(crate) fn eventually<T>(attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    retry(PATIENCE, attempt)
+}
+
+pub(crate) fn yaml(text: &str) -> Value {
+    serde_yaml::from_str(text).unwrap()
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
+}
+
+pub(crate) fn inventory(kustomization: &Value) -> Vec<&str> {
+    let entries = kustomization["status"]["inventory"]["entries"].as_array();
+    entries
+        .into_iter()
+        .flatten()
+        .map(|entry| text(&entry["id"]))
+        .collect()
+}
+
+pub(crate) fn managers(object: &Value) -> Vec<&str> {
+    let entries = object["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| entry["subresource"].is_null())
+        .map(|entry| text(&entry["manager"]))
+        .collect()
+}
+
+/// `metadata` is more fields for it, in flow style.
+pub(crate) fn config_map_with(name: &str, value: &str, metadata: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: '{name}', namespace: $NS, {metadata}}}\ndata: {{key: '{value}'}}\n"
+    )
+}
+
+pub(crate) fn config_map(name: &str, value: &str) -> String {
+    config_map_with(name, value, "")
+}
+
+pub(crate) const DEPLOYMENT: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  namespace: $NS
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: app
+        image: web:1
+        ports:
+        - containerPort: 80
+        env:
+        - {name: MODE, value: plain}
+      - name: sidecar
+        image: sidecar:1
+";
+
+/// The kind `Widget`, in a group of the test's own, with a status that any writer may set.
+pub(crate) const WIDGET_CRD: &str = "\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.$NS.test}
+spec:
+  group: $NS.test
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+";
+
+pub(crate) const WIDGET: &str = "{apiVersion: $NS.test/v1, kind: Widget, metadata: {name: one, namespace: $NS}, spec: {size: 1}}";
+
+/// In all text that goes through it, `$NS` stands for its namespace.
+pub(crate) struct World {
+    pub(crate) weir: Option<Weir>,
+    pub(crate) ns: String,
+    pub(crate) kubectl: Kubectl,
+    pub(crate) git: GitServer,
+    pub(crate) repo: Repo,
+    /// Only for a test that needs a whole cluster.
+    pub(crate) own_cluster: Option<ControlPlane>,
+    pub(crate) dir: TempDir,
+}
+
+impl World {
+    pub(crate) fn new() -> Result<Self> {
+        Self::with_flags(&[])
+    }
+
+    pub(crate) fn with_flags(flags: &[&str]) -> Result<Self> {
+        Self::serving(GitServer::http(Auth::None)?, flags)
+    }
+
+    /// The GitRepository `repo` follows the branch `main` on `git`, with the right credentials.
+    pub(crate) fn serving(git: GitServer, flags: &[&str]) -> Result<Self> {
+        let mut world = Self::prepare(git, None, tempfile::tempdir()?)?;
+        world.start_weir(flags)?;
+        Ok(world)
+    }
+
+    /// A cluster of its own, where weir is not started yet and will watch every namespace.
+    pub(crate) fn alone(start: impl FnOnce(&Path) -> Result<ControlPlane>) -> Result<Self> {
+        let dir = tempfile::tempdir()?;
+        let cluster = start(&dir.path().join("cluster"))?;
+        Self::prepare(GitServer::http(Auth::None)?, Some(cluster), dir)
+    }
+
+    fn prepare(git: GitServer, own_cluster: Option<ControlPlane>, dir: TempDir) -> Result<Self> {
+        let ns = format!("t{}", unique());
+        let kubectl = own_cluster
+            .as_ref()
+            .unwrap_or_else(|| &SHARED)
+            .kubectl()
+            .in_namespace(&ns);
+        let repo = git.repo("repo")?;
+        repo.write("README", "")?.commit("Start")?;
+        let world = Self {
+            weir: None,
+            ns,
+            kubectl,
+            git,
+            repo,
+            own_cluster,
+            dir,
+        };
+        let spec = json!({"url": world.repo.url(), "ref": {"branch": "main"}, "secretRef": {"name": "git"}});
+        let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}";
+        world.apply(
+            &[
+                namespace,
+                &secret("git", &world.git.secret()),
+                &git_repository("repo", spec),
+            ]
+            .join("\n---\n"),
+        )?;
+        Ok(world)
+    }
+
+    /// Kills the one that runs, if any.
+    pub(crate) fn start_weir(&mut self, flags: &[&str]) -> Result<()> {
+        self.weir = None;
+        self.weir = Some(self.another_weir("weir", flags)?);
+        Ok(())
+    }
+
+    pub(crate) fn another_weir(&self, name: &str, flags: &[&str]) -> Result<Weir> {
+        let kubeconfig = self
+            .own_cluster
+            .as_ref()
+            .unwrap_or_else(|| &SHARED)
+            .kubeconfig();
+        Weir::start(&kubeconfig, &self.dir.path().join(name), |command| {
+            if self.own_cluster.is_none() {
+                command
+                    .env("RUNTIME_NAMESPACE", &self.ns)
+                    .arg("--watch-all-namespaces=false");
+            }
+            command.args(flags);
+        })
+    }
+
+    pub(crate) fn log(&self) -> String {
+        std::fs::read_to_string(self.dir.path().join("weir/weir.log")).unwrap_or_default()
+    }
+
+    pub(crate) fn fill(&self, text: &str) -> String {
+        text.replace("$NS", &self.ns)
+    }
+
+    pub(crate) fn apply(&self, manifests: &str) -> Result<()> {
+        self.kubectl.apply(&self.fill(manifests)).map(drop)
+    }
+
+    /// Applies as another controller would.
+    pub(crate) fn apply_as(&self, manager: &str, manifests: &str) -> Result<()> {
+        let arguments = format!("apply --server-side --force-conflicts --field-manager={manager}");
+        self.kubectl
+            .run_on(&arguments, &self.fill(manifests))
+            .map(drop)
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Result<String> {
+        self.kubectl.run(&self.fill(arguments))
+    }
+
+    pub(crate) fn get(&self, object: &str) -> Result<Value> {
+        self.kubectl.get(&self.fill(object))
+    }
+
+    pub(crate) fn patch(&self, object: &str, patch: &str) -> Result<()> {
+        self.kubectl
+            .patch(&self.fill(object), &self.fill(patch))
+            .map(drop)
+    }
+
+    /// The names of the ConfigMaps, each with the value of its `key`.
+    pub(crate) fn config_maps(&self) -> Result<String> {
+        let list = self.get("configmaps")?;
+        let describe = |map: &Value| {
+            format!(
+                "{}={}",
+                text(&map["metadata"]["name"]),
+                text(&map["data"]["key"])
+            )
+        };
+        Ok(list["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(" "))
+    }
+
+    /// Creates or updates a Kustomization that prunes and builds the folder of its own name.
+    pub(crate) fn kustomize(&self, name: &str, spec: &str) -> Result<()> {
+        self.apply(&kustomization(name, spec))
+    }
+
+    pub(crate) fn write(&self, path: &str, content: &str) -> Result<()> {
+        self.repo.write(path, self.fill(content)).map(drop)
+    }
+
+    /// Commits these files, asks for a fetch, and returns the revision.
+    pub(crate) fn push(&self, files: &[(&str, &str)]) -> Result<String> {
+        for (path, content) in files {
+            self.write(path, content)?;
+        }
+        let commit = self.repo.commit("Change")?;
+        self.request("gitrepo/repo")?;
+        Ok(format!("main@sha1:{commit}"))
+    }
+
+    /// Commits one file for the Kustomization `app`, and waits until it is applied.
+    pub(crate) fn deploy(&self, manifests: &str, spec: &str) -> Result<Value> {
+        self.kustomize("app", spec)?;
+        self.update(manifests)
+    }
+
+    /// Like `deploy`, with the spec as it is.
+    pub(crate) fn update(&self, manifests: &str) -> Result<Value> {
+        let revision = self.push(&[
+            ("app/all.yaml", manifests),
+            ("README", &unique().to_string()),
+        ])?;
+        self.applied("app", &revision)
+    }
+
+    pub(crate) fn request(&self, object: &str) -> Result<String> {
+        let token = unique().to_string();
+        self.run(&format!(
+            "annotate --overwrite {object} reconcile.fluxcd.io/requestedAt={token}"
+        ))?;
+        Ok(token)
+    }
+
+    /// Asks for a run, and returns the object once it has answered.
+    pub(crate) fn reconcile(&self, object: &str) -> Result<Value> {
+        let token = self.request(object)?;
+        self.until(object, |live| {
+            live["status"]["lastHandledReconcileAt"] == *token
+        })
+    }
+
+    pub(crate) fn until(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
+        eventually(|| {
+            let live = self.get(object)?;
+            ensure!(
+                holds(&live),
+                "{object} never got there: {:#}",
+                live.get("status").unwrap_or(&live)
+            );
+            Ok(live)
+        })
+    }
+
+    /// Waits until Ready, for the current generation, has this reason and holds this text.
+    pub(crate) fn reports(&self, object: &str, reason: &str, part: &str) -> Result<Value> {
+        let part = self.fill(part);
+        self.until(object, |live| {
+            let ready = condition(live, "Ready");
+            ready["observedGeneration"] == live["metadata"]["generation"]
+                && ready["reason"] == reason
+                && text(&ready["message"]).contains(&part)
+        })
+    }
+
+    pub(crate) fn applied(&self, name: &str, revision: &str) -> Result<Value> {
+        self.reports(&format!("ks/{name}"), "ReconciliationSucceeded", revision)
+    }
+
+    pub(crate) fn fetched(&self, name: &str, revision: &str) -> Result<Value> {
+        self.reports(&format!("gitrepo/{name}"), "Succeeded", revision)
+    }
+
+    /// Like `reports`, and returns the message, which must be short.
+    pub(crate) fn fails(&self, object: &str, reason: &str, part: &str) -> Result<String> {
+        let live = self.reports(object, reason, part)?;
+        let ready = condition(&live, "Ready");
+        ensure!(
+            ready["status"] == "False" && text(&ready["message"]).len() < 1024,
+            "{ready}"
+        );
+        Ok(text(&ready["message"]).to_owned())
+    }
+
+    /// Waits for an Event that holds this text.
+    pub(crate) fn event(&self, part: &str) -> Result<Value> {
+        let part = self.fill(part);
+        let find = |list: &Value| {
+            let mut events = list["items"].as_array().into_iter().flatten();
+            events
+                .find(|event| text(&event["message"]).contains(&part))
+                .cloned()
+        };
+        Ok(find(&self.until("events", |list| find(list).is_some())?).unwrap())
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        // The harness shows this only if the test fails.
+        eprintln!("{}", self.log());
+    }
+}
+
+fn with_defaults(defaults: Value, mut spec: Value) -> Value {
+    for (field, default) in defaults.as_object().unwrap() {
+        if spec.get(field).is_none() {
+            spec[field] = default.clone();
+        }
+    }
+    spec
+}
+
+/// `spec` is YAML that adds to or replaces the usual fields.
+pub(crate) fn kustomization(name: &str, spec: &str) -> String {
+    let defaults = json!({"interval": "1h", "prune": true, "path": name, "sourceRef": {"kind": "GitRepository", "name": "repo"}});
+    let object = json!({
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+        "kind": "Kustomization",
+        "metadata": {"name": name, "namespace": "$NS"},
+        "spec": with_defaults(defaults, yaml(spec)),
+    });
+    format!("---\n{}", serde_yaml::to_string(&object).unwrap())
+}
+
+pub(crate) fn git_repository(name: &str, spec: Value) -> String {
+    let object = json!({
+        "apiVersion": "source.toolkit.fluxcd.io/v1",
+        "kind": "GitRepository",
+        "metadata": {"name": name},
+        "spec": with_defaults(json!({"interval": "1h", "ref": {"branch": "main"}}), spec),
+    });
+    serde_yaml::to_string(&object).unwrap()
+}
+
+pub(crate) fn secret(name: &str, entries: &BTreeMap<String, String>) -> String {
+    let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": entries});
+    serde_yaml::to_string(&object).unwrap()
+}
+
+pub(crate) fn secret_of(name: &str, key: &str, value: &str) -> String {
+    secret(name, &BTreeMap::from([(key.to_owned(), value.to_owned())]))
+}
