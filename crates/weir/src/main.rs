@@ -1,8 +1,10 @@
 //! The `weir` command line.
 
 mod build;
+mod crds;
 mod flux_file;
 mod limits;
+mod merge;
 mod report;
 mod run;
 
@@ -26,11 +28,13 @@ struct Cli {
 enum Command {
     Run(Box<run::Flags>),
     Build(build::Args),
+    Merge(merge::Args),
 }
 
 fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Run(flags) => run::run(&flags),
         Command::Build(args) => build::run(&args),
+        Command::Merge(args) => merge::run(&args),
     }
 }

@@ -1,0 +1,23 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 3 # one in each zone
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: web
+        image: example.com/web:1.5.0
+        env:
+        - name: LOG_LEVEL
+          value: info
+        - name: REGION
+          value: "eu-1"
+        # New in 1.5.
+        - name: CACHE_SIZE
+          value: 64Mi
