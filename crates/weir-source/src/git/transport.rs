@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use bytes::Bytes;
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
-use git2::{AutotagOption, Direction, FetchOptions, Oid, Remote, Repository};
+use git2::{AutotagOption, Direction, FetchOptions, Oid, Remote, RemoteCallbacks, Repository};
 
 use super::Job;
 use crate::net::{Endpoint, Wire};
@@ -85,7 +85,12 @@ impl<'repo> Session<'repo> {
 
     /// Stores a pack with these refs or hashes, and with their history unless `shallow`.
     pub(super) fn download(mut self, wanted: &[String], shallow: bool) -> Result<()> {
+        // Resolving a pack's deltas reads nothing from the network, and can take long.
+        let deadline = lock(&self.stream.0).job.deadline;
+        let mut callbacks = RemoteCallbacks::new();
+        callbacks.transfer_progress(|_| deadline.check().is_ok());
         let mut options = FetchOptions::new();
+        options.remote_callbacks(callbacks);
         options
             .depth(shallow.into())
             .download_tags(AutotagOption::None);
@@ -151,7 +156,13 @@ struct Stream(Arc<Mutex<Connection>>);
 
 impl Stream {
     fn explain(&self, error: git2::Error) -> Error {
-        lock(&self.0).failure.take().unwrap_or_else(|| error.into())
+        let mut connection = lock(&self.0);
+        let late = connection.job.deadline.check().err();
+        connection
+            .failure
+            .take()
+            .or(late)
+            .unwrap_or_else(|| error.into())
     }
 }
 

@@ -100,7 +100,7 @@ pub(super) fn client(tls: &Tls, proxy: Option<&Url>) -> Result<Client> {
 }
 
 fn build(tls: &Tls, proxy: Option<&Url>) -> Result<Client> {
-    let builder = Client::builder().user_agent(USER_AGENT);
+    let builder = Client::builder().user_agent(USER_AGENT).referer(false);
     let mut builder = builder.tls_backend_preconfigured(tls.config()?);
     if let Some(proxy) = proxy {
         builder = builder.proxy(reqwest::Proxy::all(proxy.clone())?);

@@ -113,6 +113,8 @@ fn ignore_patterns_follow_flux() -> Result<()> {
         ("*\n!/a.*\n!docs/*.md", "a.md a.png docs/a.md"),
         ("*\n!docs/**/k.yaml\n!**/w", "ci/.github/w docs/keep/k.yaml"),
         ("*\n!x/docs/**", "x/docs"),
+        ("*\n!**/*/k.yaml\n!**/*/a.md\n!**/**", "docs/a.md"),
+        ("*\n!a.[!m]d\n!**.png", "a.md a.png docs/a.md"),
         ("*\n!{a,b}\n!a.[^m]*\n![", "a.png {a,b}"),
     ];
     for (patterns, expected) in cases {
@@ -137,6 +139,11 @@ fn ignore_patterns_follow_flux() -> Result<()> {
         (snapshot.kind("ci")?, snapshot.kind("docs/keep")?),
         (Some(Kind::Directory), None)
     );
+
+    bed.repo
+        .write(".sourceignore", "name\n".repeat(300_000))?
+        .commit("Endless")?;
+    assert_fails!(bed.snapshot(), TooLarge, "pattern size limit of 1 MiB");
     Ok(())
 }
 

@@ -1,7 +1,10 @@
 //! What a fetch costs, and what the cache survives.
 
+use std::io::Read;
+use std::net::{Shutdown, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,7 +12,7 @@ use weir_e2e::git::GitServer;
 use weir_e2e::net::Listener;
 use weir_source::{Cache, Limits, Selection};
 
-use crate::{Bed, assert_fails, files, paths};
+use crate::{Bed, assert_fails, data, files, paths};
 
 fn packs(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
@@ -205,6 +208,47 @@ fn a_silent_server_meets_the_timeout() -> Result<()> {
             source.timeout = Duration::from_millis(300);
         });
         assert_fails!(outcome, TimedOut, "timed out after 300ms");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_connection_that_breaks_in_the_pack_costs_only_that_fetch() -> Result<()> {
+    for bed in [Bed::new()?, Bed::on(GitServer::ssh()?)?] {
+        let allowance = Arc::new(AtomicU64::new(u64::MAX));
+        let (cut, port) = (allowance.clone(), bed.server.port());
+        let relay = Listener::start(Arc::new(move |client| {
+            let server = TcpStream::connect(("127.0.0.1", port))?;
+            let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+            std::thread::spawn(move || {
+                let _ = std::io::copy(&mut from, &mut to);
+                to.shutdown(Shutdown::Both)
+            });
+            std::io::copy(&mut server.take(cut.load(Ordering::SeqCst)), &mut &client)?;
+            Ok(client.shutdown(Shutdown::Both)?)
+        }))?;
+        let fetch = || {
+            let relayed = |text: &str| {
+                text.replace(&format!(":{port}"), &format!(":{}", relay.address().port()))
+            };
+            let secret = bed.server.secret().into_iter();
+            let checkout = bed.fetch_with(|source| {
+                source.url = relayed(&source.url);
+                source.secret = Some(data(secret.map(|(key, value)| (key, relayed(&value)))));
+            });
+            checkout?.snapshot(&Selection::default())
+        };
+        bed.repo.write("a", "a")?.commit("First")?;
+        let before = fetch()?;
+        bed.repo.write("large", noise(200_000))?.commit("Second")?;
+        allowance.store(80_000, Ordering::SeqCst);
+        assert_fails!(fetch(), Unreachable, "unable to clone");
+        allowance.store(u64::MAX, Ordering::SeqCst);
+        assert_eq!(
+            (paths(&before)?, paths(&fetch()?)?),
+            ("a".into(), "a large".into())
+        );
+        assert_eq!(packs(bed.root.path())?.len(), 2);
     }
     Ok(())
 }
