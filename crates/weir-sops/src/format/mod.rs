@@ -17,12 +17,14 @@ use crate::{Error, Problem};
 type Documents = Vec<Vec<Item>>;
 
 /// How each format spells the MAC, in the order of [`Format::DISTINCT`].
+///
+/// They allow for a formatter's quotes, so that ciphertext is never taken for a plain file.
 static MARKERS: LazyLock<RegexSet> = LazyLock::new(|| {
     let markers = [
         r#""mac"[ \t\r\n]*:[ \t\r\n]*"ENC\["#,
         r#"mac: ["']?ENC\["#,
-        r"sops_mac=ENC\[",
-        r"(?m)^mac *= *ENC\[",
+        r#"sops_mac=["']?ENC\["#,
+        r#"(?i-u)\bmac *= *["']?ENC\["#,
     ];
     RegexSet::new(markers).unwrap_or_default()
 });

@@ -68,12 +68,20 @@ impl Printer {
             Some(Value::Map(inner) | Value::List(inner)) => !split_opening(inner).0.is_empty(),
             _ => false,
         };
-        for item in if overwritten && !keyed { rest } else { items } {
+        let items = if overwritten && !keyed { rest } else { items };
+        for (index, item) in items.iter().enumerate() {
             match item {
                 Item::Comment(_) => self.comments(std::slice::from_ref(item), indent),
                 Item::Remark(text) => remark += &format!(" #{text}"),
                 Item::Entry(entry) if keyed => {
-                    self.pair(entry, &std::mem::take(&mut remark), indent)
+                    self.pair(entry, &std::mem::take(&mut remark), indent);
+                    // The comments of an empty list follow it, unless other comments do.
+                    if let Value::List(comments) = &entry.value
+                        && !has_entries(comments)
+                        && items.get(index + 1).and_then(Item::comment).is_none()
+                    {
+                        self.comments(comments, indent);
+                    }
                 }
                 Item::Entry(entry) => self.item(&entry.value, &std::mem::take(&mut remark), indent),
             }
@@ -98,9 +106,6 @@ impl Printer {
             value => {
                 self.text.push(' ');
                 self.leaf(value, remark, indent, inner);
-                if let Value::List(comments) = value {
-                    self.comments(comments, indent);
-                }
             }
         }
     }

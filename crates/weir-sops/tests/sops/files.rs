@@ -226,6 +226,35 @@ fn an_edited_file_names_its_line_and_no_value() -> Result<()> {
 }
 
 #[test]
+fn a_reformatted_file_is_never_taken_for_plaintext() -> Result<()> {
+    let sops = Sops::new()?;
+    let keys = sops.keys()?;
+    let quote = |text: String| {
+        text.replace("ENC[", "\"ENC[")
+            .replace("type:str]", "type:str]\"")
+    };
+    for (name, content) in [("a.yaml", "a: b\n"), ("a.ini", "a = b\n")] {
+        assert_eq!(
+            decrypt(&keys, name, quote(sops.encrypt(name, content, &[])?))?,
+            content
+        );
+    }
+    let json: serde_json::Value =
+        serde_json::from_str(&sops.encrypt("a.json", r#"{"a": 1}"#, &[])?)?;
+    assert_eq!(
+        decrypt(&keys, "a.json", json.to_string())?,
+        "{\n\t\"a\": 1\n}\n"
+    );
+
+    let dotenv = quote(sops.encrypt("a.env", "A=b\n", &[])?);
+    let error = keys
+        .decrypt_file(dotenv.as_bytes(), Format::Dotenv)
+        .unwrap_err();
+    assert_eq!(error.problem, Problem::NotEncrypted("A".into()));
+    Ok(())
+}
+
+#[test]
 fn a_cut_file_never_panics_or_leaks() -> Result<()> {
     let sops = Sops::new()?;
     let keys = sops.keys()?;
