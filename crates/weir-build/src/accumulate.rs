@@ -134,11 +134,7 @@ impl<'a> Builder<'a> {
             .chain(&kustomization.bases)
             .collect();
         self.include(scope, &listed, gathered, kustomization.is_generated)?;
-        Tables::gather(
-            &mut gathered.tables,
-            Tables::of(self.files, &scope.directory, kustomization)?,
-            kustomization.kind.at,
-        )?;
+        Tables::configure(&mut gathered.tables, self.files, &scope.directory, kustomization)?;
 
         steps::generate(
             self.pass(scope, &mut gathered.resources),
@@ -320,8 +316,9 @@ impl<'a> Builder<'a> {
             path.at,
             "this is not of kind Component; list it under `resources`",
         )?;
-        self.run(&scope, &kustomization, gathered)
-    }
+        self.run(&scope, &kustomization, gathered)?;
+// kustomize gathers a component's outcome afresh, as it does a base's.
+gathered.tables.take().map_or(Ok(()), |tables| Tables::gather(&mut gathered.tables, tables, path.at)) }
 
     fn read(&self, scope: &Scope, at: Location) -> Result<Box<Kustomization>> {
         self.files

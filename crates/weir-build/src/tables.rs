@@ -79,12 +79,8 @@ impl Tables {
         DEFAULTS.clone()
     }
 
-    /// The defaults, with what `kustomization` configures.
-    pub(crate) fn of(
-        files: &Files<'_>,
-        directory: &Site,
-        kustomization: &Kustomization,
-    ) -> Result<Arc<Self>> {
+    /// Joins the defaults, and what `kustomization` configures, to the tables gathered so far.
+pub(crate) fn configure(gathered: &mut Option<Arc<Self>>, files: &Files<'_>, directory: &Site, kustomization: &Kustomization) -> Result<()> {
         let mut tables = Self::defaults();
         let mut configured = Self::default();
         for path in &kustomization.configurations {
@@ -96,13 +92,8 @@ impl Tables {
         if let Some(first) = kustomization.configurations.first() {
             Arc::make_mut(&mut tables).add(configured, first.at)?;
         }
-        for path in &kustomization.crds {
-            Arc::make_mut(&mut tables).add(
-                from_definitions(&files.settings(directory, path)?)?,
-                path.at,
-            )?;
-        }
-        Ok(tables)
+        Self::gather(gathered, tables, kustomization.configurations.first().map(|path| path.at).unwrap_or_default())?;
+for path in &kustomization.crds { Self::gather(gathered, Arc::new(from_definitions(&files.settings(directory, path)?)?), path.at)?; } Ok(())
     }
 
     /// Joins the tables of a base, or of the kustomization itself, to those gathered so far.
@@ -112,13 +103,11 @@ impl Tables {
         at: Location,
     ) -> Result<()> {
         match gathered {
-            // All tables hold the defaults, and most hold nothing else.
+ None if Arc::ptr_eq(&more, &DEFAULTS) => { *gathered = Some(more); Ok(()) }
+ // All tables hold the defaults, and most hold nothing else.
             Some(tables) if Arc::ptr_eq(&more, &DEFAULTS) || Arc::ptr_eq(&more, tables) => Ok(()),
-            Some(tables) => Arc::make_mut(tables).add(Arc::unwrap_or_clone(more), at),
-            None => {
-                *gathered = Some(more);
-                Ok(())
-            }
+            // Even adding to nothing matters: a row for one kind then displaces that for all kinds.
+_ => Arc::make_mut(gathered.get_or_insert_default()).add(Arc::unwrap_or_clone(more), at),
         }
     }
 

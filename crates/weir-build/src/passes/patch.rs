@@ -201,7 +201,7 @@ fn named_by(pass: &mut Pass<'_>, patch: &Node) -> Result<Slot> {
     })
 }
 
-/// Merges a patch that stands for many objects, and so cannot change their `apiVersion`.
+/// Merges a patch that stands for many objects, and so takes the `apiVersion` of each.
 fn merge_into_each(
     pass: &mut Pass<'_>,
     slots: &[Slot],
@@ -209,12 +209,16 @@ fn merge_into_each(
     options: PatchOptions,
 ) -> Result<()> {
     let mut patch = patch.clone();
-    patch.remove("apiVersion");
+    
     stringify_metadata(&mut patch, "labels");
     stringify_metadata(&mut patch, "annotations");
-    slots
-        .iter()
-        .try_for_each(|slot| merge(pass, *slot, &patch, options))?;
+    for slot in slots {
+ match pass.resources.get(*slot).and_then(|resource| resource.node.get("apiVersion")) {
+   Some(own) => patch.insert("apiVersion", own.clone()),
+   None => drop(patch.remove("apiVersion")),
+ }
+ merge(pass, *slot, &patch, options)?;
+}
     let may_rename = options.allow_name_change || options.allow_kind_change;
     slots
         .iter()
