@@ -134,7 +134,12 @@ impl<'a> Builder<'a> {
             .chain(&kustomization.bases)
             .collect();
         self.include(scope, &listed, gathered, kustomization.is_generated)?;
-        Tables::configure(&mut gathered.tables, self.files, &scope.directory, kustomization)?;
+        Tables::configure(
+            &mut gathered.tables,
+            self.files,
+            &scope.directory,
+            kustomization,
+        )?;
 
         steps::generate(
             self.pass(scope, &mut gathered.resources),
@@ -317,8 +322,11 @@ impl<'a> Builder<'a> {
             "this is not of kind Component; list it under `resources`",
         )?;
         self.run(&scope, &kustomization, gathered)?;
-// kustomize gathers a component's outcome afresh, as it does a base's.
-gathered.tables.take().map_or(Ok(()), |tables| Tables::gather(&mut gathered.tables, tables, path.at)) }
+        // kustomize gathers a component's outcome afresh, as it does a base's.
+        gathered.tables.take().map_or(Ok(()), |tables| {
+            Tables::gather(&mut gathered.tables, tables, path.at)
+        })
+    }
 
     fn read(&self, scope: &Scope, at: Location) -> Result<Box<Kustomization>> {
         self.files

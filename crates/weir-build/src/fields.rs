@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use weir_object::Identity;
-use weir_yaml::{Kind, Location, Node, Str};
+use weir_yaml::{Kind, Location, Node, Str, Style};
 
 use crate::config::settings;
 use crate::error::{Cause, Result, require, require_kind};
@@ -197,15 +197,24 @@ pub(crate) fn set_string(node: &mut Node, text: impl Into<Str>, at: Location) ->
     Ok(())
 }
 
+/// A string for a new field. It is quoted if it needs it, which a patch's value will inherit.
+pub(crate) fn new_string(text: impl Into<Str>) -> Node {
+    let mut node = Node::string(text);
+    if node.lacks_quotes() {
+        node.style = Style::DoubleQuoted;
+    }
+    node
+}
+
 /// Sets a mapping's `key` to the string `text`. An equal string stays, and so keeps its line.
 pub(crate) fn set_field(map: &mut Node, key: &str, text: &str, at: Location) {
     let old = map.get(key);
     if old.and_then(Node::as_str) != Some(text) {
-        let mut new = Node::string(text).located(at);
-        new.style = old
-            .filter(|old| old.kind() == Kind::Scalar)
-            .map_or(new.style, |old| old.style);
-        map.insert(key, new);
+        let new = match old.filter(|old| old.kind() == Kind::Scalar) {
+            Some(old) => Node::string(text).written_like(old),
+            None => new_string(text),
+        };
+        map.insert(key, new.located(at));
     }
 }
 

@@ -23,6 +23,7 @@ mod resource;
 mod resources;
 mod steps;
 mod tables;
+mod twins;
 mod types;
 
 pub use error::{Class, Error, Place, Warning, WarningKind};

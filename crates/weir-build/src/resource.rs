@@ -3,9 +3,10 @@ use std::sync::Arc;
 use weir_object::{Identity, Selector};
 use weir_yaml::{Entry, Kind, Location, Node, Str, Style, Tag};
 
-use crate::fields::{child_map, set_field};
+use crate::fields::{child_map, new_string, set_field};
 use crate::origin::Origin;
 use crate::output::Revision;
+use crate::twins::Twins;
 use crate::types::Types;
 
 /// An object in the making.
@@ -17,6 +18,7 @@ pub(crate) struct Resource {
     pub(crate) past: Past,
     /// The names of the vars that take their value from it.
     pub(crate) vars: Vec<Str>,
+    pub(crate) twins: Twins,
     pub(crate) history: Vec<Revision>,
 }
 
@@ -52,6 +54,7 @@ impl Resource {
                 ..Past::default()
             },
             vars: Vec::new(),
+            twins: Twins::default(),
             history: Vec::new(),
         }
     }
@@ -158,7 +161,7 @@ pub(crate) fn stringify_metadata(object: &mut Node, section: &str) {
     let Some(pairs) = object.lookup(&["metadata", section]) else {
         return;
     };
-    let string = |node: &Node| Node::string(node.text().clone()).located(node.at);
+    let string = |node: &Node| new_string(node.text().clone()).located(node.at);
     let mut entries: Vec<Entry> = pairs
         .entries()
         .iter()

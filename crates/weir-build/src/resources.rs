@@ -98,6 +98,7 @@ impl Resources {
             return Ok(());
         };
         edit(resource)?;
+        resource.twins.spread(&mut resource.node);
         if resource.node.is_void() {
             self.slots[slot] = None;
         } else if let Some(index) = &mut self.index {

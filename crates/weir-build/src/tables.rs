@@ -80,7 +80,12 @@ impl Tables {
     }
 
     /// Joins the defaults, and what `kustomization` configures, to the tables gathered so far.
-pub(crate) fn configure(gathered: &mut Option<Arc<Self>>, files: &Files<'_>, directory: &Site, kustomization: &Kustomization) -> Result<()> {
+    pub(crate) fn configure(
+        gathered: &mut Option<Arc<Self>>,
+        files: &Files<'_>,
+        directory: &Site,
+        kustomization: &Kustomization,
+    ) -> Result<()> {
         let mut tables = Self::defaults();
         let mut configured = Self::default();
         for path in &kustomization.configurations {
@@ -92,8 +97,23 @@ pub(crate) fn configure(gathered: &mut Option<Arc<Self>>, files: &Files<'_>, dir
         if let Some(first) = kustomization.configurations.first() {
             Arc::make_mut(&mut tables).add(configured, first.at)?;
         }
-        Self::gather(gathered, tables, kustomization.configurations.first().map(|path| path.at).unwrap_or_default())?;
-for path in &kustomization.crds { Self::gather(gathered, Arc::new(from_definitions(&files.settings(directory, path)?)?), path.at)?; } Ok(())
+        Self::gather(
+            gathered,
+            tables,
+            kustomization
+                .configurations
+                .first()
+                .map(|path| path.at)
+                .unwrap_or_default(),
+        )?;
+        for path in &kustomization.crds {
+            Self::gather(
+                gathered,
+                Arc::new(from_definitions(&files.settings(directory, path)?)?),
+                path.at,
+            )?;
+        }
+        Ok(())
     }
 
     /// Joins the tables of a base, or of the kustomization itself, to those gathered so far.
@@ -103,11 +123,16 @@ for path in &kustomization.crds { Self::gather(gathered, Arc::new(from_definitio
         at: Location,
     ) -> Result<()> {
         match gathered {
- None if Arc::ptr_eq(&more, &DEFAULTS) => { *gathered = Some(more); Ok(()) }
- // All tables hold the defaults, and most hold nothing else.
+            None if Arc::ptr_eq(&more, &DEFAULTS) => {
+                *gathered = Some(more);
+                Ok(())
+            }
+            // All tables hold the defaults, and most hold nothing else.
             Some(tables) if Arc::ptr_eq(&more, &DEFAULTS) || Arc::ptr_eq(&more, tables) => Ok(()),
             // Even adding to nothing matters: a row for one kind then displaces that for all kinds.
-_ => Arc::make_mut(gathered.get_or_insert_default()).add(Arc::unwrap_or_clone(more), at),
+            _ => {
+                Arc::make_mut(gathered.get_or_insert_default()).add(Arc::unwrap_or_clone(more), at)
+            }
         }
     }
 

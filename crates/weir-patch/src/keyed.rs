@@ -7,7 +7,7 @@
 use foldhash::{HashMap, HashSet};
 use weir_yaml::{Kind, Node, Str};
 
-use crate::strategic::Directive;
+use crate::strategic::{DIRECTIVE, Directive};
 use crate::{Error, Problem};
 
 /// Merges a set of scalars, such as finalizers.
@@ -59,6 +59,10 @@ pub(crate) fn merge(
         }?;
         let Some(merged) = merged.filter(|merged| !merged.is_void()) else {
             own.remove(id);
+            // An item that leaves out a key that others have is not removed, but its directive is spent.
+            if let Some(survivor) = slot.and_then(|slot| own.slots[slot].as_mut()) {
+                survivor.remove(DIRECTIVE);
+            }
             continue;
         };
         // kustomize works out the replacement of one item, and then keeps the original.

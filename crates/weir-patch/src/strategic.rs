@@ -5,11 +5,11 @@
 
 use foldhash::HashMap;
 use weir_object::{Identity, Schema, Schemas};
-use weir_yaml::{Entry, Kind, Node};
+use weir_yaml::{Entry, Kind, Node, Style};
 
 use crate::{Error, Problem, keyed};
 
-const DIRECTIVE: &str = "$patch";
+pub(crate) const DIRECTIVE: &str = "$patch";
 
 /// `object` with `patch` merged into it, or `None` if the patch deletes it.
 pub fn strategic_merge(
@@ -18,6 +18,15 @@ pub fn strategic_merge(
     schemas: &Schemas,
 ) -> Result<Option<Node>, Error> {
     Merger { schemas }.merge(Some(object), Some(patch), None)
+}
+
+/// Text such as `yes`, or a `5` that a replacement made, is a string for good once a merge passes.
+fn quoted_if_ambiguous(scalar: &Node) -> Node {
+    let mut scalar = scalar.clone();
+    if scalar.lacks_quotes() {
+        scalar.style = Style::DoubleQuoted;
+    }
+    scalar
 }
 
 /// What `$patch` asks for.
@@ -89,7 +98,7 @@ impl<'a> Merger<'a> {
             (Some(node), _) | (_, Some(node)) => node.kind(),
         };
         let mut merged = match kind {
-            Kind::Scalar => patch.or(object).cloned(),
+            Kind::Scalar => patch.or(object).map(quoted_if_ambiguous),
             Kind::List => self.list(present, patch, schema)?,
             Kind::Map => self.map(
                 present,
@@ -101,6 +110,7 @@ impl<'a> Merger<'a> {
             // A value takes the quotes of the one that it replaces, so 5 over "3" is "5".
             let was_empty = object.kind() != Kind::Scalar && object.is_void();
             merged.style = if was_empty { patch.style } else { object.style };
+            merged.twin = object.twin;
         }
         Ok(merged)
     }
@@ -161,6 +171,7 @@ impl<'a> Merger<'a> {
                 && change.is_none()
                 && entry.value.kind() == Kind::Scalar
                 && !entry.value.is_null()
+                && !entry.value.lacks_quotes()
             {
                 continue;
             }

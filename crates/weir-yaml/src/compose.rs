@@ -112,6 +112,7 @@ impl<'a> Composer<'a> {
             ) {
                 (_, Some(Some(flag))) => Node::scalar(flag.to_string(), Tag::Bool),
                 (Tag::Timestamp, Some(_)) => Node::string(text),
+                (Tag::Null, Some(_)) => Node::null(),
                 // Untyped is what sets the merge key apart from the string "<<".
                 _ if text == "<<" => Node::scalar(text, Tag::Untyped),
                 (tag, _) => Node::scalar(text, tag),
@@ -131,9 +132,18 @@ impl<'a> Composer<'a> {
             Some(_) => Node::string(text),
         };
         if node.tag == Tag::Str {
-            node.style = event.style;
+            node.style = self.kept_style(event.style);
         }
         Ok(node.located(event.at))
+    }
+
+    /// Brackets and folding can change a manifest's values later; kubectl's reader is done with them.
+    fn kept_style(&self, style: Style) -> Style {
+        match (self.options.dialect, style) {
+            (Dialect::Kubectl, Style::Flow) => Style::Plain,
+            (Dialect::Kubectl, Style::Folded) => Style::Literal,
+            _ => style,
+        }
     }
 
     fn mapping(&mut self, first_child: usize) -> Result<Node, Error> {
@@ -192,7 +202,7 @@ impl Sink for Composer<'_> {
                     EventKind::MapStart => self.mapping(open.first_child)?,
                     _ => Node::list(self.children.drain(open.first_child..).collect()),
                 };
-                (node.at, node.style) = (open.start.at, open.start.style);
+                (node.at, node.style) = (open.start.at, self.kept_style(open.start.style));
                 let size = Size {
                     nodes: self.nodes - open.nodes_before,
                     depth: open.depth + 1,

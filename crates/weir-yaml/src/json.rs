@@ -105,7 +105,9 @@ fn normalized(node: &Node, quoting: Quoting, in_flow: bool) -> Result<Option<Nod
 fn normalized_scalar(node: &Node, quoting: Quoting, in_flow: bool) -> Result<Option<Node>, Error> {
     let text = node.text().as_str();
     // Between brackets, kustomize quotes an empty value and anything with a colon.
-    let quoted = in_flow && (text.is_empty() || text.contains(':'));
+    let quoted = in_flow
+        && (text.is_empty() || text.contains(':'))
+        && [Tag::Untyped, plain_tag(text)].contains(&node.tag);
     let spelling = if quoted { Ok(None) } else { canonical(node) };
     let mut result = match spelling.map_err(|problem| problem.at(node.at))? {
         Some((spelling, tag)) if spelling == text && tag == node.tag => return Ok(None),

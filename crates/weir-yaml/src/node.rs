@@ -104,6 +104,9 @@ pub struct Node {
     pub style: Style,
     /// Its type.
     pub tag: Tag,
+    /// A mark by which the owner of a tree can tie scalars together; 0 for none. It is no part of
+    /// the data.
+    pub twin: u32,
 }
 
 /// What a tree costs once every shared subtree is written out.
@@ -122,6 +125,7 @@ impl Node {
             at: Location::default(),
             style: Style::Plain,
             tag,
+            twin: 0,
         }
     }
 
@@ -165,12 +169,13 @@ impl Node {
         Self { at, ..self }
     }
 
-    /// This node, with the place and style of `other`.
+    /// This node, with the place, style and mark of `other`.
     #[must_use]
     pub fn written_like(self, other: &Node) -> Self {
         Self {
             at: other.at,
             style: other.style,
+            twin: other.twin,
             ..self
         }
     }
@@ -217,6 +222,14 @@ impl Node {
     pub fn as_str(&self) -> Option<&str> {
         (self.kind() == Kind::Scalar && resolve::effective_tag(self) == Tag::Str)
             .then(|| self.text().as_str())
+    }
+
+    /// Whether it is text without quotes that a YAML 1.1 reader would take for something else.
+    pub fn lacks_quotes(&self) -> bool {
+        self.style == Style::Plain
+            && matches!(self.tag, Tag::Str | Tag::Untyped)
+            && !self.text().is_empty()
+            && resolve::is_ambiguous(self.text())
     }
 
     /// A list's items; none for any other node.

@@ -125,7 +125,9 @@ impl Output {
                 self.push("'");
             }
             Style::DoubleQuoted => self.double_quoted(text, margins),
-            Style::Literal | Style::Folded => self.literal(text, margins.indent),
+            Style::Literal | Style::Folded => {
+                self.block(text, style == Style::Folded, margins.indent)
+            }
         }
     }
 
@@ -194,12 +196,11 @@ impl Output {
         self.column += self.text.len() - start;
     }
 
-    fn literal(&mut self, text: &str, indent: usize) {
-        self.push(if text.starts_with(|c| c == ' ' || is_break(c)) {
-            "|2"
-        } else {
-            "|"
-        });
+    fn block(&mut self, text: &str, folded: bool, indent: usize) {
+        self.push(if folded { ">" } else { "|" });
+        if text.starts_with(|c| c == ' ' || is_break(c)) {
+            self.push("2");
+        }
         self.push(match text.strip_suffix(is_break) {
             None => "-",
             Some(rest) if rest.is_empty() || rest.ends_with(is_break) => "+",
@@ -211,6 +212,10 @@ impl Output {
                 self.start_line(indent);
             }
             self.text.push_str(line);
+            // A reader folds a single break after an unindented line into a space.
+            if folded && line.ends_with('\n') && !line.starts_with([' ', '\t', '\n']) {
+                self.text.push('\n');
+            }
             self.column = usize::from(!line.ends_with(is_break));
         }
     }

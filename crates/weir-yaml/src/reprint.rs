@@ -5,13 +5,14 @@ use std::collections::VecDeque;
 
 use crate::quote::{self, Margins, Output};
 use crate::resolve::plain_tag;
-use crate::{Document, Error, EventKind, Kind, Node, ParseOptions, Style, Tag};
+use crate::{Document, Error, EventKind, FileId, Kind, Node, ParseOptions, Style, Tag};
 
 /// Prints `edited`, which was parsed from `source` with `options`. Aliases come out expanded.
 pub fn reprint(edited: &Node, source: &str, options: &ParseOptions) -> Result<String, Error> {
     let mut printer = Printer {
         out: Output::new(),
         comments: comments(source, options)?,
+        file: options.start.file,
     };
     printer.comments_before(edited.at.line, 0);
     printer.node(edited, 0);
@@ -67,6 +68,7 @@ fn comments<'a>(source: &'a str, options: &ParseOptions) -> Result<VecDeque<Comm
 struct Printer<'a> {
     out: Output,
     comments: VecDeque<Comment<'a>>,
+    file: FileId,
 }
 
 impl Printer<'_> {
@@ -83,7 +85,7 @@ impl Printer<'_> {
     fn comment_after(&mut self, node: &Node) {
         if let Some(comment) = self
             .comments
-            .pop_front_if(|comment| comment.line == node.at.line)
+            .pop_front_if(|comment| (self.file, comment.line) == (node.at.file, node.at.line))
         {
             self.out.push(" ");
             self.out.push(comment.text);
@@ -130,7 +132,10 @@ impl Printer<'_> {
         if index > 0 {
             self.out.start_line(indent);
         }
-        self.comments_before(child.at.line, indent);
+        // A node that an edit brought in has no line in the source.
+        if child.at.file == self.file {
+            self.comments_before(child.at.line, indent);
+        }
     }
 
     fn inline(&mut self, node: &Node, indent: usize, in_flow: bool) {
@@ -167,6 +172,7 @@ impl Printer<'_> {
         let style = match node.style {
             Style::SingleQuoted if one_line => Style::SingleQuoted,
             Style::SingleQuoted | Style::DoubleQuoted => Style::DoubleQuoted,
+            Style::Folded if !in_flow && quote::fits_block(text) => Style::Folded,
             _ if block && !in_flow && quote::fits_block(text) => Style::Literal,
             _ if block || !one_line || node.tag == Tag::Str && reads_as != Tag::Str => {
                 Style::DoubleQuoted

@@ -1,28 +1,47 @@
 //! Labels and annotations.
 
-use weir_yaml::Kind;
+use weir_yaml::{Kind, Location};
 
 use super::Pass;
 use crate::config::Pairs;
 use crate::error::{Result, require_kind};
-use crate::fields::{self, FieldSpec, set_field};
+use crate::fields::{self, FieldSpec, new_string, set_field};
+use crate::resource::Resource;
 
 pub(crate) fn run(pass: &mut Pass<'_>, pairs: &Pairs, fields: &[FieldSpec]) -> Result<()> {
     if pairs.is_empty() {
         return Ok(());
     }
     let at = pass.at;
-    pass.resources.iter_mut().try_for_each(|resource| {
-        fields::edit_all(
-            fields,
-            &mut resource.node,
-            Some((Kind::Map, at)),
-            &mut |map| {
-                pairs
-                    .iter()
-                    .for_each(|(key, value)| set_field(map, key, value, at));
-                require_kind(map, Kind::Map)
-            },
-        )
-    })
+    pass.resources
+        .iter_mut()
+        .try_for_each(|resource| add(resource, pairs, fields, at))
+}
+
+fn add(resource: &mut Resource, pairs: &Pairs, fields: &[FieldSpec], at: Location) -> Result<()> {
+    let Resource { node, twins, .. } = resource;
+    let marked = |text: &String| {
+        let mut value = new_string(text).located(at);
+        value.twin = twins.new_mark();
+        (value, 0)
+    };
+    // Each value, and the number of places that it is new in.
+    let mut values: Vec<_> = pairs.values().map(marked).collect();
+    fields::edit_all(fields, node, Some((Kind::Map, at)), &mut |map| {
+        for (key, (value, places)) in pairs.keys().zip(&mut values) {
+            if map.get(key).is_some() {
+                set_field(map, key, value.text(), at);
+            } else {
+                map.insert(key, value.clone());
+                *places += 1;
+            }
+        }
+        require_kind(map, Kind::Map)
+    })?;
+    twins.spread(node);
+    values
+        .into_iter()
+        .filter(|(_, places)| *places > 1)
+        .for_each(|(value, _)| twins.follow(value));
+    Ok(())
 }

@@ -24,7 +24,9 @@ use weir_yaml::Location;
 use crate::error::{Cause, Result};
 use crate::files::{Files, Site, Source};
 use crate::origin::Origin;
+use crate::resource::Resource;
 use crate::resources::Resources;
+use crate::twins;
 use crate::types::Types;
 
 /// What a pass works on and with.
@@ -63,11 +65,14 @@ impl Pass<'_> {
             }
         })?;
         if let Some(origin) = origin {
-            for past in self
-                .resources
-                .iter_mut_keeping_names()
-                .map(|resource| &mut resource.past)
-            {
+            for Resource { node, past, .. } in self.resources.iter_mut_keeping_names() {
+                // kustomize keeps this record in the annotations, and makes them anew to do so.
+                if let Some(annotations) = node
+                    .get_mut("metadata")
+                    .and_then(|metadata| metadata.get_mut("annotations"))
+                {
+                    twins::unmark(annotations);
+                }
                 match past.origin {
                     Some(_) => past.transformations.push(origin.clone()),
                     None => past.origin = Some(origin.clone()),

@@ -155,6 +155,7 @@ fn apply_operations(
                 "the patch leaves no object",
             )?;
             resource.node = object.normalize(Quoting::WhereNeeded)?;
+            resource.twins.forget();
             stringify_metadata(&mut resource.node, "annotations");
             Ok(())
         })?;
@@ -209,16 +210,20 @@ fn merge_into_each(
     options: PatchOptions,
 ) -> Result<()> {
     let mut patch = patch.clone();
-    
+
     stringify_metadata(&mut patch, "labels");
     stringify_metadata(&mut patch, "annotations");
     for slot in slots {
- match pass.resources.get(*slot).and_then(|resource| resource.node.get("apiVersion")) {
-   Some(own) => patch.insert("apiVersion", own.clone()),
-   None => drop(patch.remove("apiVersion")),
- }
- merge(pass, *slot, &patch, options)?;
-}
+        match pass
+            .resources
+            .get(*slot)
+            .and_then(|resource| resource.node.get("apiVersion"))
+        {
+            Some(own) => patch.insert("apiVersion", own.clone()),
+            None => drop(patch.remove("apiVersion")),
+        }
+        merge(pass, *slot, &patch, options)?;
+    }
     let may_rename = options.allow_name_change || options.allow_kind_change;
     slots
         .iter()

@@ -12,6 +12,7 @@ use crate::fields::Kinds;
 use crate::files::Files;
 use crate::resource::Resource;
 use crate::resources::Slot;
+use crate::twins;
 use crate::types::or_default;
 
 pub(crate) fn run(pass: &mut Pass<'_>, entries: &[Located<Replacement>]) -> Result<()> {
@@ -202,6 +203,7 @@ fn write_target(
                 field_path::lookup(&pass.resources.get(*slot)?.node, steps)
             });
             value.node = live.unwrap_or(&value.node).clone();
+            twins::unmark(&mut value.node);
             let writer = Writer {
                 files: pass.files,
                 path,

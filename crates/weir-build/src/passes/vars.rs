@@ -66,6 +66,7 @@ pub(crate) fn expand(pass: &mut Pass<'_>, vars: &Vars, fields: &[FieldSpec]) -> 
         fields::edit_all(fields, &mut resource.node, None, &mut |field| {
             expander.field(field)
         })?;
+        resource.twins.spread(&mut resource.node);
     }
     for (name, var) in vars
         .iter()
@@ -178,7 +179,7 @@ impl Expander {
             .strip_prefix("$(")
             .and_then(|rest| self.value(rest.strip_suffix(')')?))
         {
-            *node = value;
+            *node = Self::in_place_of(node, value);
             return Ok(());
         }
         let (mut expanded, mut rest) = (String::new(), text.as_str());
@@ -199,8 +200,13 @@ impl Expander {
                 return Err(Cause::TooLarge("the expanded value".into(), self.limit).at(node.at));
             }
         }
-        *node = Node::string(expanded + rest).located(node.at);
+        *node = Self::in_place_of(node, Node::string(expanded + rest).located(node.at));
         Ok(())
+    }
+
+    fn in_place_of(old: &Node, mut new: Node) -> Node {
+        new.twin = old.twin;
+        new
     }
 
     fn value(&mut self, name: &str) -> Option<Node> {
