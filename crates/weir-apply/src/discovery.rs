@@ -17,7 +17,7 @@ const MAX_AGE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Resource {
-    plural: String,
+    pub(crate) plural: String,
     pub(crate) namespaced: bool,
 }
 

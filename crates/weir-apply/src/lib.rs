@@ -6,6 +6,7 @@
 
 mod applier;
 mod cluster;
+mod definition;
 mod discovery;
 mod drift;
 mod error;

@@ -73,7 +73,7 @@ pub(crate) struct Builder<'a> {
     trail: Vec<Site>,
     visits: usize,
     /// A base is kept from its second use on, so that one that is used once can be edited in place.
-    bases: HashMap<(SiteKey, bool), Option<Gathered>>,
+    bases: HashMap<(SiteKey, bool, bool), Option<Gathered>>,
 }
 
 impl<'a> Builder<'a> {
@@ -128,6 +128,7 @@ impl<'a> Builder<'a> {
     ) -> Result<()> {
         self.trail.push(scope.directory.clone());
         self.settle_schema(scope, kustomization)?;
+        let outer_crd_schemas = self.types.crds.enter(kustomization)?;
         let listed: Vec<&Text> = kustomization
             .resources
             .iter()
@@ -154,6 +155,7 @@ impl<'a> Builder<'a> {
                 .map_err(|fault| fault.included_from(path.at))?;
         }
         self.transform(scope, kustomization, gathered)?;
+        self.types.crds.enabled = outer_crd_schemas;
         self.trail.pop();
         self.check_count(gathered, kustomization.kind.at)
     }
@@ -263,6 +265,7 @@ impl<'a> Builder<'a> {
     fn add(&self, objects: &[Node], origin: Option<Origin>, gathered: &mut Gathered) -> Result<()> {
         let origin = origin.map(Arc::new);
         objects.iter().try_for_each(|node| {
+            self.types.crds.see(node);
             let mut resource = Resource::new(node.clone(), origin.clone());
             if self.files.options.trace {
                 resource.note("resources", node.at);
@@ -282,7 +285,11 @@ impl<'a> Builder<'a> {
 
     fn base(&mut self, scope: &Scope, at: Location) -> Result<Gathered> {
         self.check_entry(&scope.directory, at)?;
-        let key = (scope.directory.key(), self.types.is_settled());
+        let key = (
+            scope.directory.key(),
+            self.types.is_settled(),
+            self.types.crds.enabled,
+        );
         let used_before = match self.bases.get(&key) {
             Some(Some(base)) => return Ok(base.clone()),
             known => known.is_some(),

@@ -134,6 +134,10 @@ pub enum WarningKind {
     UnsetVariable,
     /// A Namespace object that `targetNamespace` renamed.
     RenamedNamespace,
+    /// A patch whose target selects no object.
+    UnmatchedTarget,
+    /// A list that a patch replaces whole, where it seems meant to merge.
+    ReplacedList,
 }
 
 /// `text` without control characters, cut to about `limit` bytes by leaving out its middle.
@@ -309,7 +313,7 @@ impl Cause {
                 | Self::Invalid(_)
                 | Self::Shape { .. }
                 | Self::Incomplete(_)
-                | Self::Patch(weir_patch::Problem::Shape { .. })
+                | Self::Patch(weir_patch::Problem::Shape { .. } | weir_patch::Problem::Misuse(_))
         )
     }
 }

@@ -88,7 +88,8 @@ pub(crate) fn finish(
 fn clean(resource: &mut Resource, build_metadata: &[String]) -> Result<()> {
     let wants = |option: &str| build_metadata.iter().any(|wanted| wanted == option);
     let at = resource.at;
-    if wants("managedByLabel") {
+    resource.check_patch_only()?;
+    if wants("managedByLabel") && !resource.is_patch_only() {
         resource.set_metadata("labels", "app.kubernetes.io/managed-by", MANAGED_BY, at);
     }
     let is_stripped = |key: &str| {

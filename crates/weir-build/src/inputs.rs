@@ -33,6 +33,12 @@ pub trait Inputs: Send + Sync {
         Err("remote bases are disabled".into())
     }
 
+    /// The CustomResourceDefinition of a kind, if there is one. Only a build that has
+    /// [`CRD_SCHEMAS`](crate::CRD_SCHEMAS) enabled asks, for a kind that it patches and does not define.
+    fn crd(&self, _group: &str, _kind: &str) -> Result<Option<Node>, InputError> {
+        Ok(None)
+    }
+
     /// The plaintext of a file that may be encrypted, or `None` to use it as it is.
     fn decrypt_file(&self, _file: &EncryptedFile<'_>) -> Result<Option<Vec<u8>>, InputError> {
         Ok(None)
@@ -96,6 +102,13 @@ pub enum Read {
     Repository(Repository, String),
     /// A file at this URL.
     Url(String),
+    /// The CustomResourceDefinition of a kind.
+    Crd {
+        /// Its group.
+        group: String,
+        /// The kind.
+        kind: String,
+    },
     /// Something was decrypted, so the result holds plaintext and depends on the keys.
     Decryption,
 }

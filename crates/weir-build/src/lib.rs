@@ -6,6 +6,7 @@
 
 mod accumulate;
 mod config;
+mod crd_schemas;
 mod error;
 mod fields;
 mod files;
@@ -16,6 +17,7 @@ mod manifest;
 mod origin;
 mod output;
 mod passes;
+mod patch_only;
 mod paths;
 mod plugins;
 mod remote;
@@ -26,6 +28,7 @@ mod tables;
 mod twins;
 mod types;
 
+pub use crd_schemas::CRD_SCHEMAS;
 pub use error::{Class, Error, Place, Warning, WarningKind};
 pub use flux::{CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy};
 pub use inputs::{Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
@@ -98,11 +101,20 @@ pub fn build_flux(
 fn run(
     inputs: &dyn Inputs,
     options: &Options,
-    build: impl FnOnce(&mut Builder<'_>) -> error::Result<Vec<resource::Resource>>,
+    build: impl Fn(&mut Builder<'_>) -> error::Result<Vec<resource::Resource>>,
 ) -> Result<Build, Error> {
-    let files = Files::new(inputs, options);
-    let outcome = build(&mut Builder::new(&files));
-    let log = files.into_log();
+    let mut known_crds = Default::default();
+    let (outcome, log) = loop {
+        let files = Files::new(inputs, options);
+        let mut builder = Builder::new(&files);
+        builder.types.crds = crd_schemas::CrdSchemas::knowing(known_crds);
+        let outcome = build(&mut builder);
+        let crds = builder.types.crds;
+        match crds.take_if_late() {
+            Some(late) => known_crds = late,
+            None => break (crds.take_failure().map_or(outcome, Err), files.into_log()),
+        }
+    };
     match outcome {
         Ok(resources) => Ok(Build::new(resources, log)),
         Err(fault) => Err(fault.into_error(&log.names)),

@@ -32,6 +32,8 @@ pub(crate) struct Past {
     pub(crate) suffixes: Vec<Str>,
     pub(crate) generated: bool,
     pub(crate) needs_hash: bool,
+    /// Whether it is patch-only, and has its namespace from the build.
+    pub(crate) namespace_is_default: bool,
     pub(crate) origin: Option<Arc<Origin>>,
     pub(crate) transformations: Vec<Arc<Origin>>,
 }

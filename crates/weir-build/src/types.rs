@@ -9,11 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use weir_object::{Identity, Schemas, Scope};
 use weir_yaml::Node;
 
+use crate::crd_schemas::CrdSchemas;
+
 /// The namespace that kustomize counts a cluster-scoped object as being in. Patterns can match it.
 pub(crate) const NO_NAMESPACE: &str = "_non_namespaceable_";
 
 pub(crate) struct Types {
     schemas: Schemas,
+    pub(crate) crds: CrdSchemas,
     settled: bool,
     merged: AtomicBool,
     met_unknown_kind: AtomicBool,
@@ -31,6 +34,7 @@ impl Types {
     pub(crate) fn new() -> Self {
         Self {
             schemas: Schemas::builtin(),
+            crds: CrdSchemas::default(),
             settled: false,
             merged: false.into(),
             met_unknown_kind: false.into(),
@@ -61,6 +65,11 @@ impl Types {
 
     pub(crate) fn for_merging(&self) -> &Schemas {
         self.merged.store(true, Relaxed);
+        &self.schemas
+    }
+
+    /// The schemas, for a use that kustomize does not make of them.
+    pub(crate) fn as_they_are(&self) -> &Schemas {
         &self.schemas
     }
 

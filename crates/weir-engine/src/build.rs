@@ -11,7 +11,7 @@ use weir_apply::{Manifest, Origin};
 use weir_build::{Class, Overlay, Owner};
 use weir_source::Snapshot;
 
-use crate::inputs::{BuildInputs, Remotes, SnapshotFiles};
+use crate::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
 use crate::redact::Secrets;
 use crate::{Engine, KustomizationRef, ReadError, blocking};
 
@@ -155,6 +155,8 @@ impl Engine {
             name: kustomization.name().to_owned(),
             namespace: namespace.to_owned(),
         });
+        let annotations = kustomization.metadata.annotations.as_ref();
+        overlay.crd_schemas = annotations.and_then(|all| all.get(weir_build::CRD_SCHEMAS).cloned());
         let mut variables = Secrets::default();
         if let Some((written, resolved)) = spec.post_build.as_ref().zip(overlay.post_build.as_mut())
         {
@@ -169,6 +171,8 @@ impl Engine {
         if let Some(decryption) = &spec.decryption {
             inputs.decryptor = Some(self.decryptor(namespace, decryption).await?);
         }
+        let (asker, questions) = tokio::sync::mpsc::unbounded_channel();
+        inputs.crds = Crds::Cluster(asker);
         let options = weir_build::Options {
             limits: self.settings.limits,
             ..Default::default()
@@ -180,6 +184,7 @@ impl Engine {
             let uncovered = inputs.decryptor.map(|decryptor| decryptor.into_uncovered());
             Ok(Build::new(built, variables, uncovered.unwrap_or_default()))
         });
+        let build = async { tokio::join!(build, self.serve_crds(kustomization, questions)).0 };
         let limit = spec.effective_timeout();
         tokio::time::timeout(limit, build)
             .await

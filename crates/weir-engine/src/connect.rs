@@ -39,10 +39,7 @@ impl Engine {
         kustomization: KustomizationRef<'_>,
     ) -> Result<Applier, ConnectError> {
         let (spec, settings) = (kustomization.spec, &self.settings);
-        let mut cluster = self.target(kustomization).await?;
-        if let Some(account) = self.account(kustomization) {
-            cluster = cluster.as_service_account(kustomization.namespace(), account)?;
-        }
+        let cluster = self.cluster(kustomization).await?;
         // A bad rule must not hold up a deletion, which has no use for it.
         let rules = spec
             .ignore
@@ -99,6 +96,18 @@ impl Engine {
                     remote => matches!(remote?.get(&account).await, Ok(None)),
                 });
         Ok(is_gone.then(|| format!("{account} is gone")))
+    }
+
+    /// Its cluster, as its own identity.
+    pub(crate) async fn cluster(
+        &self,
+        kustomization: KustomizationRef<'_>,
+    ) -> Result<Cluster, ConnectError> {
+        let cluster = self.target(kustomization).await?;
+        Ok(match self.account(kustomization) {
+            Some(account) => cluster.as_service_account(kustomization.namespace(), account)?,
+            None => cluster,
+        })
     }
 
     fn account<'a>(&'a self, kustomization: KustomizationRef<'a>) -> Option<&'a str> {

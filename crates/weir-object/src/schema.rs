@@ -205,6 +205,7 @@ struct Shape {
     other_fields: Option<Box<Shape>>,
     items: Option<Box<Shape>>,
     merge_keys: Option<Vec<Str>>,
+    from_crd: bool,
 }
 
 impl Shape {
@@ -226,6 +227,7 @@ impl Shape {
                 .collect(),
             other_fields: child("additionalProperties"),
             items: child("items"),
+            from_crd: false,
             merge_keys: strategies
                 .split(',')
                 .any(|strategy| strategy == "merge")

@@ -152,9 +152,12 @@ fn with_literal_braces(pattern: &str) -> String {
 /// A [`Target`], ready to test objects.
 #[derive(Debug, Clone)]
 pub struct Selector {
-    group: Pattern,
-    version: Pattern,
-    kind: Pattern,
+    /// The pattern for the API group.
+    pub group: Pattern,
+    /// The pattern for the version.
+    pub version: Pattern,
+    /// The pattern for the kind.
+    pub kind: Pattern,
     /// The test of the name.
     pub name: Pattern,
     /// The test of the namespace.

@@ -25,6 +25,12 @@ pub enum Problem {
     /// `$patch` has an unknown value.
     #[error("`$patch` must be `merge`, `replace` or `delete`")]
     Directive,
+    /// A list directive or an anchor breaks this rule.
+    #[error("{0}")]
+    Misuse(&'static str),
+    /// An item of a patch lacks the key of its list.
+    #[error("this list merges by `{0}`, which the item lacks")]
+    MissingKey(String),
     /// An item of a list that merges by key is not a mapping.
     #[error("this list merges by `{0}`, so each item must be a mapping")]
     KeylessItem(Str),
@@ -49,7 +55,7 @@ pub enum Problem {
     /// The result nests too deeply.
     #[error("the patch nests the object deeper than the limit of {0} levels")]
     TooDeep(usize),
-    /// `copy` operations add too much.
+    /// `copy` operations, `*` or selectors add too much.
     #[error("the patch copies more than the limit of {0} nodes")]
     TooManyCopies(usize),
 }

@@ -1,9 +1,11 @@
 //! JSON patches (RFC 6902), as lenient as kustomize's: `replace` may add a key, and a negative
 //! index counts from the end.
 
+use weir_object::Schemas;
 use weir_yaml::{Kind, Limits, Location, Node, Str};
 
-use crate::{Error, Problem};
+use crate::extensions::wildcard::fan_out;
+use crate::{Error, Problem, refuse_directives};
 
 /// A list of operations.
 #[derive(Debug, Clone)]
@@ -25,16 +27,17 @@ impl JsonPatch {
 
     /// Applies the operations in order. After an error `object` is partly patched.
     ///
-    /// What `copy` adds counts against the limit on aliases.
-    pub fn apply(&self, object: &mut Node, limits: Limits) -> Result<(), Error> {
+    /// What `copy` and `*` add counts against the limit on aliases.
+    pub fn apply(&self, object: &mut Node, schemas: &Schemas, limits: Limits) -> Result<(), Error> {
         let mut editor = Editor {
             object,
             limits,
             copied: 0,
         };
         self.0.iter().try_for_each(|operation| {
+            refuse_directives(operation)?;
             editor
-                .run(operation)
+                .run_on_each(operation, schemas)
                 .map_err(|problem| problem.at(operation.at))
         })
     }
@@ -47,6 +50,20 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
+    fn run_on_each(&mut self, operation: &Node, schemas: &Schemas) -> Result<(), Problem> {
+        let Some(operations) = fan_out(operation, self.object, schemas) else {
+            return self.run(operation);
+        };
+        self.copied +=
+            operations.len() * operation.get("value").map_or(0, |value| value.size().nodes);
+        if self.copied > self.limits.alias_nodes {
+            return Err(Problem::TooManyCopies(self.limits.alias_nodes));
+        }
+        operations
+            .iter()
+            .try_for_each(|operation| self.run(operation))
+    }
+
     fn run(&mut self, operation: &Node) -> Result<(), Problem> {
         let text = |key| {
             operation
@@ -199,7 +216,7 @@ impl<'a> Pointer<'a> {
     }
 }
 
-fn index(step: &str, length: usize) -> Option<usize> {
+pub(crate) fn index(step: &str, length: usize) -> Option<usize> {
     let index: isize = step.parse().ok()?;
     let base = if index < 0 { length } else { 0 };
     base.checked_add_signed(index)

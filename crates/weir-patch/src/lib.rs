@@ -1,10 +1,12 @@
-//! Patches on YAML trees, with the results that kustomize gives.
+//! Patches on YAML trees, with the results that kustomize gives, and weir's extensions to them.
 
 mod error;
+mod extensions;
 mod json;
 mod keyed;
 mod strategic;
 
 pub use error::{Error, Problem};
+pub use extensions::{Remark, refuse_directives};
 pub use json::JsonPatch;
 pub use strategic::strategic_merge;

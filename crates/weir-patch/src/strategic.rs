@@ -5,19 +5,31 @@
 
 use foldhash::HashMap;
 use weir_object::{Identity, Schema, Schemas};
-use weir_yaml::{Entry, Kind, Node, Style};
+use weir_yaml::{Entry, Kind, Limits, Node, Style};
 
+use crate::extensions::{Notes, Remark};
 use crate::{Error, Problem, keyed};
 
 pub(crate) const DIRECTIVE: &str = "$patch";
 
-/// `object` with `patch` merged into it, or `None` if the patch deletes it.
+/// `object` with `patch` merged into it, or `None` if the patch deletes it. What is worth a
+/// warning is added to `remarks`, and what selectors add counts against the limit on aliases.
 pub fn strategic_merge(
     object: &Node,
     patch: &Node,
     schemas: &Schemas,
+    limits: Limits,
+    remarks: &mut Vec<Remark>,
 ) -> Result<Option<Node>, Error> {
-    Merger { schemas }.merge(Some(object), Some(patch), None)
+    let notes = Notes::new(limits.alias_nodes);
+    let merged = Merger {
+        schemas,
+        notes: &notes,
+        anchors: true,
+    }
+    .merge(Some(object), Some(patch), None);
+    remarks.append(&mut notes.remarks.into_inner());
+    merged
 }
 
 /// Text such as `yes`, or a `5` that a replacement made, is a string for good once a merge passes.
@@ -71,13 +83,16 @@ impl Directive {
     }
 }
 
-struct Merger<'a> {
-    schemas: &'a Schemas,
+pub(crate) struct Merger<'a> {
+    pub(crate) schemas: &'a Schemas,
+    pub(crate) notes: &'a Notes,
+    /// Whether `(field)` and `+(field)` are anchors here, and not data.
+    pub(crate) anchors: bool,
 }
 
 impl<'a> Merger<'a> {
     /// Merges one value. `None` stands for an absent one, on either side and in the result.
-    fn merge(
+    pub(crate) fn merge(
         &self,
         object: Option<&Node>,
         patch: Option<&Node>,
@@ -100,7 +115,7 @@ impl<'a> Merger<'a> {
         let mut merged = match kind {
             Kind::Scalar => patch.or(object).map(quoted_if_ambiguous),
             Kind::List => self.list(present, patch, schema)?,
-            Kind::Map => self.map(
+            Kind::Map => self.extended_map(
                 present,
                 patch,
                 schema.or_else(|| self.own_schema(present, patch)),
@@ -124,7 +139,7 @@ impl<'a> Merger<'a> {
         typed.find_map(|node| self.schemas.of(&Identity::of(node)))
     }
 
-    fn map(
+    pub(crate) fn map(
         &self,
         object: Option<&Node>,
         patch: Option<&Node>,
@@ -204,12 +219,15 @@ impl<'a> Merger<'a> {
         })
     }
 
-    fn list(
+    pub(crate) fn list(
         &self,
         object: Option<&Node>,
         patch: Option<&Node>,
         schema: Option<Schema<'a>>,
     ) -> Result<Option<Node>, Error> {
+        if let Some(joined) = self.extended_list(object, patch, schema) {
+            return joined;
+        }
         let Some(keys) = schema.and_then(Schema::merge_keys) else {
             return Ok(patch.or(object).cloned());
         };
@@ -224,8 +242,9 @@ impl<'a> Merger<'a> {
             keyed::union(existing.unwrap_or_default(), changes)
         } else {
             let item_schema = schema.and_then(Schema::items);
-            keyed::merge(existing, changes, keys, |item, change| {
-                self.merge(item, change, item_schema)
+            keyed::merge(existing, changes, keys, |item, change| match item {
+                Some(_) => self.merge(item, change, item_schema),
+                None => self.without_anchors().merge(None, change, item_schema),
             })?
         };
         Ok(object

@@ -9,7 +9,7 @@ use weir_build::{Build, Error, Object, Options};
 use weir_engine::{BuildInputs, Directory, Remotes};
 
 use crate::limits::LimitArgs;
-use crate::{flux_file, report};
+use crate::{crds, flux_file, report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// Fail on a variable that has no value and no default, as the controller does
     #[arg(long, requires = "kustomization_file")]
     strict_substitute: bool,
+    /// A file or folder of CRDs, in place of the cluster's, for `weir.gitops/crd-schemas`; may be repeated
+    #[arg(long, value_name = "PATH")]
+    crds: Vec<PathBuf>,
     /// Refuse to read local files outside this directory
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
@@ -57,6 +60,8 @@ enum Failure {
     Path(PathBuf, io::Error),
     #[error("{0}")]
     File(Error),
+    #[error("{0:#}")]
+    Crds(anyhow::Error),
     /// A failed build, and the directory from which it names files.
     #[error("{0}")]
     Build(Error, PathBuf),
@@ -90,7 +95,8 @@ fn build(args: &Args) -> Result<Build, Failure> {
         ..Options::default()
     };
     let remotes = (!args.no_remote_bases).then(|| Remotes::for_user(args.limits.for_sources()));
-    let inputs = BuildInputs::new(files, remotes);
+    let crds = crds::read(&args.crds, options.limits).map_err(Failure::Crds)?;
+    let inputs = BuildInputs::new(files, remotes).with_crds(crds);
     let dir = args.dir.as_deref().unwrap_or(here);
     let located = || {
         inputs

@@ -82,6 +82,8 @@ pub(crate) fn read(
         name: name.into(),
         namespace: namespace.into(),
     });
+    let crd_schemas = node.lookup(&["metadata", "annotations", weir_build::CRD_SCHEMAS]);
+    overlay.crd_schemas = crd_schemas.map(|setting| setting.text().to_string());
     let has_cluster_variables = spec
         .lookup(&["postBuild", "substituteFrom"])
         .is_some_and(|list| !list.is_void());

@@ -13,6 +13,7 @@ mod health;
 mod operating;
 mod patch_only;
 mod prune;
+mod recipes;
 mod secrets;
 mod sync;
 mod tenancy;

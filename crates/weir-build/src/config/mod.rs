@@ -88,7 +88,7 @@ settings! {
         name: String,
         namespace: String,
         labels: Pairs,
-        annotations: Pairs,
+        annotations: Located<Pairs>,
     }
 
     struct SortOptions {

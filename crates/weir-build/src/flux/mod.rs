@@ -220,6 +220,9 @@ fn is_applied(files: &Files<'_>, resource: &Resource) -> bool {
 fn mark(resource: &mut Resource, overlay: &Overlay, at: Location, trace: bool) {
     stringify_metadata(&mut resource.node, "labels");
     stringify_metadata(&mut resource.node, "annotations");
+    if resource.is_patch_only() {
+        return;
+    }
     if let Some(Owner { name, namespace }) = &overlay.owner {
         resource.set_metadata(
             "labels",

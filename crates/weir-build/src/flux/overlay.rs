@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Deserialize;
 use weir_object::Target;
 
+use crate::CRD_SCHEMAS;
 use crate::config::{Image, Kustomization, Located, Patch};
 use crate::error::{Result, require};
 use crate::files::{Files, Site};
@@ -19,6 +20,9 @@ pub struct Overlay {
     /// The Kustomization itself, for the owner labels. It is not part of the spec.
     #[serde(skip)]
     pub owner: Option<Owner>,
+    /// The value of its [`CRD_SCHEMAS`] annotation, which replaces the file's. It is not part of the spec.
+    #[serde(skip)]
+    pub crd_schemas: Option<String>,
     /// Replaces the file's `namespace`.
     pub target_namespace: Option<String>,
     /// Replaces the file's `namePrefix`.
@@ -147,6 +151,11 @@ impl Overlay {
             if let Some(text) = replacement {
                 *own = Located::new(text.clone(), files.register(field));
             }
+        }
+        if let Some(setting) = &self.crd_schemas {
+            let pairs = [(CRD_SCHEMAS.to_owned(), setting.clone())].into();
+            kustomization.metadata.annotations =
+                Located::new(pairs, files.register("metadata.annotations"));
         }
         for (index, InlinePatch { patch, target }) in self.patches.iter().enumerate() {
             let at = files.register(&format!("spec.patches[{index}]"));

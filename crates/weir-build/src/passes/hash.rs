@@ -14,7 +14,7 @@ pub(crate) fn run(pass: &mut Pass<'_>) -> Result<()> {
     for resource in pass
         .resources
         .iter_mut()
-        .filter(|resource| resource.past.needs_hash)
+        .filter(|resource| resource.past.needs_hash && !resource.is_patch_only())
     {
         let digest = Sha256::digest(go_json(content(&resource.node)?, false));
         let digits = digest[..5].iter().flat_map(|byte| [byte >> 4, byte & 15]);

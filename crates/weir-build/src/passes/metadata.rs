@@ -15,6 +15,7 @@ pub(crate) fn run(pass: &mut Pass<'_>, pairs: &Pairs, fields: &[FieldSpec]) -> R
     let at = pass.at;
     pass.resources
         .iter_mut()
+        .filter(|resource| !resource.is_patch_only())
         .try_for_each(|resource| add(resource, pairs, fields, at))
 }
 

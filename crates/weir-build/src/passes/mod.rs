@@ -13,6 +13,7 @@ mod referents;
 pub(crate) mod replacements;
 pub(crate) mod replicas;
 pub(crate) mod sort;
+mod surprises;
 pub(crate) mod value_add;
 pub(crate) mod vars;
 

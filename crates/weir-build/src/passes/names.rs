@@ -24,7 +24,11 @@ pub(crate) fn run(
     } else {
         ("", text)
     };
-    for resource in pass.resources.iter_mut() {
+    for resource in pass
+        .resources
+        .iter_mut()
+        .filter(|resource| !resource.is_patch_only())
+    {
         let original = resource.original_id(types);
         // The API server derives the first two names from others, and the third is `namespace`'s.
         if matches!(

@@ -30,7 +30,9 @@ pub(crate) fn run(
 ) -> Result<()> {
     let setter = Setter::new(namespace, fields, rules, pass.at);
     for resource in pass.resources.iter_mut() {
-        if resource.metadata(
+        if resource.is_patch_only() {
+            resource.default_namespace(namespace, pass.types, pass.at);
+        } else if resource.metadata(
             "annotations",
             "internal.config.kubernetes.io/helm-generated",
         ) != Some("true")

@@ -4,14 +4,14 @@ use weir_object::{Identity, Target};
 use weir_patch::JsonPatch;
 use weir_yaml::{Dialect, Kind, Location, Node, Quoting};
 
-use super::{Decryption, Pass, selector};
+use super::{Decryption, Pass, surprises};
 use crate::accumulate::inline_objects;
 use crate::config::{Patch, PatchOptions, Text};
 use crate::error::{Cause, Fault, Result, WarningKind, require};
 use crate::fields::{child_map, set_field};
-use crate::manifest;
 use crate::resource::{Past, Resource, stringify_metadata};
 use crate::resources::Slot;
+use crate::{crd_schemas, manifest};
 
 /// An entry of `patches`, which may be of either kind.
 pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption) -> Result<()> {
@@ -34,9 +34,7 @@ pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption)
     let patches = manifest::unpack(documents?)?;
     match (&entry.target, &patches[..]) {
         (Some(target), [patch]) => {
-            let selected = pass
-                .resources
-                .select(&selector(target, pass.at)?, pass.types);
+            let selected = surprises::select(pass, target)?;
             merge_into_each(pass, &selected, patch, entry.options)
         }
         (Some(_), [_, second, ..]) => {
@@ -139,7 +137,8 @@ fn apply_operations(
     remember_name: bool,
 ) -> Result<()> {
     let (types, limits) = (pass.types, pass.files.options.limits.yaml);
-    for slot in pass.resources.select(&selector(target, pass.at)?, types) {
+    for slot in surprises::select(pass, target)? {
+        let schemas = crd_schemas::for_patching(pass, slot);
         pass.resources.edit(slot, types, |resource| {
             if remember_name {
                 resource.remember_name(types);
@@ -147,7 +146,11 @@ fn apply_operations(
             resource.ensure_annotations();
             let mut object = resource.node.normalize(Quoting::Kept)?;
             patch
-                .apply(&mut object, limits)
+                .apply(
+                    &mut object,
+                    schemas.as_ref().unwrap_or(types.as_they_are()),
+                    limits,
+                )
                 .map_err(|error| while_patching(error.into(), resource))?;
             require(
                 object.kind() == Kind::Map,
@@ -183,22 +186,24 @@ fn named_by(pass: &mut Pass<'_>, patch: &Node) -> Result<Slot> {
             .map(|value| value.text().clone())
             .unwrap_or_default()
     };
-    let fault = Cause::NoMatch {
-        what: "the patch",
-        wanted: format!("{id} in {}", api_version(patch)),
-    }
-    .at(patch.at);
+    let fault = |remedy: &str| {
+        Cause::NoMatch {
+            what: "the patch",
+            wanted: format!("{id} in {}{remedy}", api_version(patch)),
+        }
+        .at(patch.at)
+    };
     let namesake = pass.resources.iter().find(|resource| {
         resource
             .all_ids(pass.types)
             .any(|known| (known.kind, known.name) == (id.kind, id.name))
     });
     Err(match namesake {
-        Some(near) => fault.see(
+        Some(near) => fault("").see(
             format_args!("there is {} in {} at", near.id(), api_version(&near.node)),
             near.at,
         ),
-        None => fault,
+        None => fault(&format!("; {}", surprises::NO_BASE)),
     })
 }
 
@@ -241,12 +246,21 @@ fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -
         pass.files.warn(directive.at, WarningKind::Ignored, message);
         return Ok(());
     }
-    let types = pass.types;
+    let (files, types) = (pass.files, pass.types);
+    let with_crd = crd_schemas::for_patching(pass, slot);
     pass.resources.edit(slot, types, |resource| {
         if options.allow_name_change || options.allow_kind_change {
             resource.remember_name(types);
         }
-        let merged = weir_patch::strategic_merge(&resource.node, patch, types.for_merging());
+        let (schemas, mut remarks) = (with_crd.as_ref().unwrap_or(types.for_merging()), Vec::new());
+        let merged = weir_patch::strategic_merge(
+            &resource.node,
+            patch,
+            schemas,
+            files.options.limits.yaml,
+            &mut remarks,
+        );
+        surprises::report(files, &resource.id(), patch, remarks);
         let mut merged = merged
             .map_err(|error| while_patching(error.into(), resource))?
             .unwrap_or_else(Node::null);

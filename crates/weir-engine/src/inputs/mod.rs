@@ -1,9 +1,11 @@
 //! What builds read: a folder or a snapshot, and the remote bases that it names.
 
+mod crds;
 mod directory;
 mod remotes;
 mod snapshot;
 
+pub(crate) use crds::Crds;
 pub use directory::Directory;
 pub use remotes::Remotes;
 pub use snapshot::SnapshotFiles;
@@ -18,6 +20,7 @@ pub struct BuildInputs<F> {
     pub files: F,
     remotes: Option<Remotes>,
     pub(crate) decryptor: Option<Decryptor>,
+    pub(crate) crds: Crds,
 }
 
 impl<F> BuildInputs<F> {
@@ -27,6 +30,16 @@ impl<F> BuildInputs<F> {
             files,
             remotes,
             decryptor: None,
+            crds: Crds::Given(Vec::new()),
+        }
+    }
+
+    /// These inputs, with CustomResourceDefinitions to stand in for a cluster's.
+    #[must_use]
+    pub fn with_crds(self, crds: Vec<Node>) -> Self {
+        Self {
+            crds: Crds::Given(crds),
+            ..self
         }
     }
 
@@ -56,6 +69,10 @@ impl<F: Inputs> Inputs for BuildInputs<F> {
 
     fn download(&self, url: &str, _limit: usize) -> Result<Vec<u8>, InputError> {
         self.remotes()?.download(url)
+    }
+
+    fn crd(&self, group: &str, kind: &str) -> Result<Option<Node>, InputError> {
+        self.crds.find(group, kind)
     }
 
     fn decrypt_file(&self, file: &EncryptedFile<'_>) -> Result<Option<Vec<u8>>, InputError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weir_yaml::{Node, Str};
 
-use super::{Document, Schemas, Shape};
+use super::{Document, Schema, Schemas, Shape};
 use crate::Identity;
 
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
@@ -54,6 +54,13 @@ impl Schemas {
     }
 }
 
+impl Schema<'_> {
+    /// Whether it comes from a CustomResourceDefinition, which kustomize would not have read.
+    pub fn is_from_crd(self) -> bool {
+        self.shape.from_crd
+    }
+}
+
 /// A CRD may not describe `metadata`, which merges as it does in every kind.
 fn resource(schema: &Node) -> Shape {
     let metadata = Shape {
@@ -82,6 +89,7 @@ fn keyed_parts(schema: &Node) -> Option<Shape> {
         other_fields,
         items,
         merge_keys,
+        from_crd: true,
         ..Shape::default()
     })
 }

@@ -5,7 +5,11 @@ use crate::yaml;
 
 fn patched(operations: &str) -> Result<Node, Error> {
     let mut object = yaml("{l: [1, 2], m: {a/b: 1}}");
-    JsonPatch::new(&yaml(operations))?.apply(&mut object, Default::default())?;
+    JsonPatch::new(&yaml(operations))?.apply(
+        &mut object,
+        &weir_object::Schemas::builtin(),
+        Default::default(),
+    )?;
     Ok(object)
 }
 

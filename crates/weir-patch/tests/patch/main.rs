@@ -1,6 +1,7 @@
 //! Patches, as text in and data out.
 #![allow(clippy::unwrap_used)]
 
+mod extensions;
 mod json;
 mod strategic;
 

@@ -11,6 +11,8 @@ fn merged(kind: &str, spec: &str, patch: &str) -> Result<Node, Error> {
         &object,
         &yaml(&format!("spec: {patch}")),
         &Schemas::builtin(),
+        Default::default(),
+        &mut Vec::new(),
     )?;
     Ok(result.unwrap().get("spec").unwrap().clone())
 }
@@ -75,9 +77,15 @@ fn ports_merge_by_number_and_protocol() {
 #[test]
 fn untouched_subtrees_stay_shared() {
     let object = yaml("{a: {b: {c: 1}}, d: 1}");
-    let result = strategic_merge(&object, &yaml("d: 2"), &Schemas::builtin())
-        .unwrap()
-        .unwrap();
+    let result = strategic_merge(
+        &object,
+        &yaml("d: 2"),
+        &Schemas::builtin(),
+        Default::default(),
+        &mut Vec::new(),
+    )
+    .unwrap()
+    .unwrap();
     assert!(
         result
             .get("a")

@@ -1,0 +1,5 @@
+namePrefix: prod-
+labels:
+- pairs: {team: platform}
+resources:
+- coredns.yaml

@@ -1,0 +1,150 @@
+//! Kyverno's anchors: `(field): glob` selects a list's items, and `+(field)` sets a default.
+
+use weir_object::{Identity, Schema};
+use weir_yaml::{Entry, Kind, Node};
+use wildmatch::WildMatch;
+
+use super::Joined;
+use crate::strategic::{Directive, Merger};
+use crate::{Error, Problem};
+
+const NOT_A_GLOB: &str = "the value of `(field)` must be a glob, such as \"*\"";
+const MIXED: &str = "this list has no known merge key, so an item that selects nothing needs a first item such as `- $patch: append`";
+const REPLACES: &str =
+    "an item that selects others cannot replace them; put `$patch: replace` on one of its fields";
+const TWICE: &str = "a field is set both with and without `+( )`";
+
+/// The field that `key` names between `opening` and a closing bracket. An expression is no field.
+fn anchored<'k>(key: &'k Node, opening: &str) -> Option<&'k str> {
+    let field = key.text().strip_prefix(opening)?.strip_suffix(')')?;
+    (!field.is_empty() && !field.contains(['(', ')', ' '])).then_some(field)
+}
+
+pub(super) fn selects(item: &Node) -> bool {
+    item.entries()
+        .iter()
+        .any(|entry| anchored(&entry.key, "(").is_some())
+}
+
+pub(super) fn selects_somewhere(patch: &Node) -> bool {
+    patch.items().iter().any(selects)
+        || patch
+            .entries()
+            .iter()
+            .any(|entry| selects_somewhere(&entry.value))
+}
+
+/// Whether anchors are this object's own data.
+pub(super) fn is_kyverno(object: &Node) -> bool {
+    let group = Identity::of(object).group;
+    group == "kyverno.io" || group.ends_with(".kyverno.io")
+}
+
+/// An item of a patch that stands for the items it matches.
+struct Selection<'p> {
+    conditions: Vec<(&'p str, WildMatch)>,
+    change: Node,
+}
+
+impl<'p> Selection<'p> {
+    fn new(item: &'p Node) -> Result<Self, Error> {
+        let (mut conditions, mut change) = (Vec::new(), Vec::new());
+        for entry in item.entries() {
+            match anchored(&entry.key, "(") {
+                Some(_) if entry.value.kind() != Kind::Scalar || entry.value.is_null() => {
+                    return Err(Problem::Misuse(NOT_A_GLOB).at(entry.key.at));
+                }
+                Some(field) => conditions.push((field, WildMatch::new(entry.value.text()))),
+                None => change.push(entry.clone()),
+            }
+        }
+        if Directive::of(item)? == Some(Directive::Replace) {
+            return Err(Problem::Misuse(REPLACES).at(item.at));
+        }
+        Ok(Self {
+            conditions,
+            change: Node::map(change).written_like(item),
+        })
+    }
+
+    fn matches(&self, item: &Node) -> bool {
+        self.conditions.iter().all(|(field, glob)| {
+            item.get(field)
+                .is_some_and(|value| !value.is_null() && glob.matches(value.text()))
+        })
+    }
+}
+
+impl<'a> Merger<'a> {
+    /// Applies the items of `patch` that select, and then the others, which `can_join` the list or not.
+    pub(super) fn select(
+        &self,
+        object: Option<&Node>,
+        patch: &Node,
+        schema: Option<Schema<'a>>,
+        can_join: bool,
+    ) -> Joined {
+        let (selecting, others): (Vec<Node>, Vec<Node>) =
+            patch.items().iter().cloned().partition(selects);
+        let mut items = object.map_or(&[][..], Node::items).to_vec();
+        for item in &selecting {
+            let selection = Selection::new(item)?;
+            let size = selection.change.size().nodes;
+            let apply = |item: Node| match selection.matches(&item) {
+                true => {
+                    self.notes.spend(size, selection.change.at)?;
+                    self.merge(
+                        Some(&item),
+                        Some(&selection.change),
+                        schema.and_then(Schema::items),
+                    )
+                }
+                false => Ok(Some(item)),
+            };
+            items = items
+                .into_iter()
+                .map(apply)
+                .filter_map(Result::transpose)
+                .collect::<Result<_, _>>()?;
+        }
+        let selected = object.map(|object| Node::list(items).written_like(object));
+        match others.first() {
+            None => Ok(selected),
+            Some(other) if !can_join => Err(Problem::Misuse(MIXED).at(other.at)),
+            Some(_) => self.list(
+                selected.as_ref(),
+                Some(&Node::list(others).written_like(patch)),
+                schema,
+            ),
+        }
+    }
+}
+
+/// `patch` with each `+(field)` turned into `field` or left out, if it has any.
+pub(super) fn with_defaults(object: Option<&Node>, patch: &Node) -> Result<Option<Node>, Error> {
+    if patch
+        .entries()
+        .iter()
+        .all(|entry| anchored(&entry.key, "+(").is_none())
+    {
+        return Ok(None);
+    }
+    let mut entries = Vec::new();
+    for entry in patch.entries() {
+        match anchored(&entry.key, "+(") {
+            None => entries.push(entry.clone()),
+            Some(field) if patch.get(field).is_some() => {
+                return Err(Problem::Misuse(TWICE).at(entry.key.at));
+            }
+            Some(field)
+                if object
+                    .and_then(|object| object.get(field))
+                    .is_some_and(|own| !own.is_null()) => {}
+            Some(field) => entries.push(Entry {
+                key: Node::string(field).located(entry.key.at),
+                value: entry.value.clone(),
+            }),
+        }
+    }
+    Ok(Some(Node::map(entries).written_like(patch)))
+}

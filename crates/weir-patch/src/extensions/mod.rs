@@ -1,0 +1,144 @@
+//! What weir's patches can say and kustomize's cannot. Plain patches pass through untouched.
+
+mod anchors;
+mod directives;
+mod keys;
+pub(crate) mod wildcard;
+
+use std::cell::{Cell, RefCell};
+
+use weir_object::Schema;
+use weir_yaml::{Location, Node};
+
+pub use directives::refuse_directives;
+
+use crate::strategic::{DIRECTIVE, Merger};
+use crate::{Error, Problem};
+use directives::Joining;
+
+/// Something that a patch did as kustomize does, and that its author may not expect.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Remark {
+    /// This list of the patch took the place of so many items, all of which had a `name`.
+    ReplacedNamedItems(Node, usize),
+    /// `$patch: replace` or `$patch: delete` stands in a list that has no merge key, and so stays as data.
+    DirectiveAsData(Location),
+}
+
+/// What one merge keeps track of.
+pub(crate) struct Notes {
+    pub(crate) remarks: RefCell<Vec<Remark>>,
+    /// The nodes that selectors have applied, which grow as the product of two sizes.
+    fanned_out: Cell<usize>,
+    limit: usize,
+}
+
+impl Notes {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self {
+            remarks: RefCell::default(),
+            fanned_out: Cell::new(0),
+            limit,
+        }
+    }
+
+    fn spend(&self, nodes: usize, at: Location) -> Result<(), Error> {
+        self.fanned_out.set(self.fanned_out.get() + nodes);
+        match self.fanned_out.get() > self.limit {
+            true => Err(Problem::TooManyCopies(self.limit).at(at)),
+            false => Ok(()),
+        }
+    }
+}
+
+/// The outcome of a merge, which may be no value.
+type Joined = Result<Option<Node>, Error>;
+
+impl<'a> Merger<'a> {
+    /// Merges a mapping by kustomize's rules, once its anchors are resolved.
+    pub(crate) fn extended_map(
+        &self,
+        object: Option<&Node>,
+        patch: Option<&Node>,
+        schema: Option<Schema<'a>>,
+    ) -> Joined {
+        let Some(patch) = patch else {
+            return self.map(object, None, schema);
+        };
+        directives::check_mapping(patch)?;
+        let replaces = patch
+            .get(DIRECTIVE)
+            .is_some_and(|word| word.text() == "replace");
+        if !self.anchors || replaces || anchors::is_kyverno(object.unwrap_or(patch)) {
+            return self.without_anchors().map(object, Some(patch), schema);
+        }
+        let resolved = anchors::with_defaults(object, patch)?;
+        let merged = self.map(object, Some(resolved.as_ref().unwrap_or(patch)), schema)?;
+        // Selecting creates nothing, not even the mappings on the way to the list.
+        Ok(merged
+            .filter(|map| object.is_some() || !map.is_void() || !anchors::selects_somewhere(patch)))
+    }
+
+    /// Merges a list, unless that is for kustomize's own rules to do.
+    pub(crate) fn extended_list(
+        &self,
+        object: Option<&Node>,
+        patch: Option<&Node>,
+        schema: Option<Schema<'a>>,
+    ) -> Option<Joined> {
+        let keys = schema.and_then(Schema::merge_keys);
+        let from_crd = keys.is_some() && schema.is_some_and(Schema::is_from_crd);
+        let Some(patch) = patch else {
+            return from_crd.then(|| Ok(object.cloned()));
+        };
+        let alone = |item: &Node, word| {
+            item.entries().len() == 1
+                && item
+                    .get(DIRECTIVE)
+                    .is_some_and(|value| value.text() == word)
+        };
+        let whole = patch
+            .items()
+            .iter()
+            .any(|item| alone(item, "replace") || alone(item, "delete"));
+        let joining = match Joining::of(patch, keys.is_some() && !from_crd) {
+            Ok(joining) => joining,
+            Err(error) => return Some(Err(error)),
+        };
+        if self.anchors && !whole && patch.items().iter().any(anchors::selects) {
+            return Some(self.select(object, patch, schema, joining.is_some() || keys.is_some()));
+        }
+        match joining {
+            Some(joining) => Some(self.join(object, patch, &joining, schema)),
+            None if from_crd && !whole => {
+                Some(self.join(object, patch, &Joining::BY_SCHEMA, schema))
+            }
+            None if keys.is_none() => Some(self.replace(object, patch)),
+            None => None,
+        }
+    }
+
+    fn replace(&self, object: Option<&Node>, patch: &Node) -> Joined {
+        let mut remarks = self.notes.remarks.borrow_mut();
+        let mut inert = Vec::new();
+        directives::search(patch, &mut inert)
+            .map_err(|at| Problem::Misuse(directives::IN_REPLACED_LIST).at(at))?;
+        remarks.extend(inert.into_iter().map(Remark::DirectiveAsData));
+        let replaced = object.map_or(&[][..], Node::items);
+        if !replaced.is_empty()
+            && replaced.iter().all(|item| item.get("name").is_some())
+            && object != Some(patch)
+        {
+            remarks.push(Remark::ReplacedNamedItems(patch.clone(), replaced.len()));
+        }
+        Ok(Some(patch.clone()))
+    }
+
+    /// This merger, for what is copied into the object and not matched against it.
+    pub(crate) fn without_anchors(&self) -> Self {
+        Self {
+            anchors: false,
+            ..*self
+        }
+    }
+}

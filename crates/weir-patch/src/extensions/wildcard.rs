@@ -1,0 +1,145 @@
+//! `*` in the path of a JSON patch, which on a list stands for each of its items.
+
+use weir_object::{Identity, Schema, Schemas};
+use weir_yaml::{Kind, Node, Str};
+
+use super::keys::{agree, key_of};
+use crate::json::index;
+
+/// The plain operations that `operation` stands for, or `None` if no `*` of its path is on a list.
+///
+/// Later items come first, so that removing one does not move the rest.
+pub(crate) fn fan_out(operation: &Node, object: &Node, schemas: &Schemas) -> Option<Vec<Node>> {
+    let path = operation
+        .get("path")?
+        .as_str()
+        .filter(|path| path.contains("/*"))?;
+    let mut walk = Walk {
+        operation,
+        path: String::new(),
+        chosen: Vec::new(),
+        fans_out: false,
+        found: Vec::new(),
+    };
+    let steps: Vec<&str> = path.split('/').skip(1).collect();
+    walk.step(Some(object), schemas.of(&Identity::of(object)), &steps);
+    walk.fans_out.then_some(walk.found)
+}
+
+struct Walk<'o> {
+    operation: &'o Node,
+    /// The steps taken, with an index for each `*`.
+    path: String,
+    /// Those indexes.
+    chosen: Vec<usize>,
+    fans_out: bool,
+    found: Vec<Node>,
+}
+
+impl Walk<'_> {
+    fn step(&mut self, node: Option<&Node>, schema: Option<Schema<'_>>, steps: &[&str]) {
+        let node = node.filter(|node| !node.is_null());
+        let is_list = node.is_some_and(|node| node.kind() == Kind::List);
+        let under_star = !self.chosen.is_empty();
+        let adds = self
+            .operation
+            .get("op")
+            .is_some_and(|op| op.text() == "add");
+        match (steps, node) {
+            (["*"], _) if adds => self.emit("/*", None),
+            (["*", rest @ ..], Some(list)) if is_list => {
+                self.fans_out = true;
+                for (at, item) in list.items().iter().enumerate().rev() {
+                    self.chosen.push(at);
+                    self.descend(
+                        &at.to_string(),
+                        Some(item),
+                        schema.and_then(Schema::items),
+                        rest,
+                    );
+                    self.chosen.pop();
+                }
+            }
+            // An absent list has no items, but an absent field that is not known as one may be a typo.
+            (["*", ..], None) if under_star || schema.and_then(Schema::merge_keys).is_some() => {
+                self.fans_out = true
+            }
+            (["0" | "-"], None) if adds && under_star => {
+                let value = self
+                    .operation
+                    .get("value")
+                    .cloned()
+                    .unwrap_or_else(Node::null);
+                self.emit("", Some(Node::list(vec![value]).located(self.operation.at)));
+            }
+            ([_], Some(list)) if adds && under_star && is_list && self.is_present(list, schema) => {
+            }
+            ([step, rest @ ..], Some(list)) if is_list => {
+                let item = index(step, list.items().len()).map(|at| &list.items()[at]);
+                self.descend(step, item, schema.and_then(Schema::items), rest);
+            }
+            ([step, rest @ ..], _) => {
+                let name = step.replace("~1", "/").replace("~0", "~");
+                match node {
+                    Some(map) => self.descend(
+                        step,
+                        map.get(&name),
+                        schema.and_then(|schema| schema.field(&name)),
+                        rest,
+                    ),
+                    None => self.emit(&format!("/{}", steps.join("/")), None),
+                }
+            }
+            ([], _) => self.emit("", None),
+        }
+    }
+
+    fn descend(
+        &mut self,
+        step: &str,
+        node: Option<&Node>,
+        schema: Option<Schema<'_>>,
+        rest: &[&str],
+    ) {
+        let length = self.path.len();
+        self.path.extend(["/", step]);
+        self.step(node, schema, rest);
+        self.path.truncate(length);
+    }
+
+    /// Whether `list` has an item with the key of the one to add: the schema's key, or else `name`.
+    fn is_present(&self, list: &Node, schema: Option<Schema<'_>>) -> bool {
+        let by_name = [Str::new_inline("name")];
+        let names = schema.and_then(Schema::merge_keys).unwrap_or(&by_name);
+        let key = self
+            .operation
+            .get("value")
+            .and_then(|value| key_of(value, names));
+        key.is_some_and(|key| {
+            list.items()
+                .iter()
+                .filter_map(|item| key_of(item, names))
+                .any(|other| agree(&key, &other))
+        })
+    }
+
+    fn emit(&mut self, rest: &str, value: Option<Node>) {
+        let mut operation = self.operation.clone();
+        operation.insert("path", Node::string([&self.path, rest].concat()));
+        if let Some(value) = value {
+            operation.insert("value", value);
+        }
+        // Each `*` of `from` is the same item as the one in its place in `path`.
+        if let Some(from) = self.operation.get("from").and_then(Node::as_str) {
+            let mut chosen = self.chosen.iter().map(usize::to_string);
+            let steps = from.split('/').map(|step| {
+                (step == "*")
+                    .then(|| chosen.next())
+                    .flatten()
+                    .unwrap_or(step.into())
+            });
+            operation.insert("from", Node::string(steps.collect::<Vec<_>>().join("/")));
+        }
+        self.found.push(operation);
+    }
+}
