@@ -40,11 +40,14 @@ pub fn free_port() -> Result<u16> {
 /// Calls `attempt` until it succeeds, or returns its last error after `limit`.
 pub fn retry<T>(limit: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + limit;
+    // An attempt is often a whole kubectl, which would take the CPU from what is awaited.
+    let mut pause = Duration::from_millis(100);
     loop {
         match attempt() {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(100)),
+            Err(_) if Instant::now() < deadline => std::thread::sleep(pause),
             result => return result,
         }
+        pause = Duration::from_secs(1).min(pause * 3 / 2);
     }
 }
 

@@ -44,9 +44,10 @@ impl Announcement {
     }
 }
 
-/// Both count: the files can change under one revision, and stay the same under another.
-fn content(artifact: Option<&Artifact>) -> Option<(String, String)> {
-    artifact.map(|artifact| (artifact.revision.clone(), artifact.digest.clone()))
+/// Each counts: the files can change under one revision, and stay the same under another.
+fn content(artifact: Option<&Artifact>) -> Option<[String; 3]> {
+    artifact
+        .map(|artifact| [&artifact.revision, &artifact.digest, &artifact.url].map(String::clone))
 }
 
 /// A source's current files.

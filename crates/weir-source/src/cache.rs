@@ -74,12 +74,13 @@ impl Cache {
 
     /// The gzipped tarball that has `digest` (`sha256:<hex>`, or sha384, sha512 or blake3).
     ///
-    /// It is downloaded from `url` unless it is cached. HTTP 404 is [`NotFound`](crate::ErrorKind).
+    /// It is downloaded unless it is cached from this same `url`, so that knowing a digest is not
+    /// enough to be served. HTTP 404 is [`NotFound`](crate::ErrorKind).
     pub fn artifact(&self, url: &str, digest: &str, timeout: Duration) -> Result<Snapshot> {
         let download = Download::new(url, Deadline::after(timeout))?;
         let digest = Digest::parse(digest)?;
         self.artifacts
-            .with(&digest.to_string(), self.limits, |slot| {
+            .with(&format!("{digest} {url}"), self.limits, |slot| {
                 if let Some(snapshot) = slot {
                     return Ok(snapshot.clone());
                 }

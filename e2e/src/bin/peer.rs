@@ -23,7 +23,7 @@ const KUSTOMIZATIONS: [(&str, &str); 8] = [
         "app",
         "{path: app, targetNamespace: shop, dependsOn: [{name: infra}], commonMetadata: {annotations: {owner: shop}},
           images: [{name: web, newTag: '2'}], postBuild: {substitute: {replicas: '2'}},
-          patches: [{target: {kind: CronJob}, patch: '[{op: add, path: /spec/suspend, value: true}]'}]}",
+          patches: [{target: {kind: CronJob}, patch: '- {op: add, path: /spec/suspend, value: true}'}]}",
     ),
     ("wrong-path", "{path: typo}"),
     ("no-source", "{sourceRef: {kind: GitRepository, name: absent}}"),
@@ -79,10 +79,10 @@ fn main() -> Result<()> {
     bed.declare()?;
     let by_weir = bed.settle()?;
     drop(weir);
-    let _flux = (
-        bed.flux("source-controller")?,
-        bed.flux("kustomize-controller")?,
-    );
+    let _sources = bed.flux("source-controller")?;
+    // Or kustomize-controller would retry the URL of weir's artifact for minutes.
+    bed.reconcile("gitrepo/fleet")?;
+    let _flux = bed.flux("kustomize-controller")?;
     bed.expect("Flux takes the fleet back", &by_weir)
 }
 
@@ -165,14 +165,19 @@ impl Bed {
             .map(drop)
     }
 
+    fn reconcile(&self, objects: &str) -> Result<()> {
+        let token = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos();
+        self.kubectl.run(&format!(
+            "annotate --overwrite {objects} reconcile.fluxcd.io/requestedAt={token}"
+        ))?;
+        self.kubectl.run(&format!("wait {objects} --timeout=120s --for=jsonpath={{.status.lastHandledReconcileAt}}={token}"))?;
+        Ok(())
+    }
+
     /// Has whichever controllers run answer a request for every object, and reads the result.
     fn settle(&self) -> Result<State> {
         for objects in ["gitrepo/fleet", "ks/infra", "ks --all"] {
-            let token = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos();
-            self.kubectl.run(&format!(
-                "annotate --overwrite {objects} reconcile.fluxcd.io/requestedAt={token}"
-            ))?;
-            self.kubectl.run(&format!("wait {objects} --timeout=120s --for=jsonpath={{.status.lastHandledReconcileAt}}={token}"))?;
+            self.reconcile(objects)?;
         }
         self.kubectl
             .run("wait ks/infra ks/app --timeout=120s --for=condition=Ready")?;
