@@ -1,6 +1,6 @@
 //! Finds each document's versions in the three inputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::data::digest;
 use crate::guide::Pairs;
@@ -67,7 +67,7 @@ fn pair<'a>(
     )));
     by!(alone, |resource| resource.tracked);
     by!(alone, |resource| resource.declared);
-    // Other documents are known only by their file, and there by their content or their turn.
+    // Other documents are known only by their file, and there by their content, kind, first key or turn.
     by!(any, |resource| {
         let content = (
             resource.syntax.data().map(digest),
@@ -89,11 +89,49 @@ fn pair<'a>(
             .is_none()
             .then(|| (resource.file, data.get("kind").map(digest)))
     });
+    by!(alone, |resource| {
+        let first = resource.syntax.data()?.entries().first()?;
+        resource
+            .declared
+            .is_none()
+            .then(|| (resource.file, first.key.text()))
+    });
     by!(as_many, |resource| {
         (resource.declared.is_none() && !resource.is_blank())
             .then_some((resource.file, resource.syntax.root.is_some()))
     });
     pairs
+}
+
+/// Refuses an updated file in which something else took the place of all the objects, as the error
+/// page of a failed download does. Merging it would delete them.
+pub(crate) fn refuse_strangers(
+    [original, updated, _]: &[Vec<Resource<'_>>; 3],
+) -> Result<(), Error> {
+    let has_kind = |resource: &&Resource<'_>| {
+        resource
+            .syntax
+            .data()
+            .is_some_and(|data| data.get("kind").is_some())
+    };
+    let had_objects: HashSet<_> = original
+        .iter()
+        .filter(|resource| resource.declared.is_some())
+        .map(|resource| resource.file)
+        .collect();
+    let has_objects: HashSet<_> = updated
+        .iter()
+        .filter(has_kind)
+        .map(|resource| resource.file)
+        .collect();
+    let stranger = updated.iter().find(|resource| {
+        resource.syntax.data().is_some_and(|data| !data.is_void())
+            && had_objects.contains(resource.file)
+            && !has_objects.contains(resource.file)
+    });
+    stranger.map_or(Ok(()), |resource| {
+        Err(resource.error(Side::Updated, Flaw::NoObjects))
+    })
 }
 
 /// Refuses an object that is twice in one of the files that `matter`.

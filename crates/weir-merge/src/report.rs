@@ -47,6 +47,11 @@ pub enum Flaw {
         /// The line of the other.
         first: u32,
     },
+    /// The updated file is not a manifest.
+    #[error(
+        "the file holds no Kubernetes object, though the original does; check that it is the right one"
+    )]
+    NoObjects,
     /// The edited text did not read back as the merged data.
     #[error(
         "the merged values cannot be written into this document as it is laid out; reformat it"

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use weir_object::{Identity, Schemas};
-use weir_yaml::{Node, ParseOptions};
+use weir_yaml::{Kind, Node, ParseOptions};
 
 use crate::data::Equality;
 use crate::fields::{self, is_sealed};
@@ -71,6 +71,13 @@ impl<'a> Resource<'a> {
         self.syntax.text.trim().is_empty()
     }
 
+    /// Whether it is one scalar, which is what YAML makes of text that is not YAML.
+    pub(crate) fn is_prose(&self) -> bool {
+        self.syntax
+            .data()
+            .is_some_and(|data| data.kind() == Kind::Scalar && !data.is_null())
+    }
+
     pub(crate) fn describe(&self) -> String {
         self.declared.map_or_else(
             || format!("the document at line {}", self.piece.line),
@@ -99,6 +106,8 @@ impl<'a> Resource<'a> {
             [self, original].map(|resource| resource.syntax.data().map(without_bookkeeping));
         !equality.same_or_both_absent(ours.as_ref(), theirs.as_ref())
             || !comments(self).eq(comments(original))
+            || (self.piece.separator.contains('#')
+                && self.piece.separator.trim() != original.piece.separator.trim())
     }
 }
 

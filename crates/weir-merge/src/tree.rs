@@ -52,7 +52,14 @@ pub(crate) fn merge(inputs: &ByFile<'_, &[u8]>, options: &Options) -> Result<Mer
         .collect();
     let mut resources =
         [0, 1, 2].map(|side| unreadable.resources(SIDES[side], &pieces[side], &parsed));
-    let by_line = unreadable.tolerate(versions)?;
+    let mut by_line = unreadable.tolerate(versions)?;
+    by_line.extend(
+        resources[0]
+            .iter()
+            .filter(|resource| resource.is_prose())
+            .map(|resource| resource.file.to_owned()),
+    );
+    matching::refuse_strangers(&resources)?;
     for (side, resources) in SIDES.into_iter().zip(&mut resources) {
         resources.retain(|resource| !by_line.contains(resource.file));
         matching::refuse_duplicates(side, resources, |file| {

@@ -101,7 +101,9 @@ fn difference(
     let keystrokes = match (same_kind, same_name) {
         (true, true) => 0,
         (true, false) => slip(&target.name, id.name)?,
-        (false, true) if target.name.is_empty() => slip(&target.kind, id.kind)?,
+        (false, true) if target.name.is_empty() || !selector.group.matches(id.group) => {
+            slip(&target.kind, id.kind)?
+        }
         (false, true) => slip(&target.kind, id.kind).unwrap_or(WRONG_FIELD / 2),
         (false, false) => return None,
     };

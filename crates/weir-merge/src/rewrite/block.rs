@@ -298,9 +298,14 @@ impl<'a> Writer<'a> {
             .into_iter()
             .flat_map(|theirs| updated.comments(theirs.start..updated.end(theirs)))
             .collect();
+        // A ` #` between quotes can hide a comment from this, which is then kept twice.
         let replaced: HashSet<_> = replacement
             .lines()
-            .flat_map(|line| line.match_indices('#').map(|(at, _)| line[at..].trim_end()))
+            .filter_map(|line| {
+                Some(line.trim())
+                    .filter(|line| is_comment(line))
+                    .or_else(|| Some(line[line.find(" #")?..].trim()))
+            })
             .collect();
         for comment in local.comments(going) {
             if (!self.original_comments.contains(comment) || upstream.contains(comment))

@@ -249,3 +249,37 @@ fn an_edit_that_broke_a_file_is_an_error() {
         }
     ));
 }
+
+#[test]
+fn a_comment_on_the_separator_is_a_local_edit() {
+    let local = format!("--- # keep\n{}", config_map("a", ""));
+    assert_eq!(merge(&config_map("a", ""), "", &local), local);
+}
+
+#[test]
+fn a_document_with_no_name_is_found_beside_a_new_one() {
+    assert_eq!(
+        merge("a: 1\nb: 1\n", "a: 2\nb: 1\n", "c: 1\n---\na: 1\nb: 2\n"),
+        "c: 1\n---\na: 2\nb: 2\n"
+    );
+}
+
+#[test]
+fn text_that_only_parses_as_yaml_merges_by_line() {
+    assert_eq!(
+        merge("a=1\n\nb=1\n", "a=2\n\nb=1\n", "a=1\n\nb=2\n"),
+        "a=2\n\nb=2\n"
+    );
+}
+
+#[test]
+fn a_failed_download_deletes_nothing() {
+    let original = config_map("a", "");
+    for page in ["404: Not Found", "<html>Sign in</html>\n"] {
+        let error = weir_merge::merge(&original, page, &original, &Options::default()).unwrap_err();
+        assert!(
+            error.to_string().contains("holds no Kubernetes object"),
+            "{error}"
+        );
+    }
+}
