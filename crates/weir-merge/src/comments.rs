@@ -1,7 +1,8 @@
 //! The three-way merge of comments. They never conflict: where both sides wrote, both are kept.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+
+use foldhash::HashSet;
 
 use crate::text::is_comment;
 

@@ -1,8 +1,8 @@
 //! Comparing and ordering data.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use foldhash::{HashMap, HashSet};
 use weir_yaml::{Kind, Node, Str};
 
 /// Whether two nodes hold the same data.
@@ -70,7 +70,7 @@ pub(crate) fn digest(node: &Node) -> u64 {
 /// `base`, with each element that only `other` has put before the one that follows it there.
 pub(crate) fn weave<T: Copy + Eq + Hash>(base: &[T], other: impl IntoIterator<Item = T>) -> Vec<T> {
     let known: HashSet<T> = base.iter().copied().collect();
-    let (mut before, mut pending) = (HashMap::new(), Vec::new());
+    let (mut before, mut pending) = (HashMap::default(), Vec::new());
     for element in other {
         if !known.contains(&element) {
             pending.push(element);

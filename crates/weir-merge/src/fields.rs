@@ -1,7 +1,6 @@
 //! The three-way merge of one document's data.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use weir_object::Identity;
 use weir_yaml::{Entry, Kind, Node};
 

@@ -1,8 +1,8 @@
 //! Tells which items of two lists are the same item.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
+use foldhash::{HashMap, HashSet};
 use weir_object::{Identity, Schema, Schemas};
 use weir_yaml::{Kind, Node};
 
@@ -143,7 +143,7 @@ impl Pairs {
         second: impl Fn(usize) -> Option<K>,
         accept: impl Fn(usize, usize) -> bool,
     ) {
-        let mut groups: HashMap<K, [Vec<usize>; 2]> = HashMap::new();
+        let mut groups: HashMap<K, [Vec<usize>; 2]> = HashMap::default();
         let ours = (0..self.places.len()).filter(|at| self.places[*at].is_none());
         let theirs = (0..self.taken.len()).filter(|at| !self.taken[*at]);
         let keyed = ours

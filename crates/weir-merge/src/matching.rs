@@ -1,6 +1,6 @@
 //! Finds each document's versions in the three inputs.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::data::digest;
 use crate::guide::Pairs;
@@ -140,7 +140,7 @@ pub(crate) fn refuse_duplicates(
     resources: &[Resource<'_>],
     matter: impl Fn(&str) -> bool,
 ) -> Result<(), Error> {
-    let mut seen = HashMap::new();
+    let mut seen = HashMap::default();
     for resource in resources {
         let Some(id) = resource.tracked else { continue };
         if let Some(first) = seen.insert((resource.file, id), resource.piece.line)

@@ -46,12 +46,7 @@ impl<'a> Resource<'a> {
             .filter(|id| !id.kind.is_empty() && !id.name.is_empty());
         let declared = declared.map(|id| Identity { version: "", ..id });
         let renamed = || {
-            let members = syntax.root.as_ref()?.value.members();
-            let metadata = members
-                .iter()
-                .find(|member| member.name().is_some_and(|name| name == "metadata"))?;
-            let note = syntax.note(metadata)?;
-            let (namespace, name) = identity_comment(syntax.slice(note.start, note.end))?;
+            let (namespace, name) = identity_comment(syntax.metadata_note)?;
             Some(Identity {
                 namespace,
                 name,
@@ -184,13 +179,12 @@ impl<'a> Context<'a> {
         let equality = Equality {
             preserve_nulls: self.options.preserve_nulls,
         };
-        let documents = Documents {
-            original: original.map_or(self.nothing, |original| original.syntax),
-            updated: updated.syntax,
-            local: local.syntax,
-        };
-        let [before, theirs, ours] =
-            [documents.original, documents.updated, documents.local].map(|syntax| syntax.text);
+        let syntaxes = [
+            original.map_or(self.nothing, |original| original.syntax),
+            updated.syntax,
+            local.syntax,
+        ];
+        let [before, theirs, ours] = syntaxes.map(|syntax| syntax.text);
         if before == theirs || theirs == ours {
             return Ok(ours.into());
         }
@@ -204,7 +198,7 @@ impl<'a> Context<'a> {
         };
         let guide = Guide::of(their_data, &self.schemas);
         let (merged, conflicts) = fields::merge(
-            documents.original.data(),
+            syntaxes[0].data(),
             their_data,
             our_data,
             guide,
@@ -225,6 +219,18 @@ impl<'a> Context<'a> {
                 adopt(theirs).into()
             });
         }
+        let reread = syntaxes.map(|syntax| {
+            syntax
+                .is_bare
+                .then(|| Syntax::parse(syntax.text, &self.parsing).ok())
+                .flatten()
+        });
+        let full = |side: usize| reread[side].as_ref().unwrap_or(syntaxes[side]);
+        let documents = Documents {
+            original: full(0),
+            updated: full(1),
+            local: full(2),
+        };
         let text = rewrite(documents, &merged, guide, equality, &self.parsing);
         Ok(text
             .ok_or_else(|| local.error(Side::Local, Flaw::Layout))?

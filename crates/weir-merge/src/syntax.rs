@@ -1,9 +1,9 @@
 //! One document as a tree that knows where each part of it lies in the text.
 
-use std::collections::HashMap;
 use std::iter::Peekable;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use weir_yaml::{Document, Event, EventKind, Kind, Node, ParseOptions, Problem, Str, Style, Tag};
 
 use crate::Flaw;
@@ -20,6 +20,10 @@ pub(crate) struct Syntax<'t> {
     pub(crate) root: Option<Member>,
     comments: Vec<Range<usize>>,
     pub(crate) has_anchors: bool,
+    /// The comment after `metadata:`.
+    pub(crate) metadata_note: &'t str,
+    /// Whether `root` has lost its members, and has only its data.
+    pub(crate) is_bare: bool,
 }
 
 /// An entry of a mapping or an item of a list.
@@ -96,6 +100,7 @@ impl<'t> Syntax<'t> {
         let mut reader = Reader {
             text,
             steps: trace.steps.into_iter().peekable(),
+            members: Vec::new(),
             scanned: 0,
             comments: Vec::new(),
             has_anchors: false,
@@ -111,12 +116,33 @@ impl<'t> Syntax<'t> {
             value,
         });
         root.iter_mut().for_each(|root| claim_first_gap(text, root));
-        Ok(Self {
+        let mut syntax = Self {
             text,
             root,
             comments: reader.comments,
             has_anchors: reader.has_anchors,
-        })
+            ..Self::default()
+        };
+        syntax.metadata_note = syntax.note_after("metadata").unwrap_or_default();
+        Ok(syntax)
+    }
+
+    fn note_after(&self, key: &str) -> Option<&'t str> {
+        let mut members = self.root.as_ref()?.value.members().iter();
+        let note =
+            self.note(members.find(|member| member.name().is_some_and(|name| name == key))?)?;
+        Some(self.slice(note.start, note.end))
+    }
+
+    /// Frees the layout, which is most of the memory and is of use only for an edit.
+    pub(crate) fn bare(mut self) -> Self {
+        if let Some(root) = &mut self.root {
+            root.value.form = Form::Scalar(Style::Plain);
+        }
+        Self {
+            is_bare: true,
+            ..self
+        }
     }
 
     pub(crate) fn data(&self) -> Option<&Node> {
@@ -187,6 +213,8 @@ impl<'t> Syntax<'t> {
 struct Reader<'t> {
     text: &'t str,
     steps: Peekable<std::vec::IntoIter<(Event, Option<Node>)>>,
+    /// The members of all open collections, so that each is allocated once, at its final size.
+    members: Vec<Member>,
     /// Comments have been looked for up to here.
     scanned: usize,
     comments: Vec<Range<usize>>,
@@ -243,9 +271,9 @@ impl Reader<'_> {
         anchor: Option<Box<str>>,
     ) -> Result<Option<Value>, Flawed> {
         let (text, flow) = (self.text, opening.style == Style::Flow);
-        let mut members: Vec<Member> = Vec::new();
+        let first_own = self.members.len();
         while let Some(first) = self.value()? {
-            let (gap, start) = match members.last() {
+            let (gap, start) = match self.members[first_own..].last() {
                 _ if flow => (first.span.start, first.span.start),
                 Some(previous) => {
                     let gap = line_end(text, previous.value.span.end);
@@ -267,15 +295,15 @@ impl Reader<'_> {
                 value,
             };
             claim_first_gap(text, &mut member);
-            members.push(member);
+            self.members.push(member);
         }
+        let members: Vec<_> = self.members.drain(first_own..).collect();
         let Some((closing, Some(node))) = self.steps.next() else {
             return Ok(None);
         };
         if node.kind() == Kind::Map {
             refuse_repeated_keys(&members)?;
         }
-        members.shrink_to_fit();
         let last = members
             .last()
             .map_or(opening.span.end, |last| last.value.span.end);
@@ -352,7 +380,7 @@ fn block_scalar_end(text: &str, span: &Range<usize>, value: &str) -> usize {
 
 fn refuse_repeated_keys(members: &[Member]) -> Result<(), Flawed> {
     let keys = || members.iter().filter_map(|member| member.key.as_ref());
-    let mut seen = HashMap::new();
+    let mut seen = HashMap::default();
     for (index, key) in keys().enumerate() {
         // Most mappings are so small that a scan beats hashing.
         let earlier = match members.len() {

@@ -1,8 +1,9 @@
 //! The merge of whole inputs: which files are YAML, and which file each document goes to.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use weir_object::Schemas;
 use weir_yaml::{ParseOptions, Problem};
@@ -39,17 +40,7 @@ pub(crate) fn merge(inputs: &ByFile<'_, &[u8]>, options: &Options) -> Result<Mer
         is_yaml(file).then(|| Stream::decode(bytes, &parsing))
     });
     let pieces = unreadable.sift(&streams, |_, stream| Some(stream.pieces(&parsing)));
-    // Most documents are the same in two inputs or all three, and are parsed once.
-    let bodies: HashSet<&str> = pieces
-        .iter()
-        .flat_map(BTreeMap::values)
-        .flatten()
-        .map(|piece| &*piece.body)
-        .collect();
-    let parsed: HashMap<&str, _> = bodies
-        .into_par_iter()
-        .map(|body| (body, Syntax::parse(body, &parsing)))
-        .collect();
+    let parsed = parse_each_once(&pieces, &parsing);
     let mut resources =
         [0, 1, 2].map(|side| unreadable.resources(SIDES[side], &pieces[side], &parsed));
     let mut by_line = unreadable.tolerate(versions)?;
@@ -110,6 +101,8 @@ pub(crate) fn merge(inputs: &ByFile<'_, &[u8]>, options: &Options) -> Result<Mer
         };
         result.extend(bytes.map(|bytes| (file.to_string(), bytes)));
     }
+    // Freeing the trees on one thread would take a fifth of the run.
+    parsed.into_par_iter().for_each(drop);
     report
         .conflicts
         .sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
@@ -121,6 +114,32 @@ pub(crate) fn merge(inputs: &ByFile<'_, &[u8]>, options: &Options) -> Result<Mer
         settled: report.conflicts,
         warnings: report.warnings,
     })
+}
+
+/// Most documents are the same in two inputs or all three. One that upstream left as it was will
+/// hardly need an edit.
+fn parse_each_once<'a>(
+    pieces: &'a ByFile<'_, Vec<Piece<'_>>>,
+    parsing: &ParseOptions,
+) -> HashMap<&'a str, Result<Syntax<'a>, Flawed>> {
+    let mut bodies: HashMap<&str, [bool; 3]> = HashMap::default();
+    for (side, files) in pieces.iter().enumerate() {
+        for piece in files.values().flatten() {
+            bodies.entry(&piece.body).or_default()[side] = true;
+        }
+    }
+    let parse = |(body, [original, updated, _]): (&'a str, [bool; 3])| {
+        let syntax = Syntax::parse(body, parsing);
+        (
+            body,
+            if original && updated {
+                syntax.map(Syntax::bare)
+            } else {
+                syntax
+            },
+        )
+    };
+    bodies.into_par_iter().map(parse).collect()
 }
 
 fn schemas(resources: &[Vec<Resource<'_>>; 3], options: &Options) -> Schemas {
@@ -260,7 +279,7 @@ impl<'r, 'a> Layout<'r, 'a> {
 
     /// The rows in each file. A document follows an upstream move, unless it moved locally too.
     fn by_file(&self) -> HashMap<&'a str, Vec<usize>> {
-        let mut files: HashMap<_, Vec<_>> = HashMap::new();
+        let mut files: HashMap<_, Vec<_>> = HashMap::default();
         for row in (0..self.rows.len()).filter(|row| self.texts[*row].is_some()) {
             let [original, updated, local] = self
                 .versions(row)

@@ -1,7 +1,6 @@
 //! Writes indented collections, a line at a time.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use weir_yaml::{Entry, KeyOrder, Kind, Node};
 
 use super::slots::Slot;

@@ -7,8 +7,7 @@ mod block;
 mod flow;
 mod slots;
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use weir_yaml::{Document, Node, ParseOptions, Style};
 
 use crate::data::Equality;
@@ -26,7 +25,7 @@ pub(crate) struct Documents<'a> {
 
 impl<'a> Documents<'a> {
     fn arrived_comments(self) -> HashSet<&'a str> {
-        let mut counts: HashMap<&str, [usize; 3]> = HashMap::new();
+        let mut counts: HashMap<&str, [usize; 3]> = HashMap::default();
         for (side, syntax) in [self.original, self.updated, self.local]
             .into_iter()
             .enumerate()
@@ -56,11 +55,18 @@ pub(crate) fn rewrite(
             line_end: LineEnd::of(documents.local.text),
             original_comments: documents.original.all_comments().collect(),
             arrived: documents.arrived_comments(),
-            anchors: HashMap::new(),
+            anchors: HashMap::default(),
             after_block_scalar: false,
             out: String::with_capacity(documents.local.text.len()),
         };
         writer.document(wanted, guide)?;
+        let known = documents
+            .updated
+            .data()
+            .filter(|_| writer.out == documents.updated.text);
+        if known.is_some_and(|data| equality.same(data, wanted)) {
+            return Some(writer.out);
+        }
         let parsed = Document::whole(&writer.out).parse(parsing).ok()?;
         (parsed.unread.is_none() && equality.same(&parsed.root, wanted)).then_some(writer.out)
     })
@@ -119,7 +125,7 @@ impl<'a> Writer<'a> {
         if !self.equality.same(&value.node, wanted) {
             return false;
         }
-        let mut defined = HashMap::new();
+        let mut defined = HashMap::default();
         let resolves = !(self.documents.local.has_anchors || self.documents.updated.has_anchors)
             || self.resolves(value, &mut defined);
         if resolves {

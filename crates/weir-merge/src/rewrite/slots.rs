@@ -1,7 +1,6 @@
 //! Lines up the members of a local collection with the data that it is to hold.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use weir_yaml::{Kind, Node, Str};
 
 use super::{Target, Writer};
@@ -114,7 +113,7 @@ impl<'a> Writer<'a> {
         } else {
             vec![sources]
         };
-        let mut inherited = HashMap::new();
+        let mut inherited = HashMap::default();
         for source in sources.into_iter().rev() {
             let data = match &source.form {
                 Form::Alias(name) => self.anchors.get(&**name).or_else(|| {
@@ -152,7 +151,7 @@ fn item_slots<'a>(local: &'a Value, parent: Target<'a>) -> Vec<Slot<'a>> {
         counterparts(parent.updated, items),
     );
     let places = parent.guide.pair(items, local.node.items());
-    let mut slots = HashMap::new();
+    let mut slots = HashMap::default();
     let mut order = Vec::new();
     for (at, (wanted, place)) in items.iter().zip(places).enumerate() {
         let target = Target {
