@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use weir_yaml::{Document, EventKind, FileId, ParseOptions, Style};
+use weir_yaml::{Document, EventKind, FileId, Location, ParseOptions, Problem, Style};
 
 use crate::text::{LineEnd, count_lines, encode_like, is_comment, line_end};
 
@@ -43,6 +43,16 @@ impl<'b> Stream<'b> {
         options: &ParseOptions,
     ) -> Result<Self, weir_yaml::Error> {
         let mut text = weir_yaml::decode(bytes, FileId::default())?;
+        if !text.contains('\n') && text.trim_end().contains('\r') {
+            let problem = Problem::Syntax("lines end with CR alone; save the file with LF or CRLF");
+            return Err(weir_yaml::Error {
+                at: Location {
+                    line: 1,
+                    ..Location::default()
+                },
+                problem,
+            });
+        }
         let line_end = LineEnd::of(&text);
         let mut ending = Ending::LineBreak;
         if !text.is_empty() && !text.ends_with('\n') {

@@ -221,6 +221,10 @@ fn the_result_is_saved_as_the_local_file_was() {
 fn bad_input_is_named_by_line() {
     for (local, message) in [
         (
+            "a: 1\rb: 1\r",
+            ":1: invalid YAML: lines end with CR alone; save the file with LF or CRLF",
+        ),
+        (
             "a: 1\n---\nb: 1\nb: 2\n",
             ":4: the key `b` is already defined at line 3",
         ),
