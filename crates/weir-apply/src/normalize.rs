@@ -22,7 +22,13 @@ const STRING_MAPS: [&str; 9] = [
 ];
 
 /// Fields that something else fills in, so that an empty one must not be claimed.
-const FILLED_IN_LATER: [&str; 4] = ["caBundle", "clusterIP", "nodeName", "volumeName"];
+const FILLED_IN_LATER: [&str; 5] = [
+    "caBundle",
+    "clusterIP",
+    "nodeName",
+    "protocol",
+    "volumeName",
+];
 
 pub(crate) fn normalize(object: &ObjectRef, body: &mut Value) -> Result<(), Cause> {
     if object.is_crd() {
@@ -154,7 +160,7 @@ mod tests {
         let written = json!({
             "apiVersion": "v1", "kind": "Service", "status": {},
             "metadata": {"creationTimestamp": null, "labels": {"a": null}},
-            "spec": {"clusterIP": "", "externalIPs": [], "ports": [{"port": 80, "nodePort": null}]},
+            "spec": {"clusterIP": "", "externalIPs": [], "ports": [{"port": 80, "nodePort": null, "protocol": ""}]},
         });
         let sent = json!({
             "apiVersion": "v1", "kind": "Service",

@@ -9,15 +9,13 @@ use crate::error::Cause;
 use crate::{ApiError, Applier, Change, Cluster, ObjectRef};
 
 /// How the server words a change to an immutable field. Its status and reason are those of a typo.
-const IMMUTABLE: [&str; 10] = [
-    "field is immutable",
+const IMMUTABLE: [&str; 8] = [
+    "is immutable",
+    " are forbidden",
     "may not change once set",
     "updates to statefulset spec for fields other than",
-    "spec is immutable after creation",
     "can not be less than",
     "cannot change roleRef",
-    "updates to parameters are forbidden",
-    "updates to provisioner are forbidden",
     "may not be changed in an update",
     "pod updates may not change fields other than",
 ];
@@ -65,8 +63,10 @@ impl Applier {
             .delete(&old.object, only_if)
             .await
             .map_err(Cause::Delete)?;
-        let gone = tokio::time::timeout(self.options.timeout, self.cluster.until_gone(old)).await;
-        gone.map_err(|_| Cause::StillTerminating(self.options.timeout))?
+        // A little short of the limit on the whole stage, so that the error can name the object.
+        let limit = self.options.timeout.saturating_sub(Duration::from_secs(2));
+        let gone = tokio::time::timeout(limit, self.cluster.until_gone(old)).await;
+        gone.map_err(|_| Cause::StillTerminating(limit))?
             .map_err(Cause::Read)
     }
 }

@@ -88,6 +88,27 @@ impl<T> Board<T> {
         present.map(|(key, _)| key.clone()).collect()
     }
 
+    /// The shortest cycle of references that `start` is part of, as `a/b -> a/c -> a/b`.
+    pub(crate) fn cycle_through(
+        &self,
+        start: &Key,
+        references: impl Fn(&Key, &T) -> Vec<Key>,
+    ) -> Option<String> {
+        let follow = |key: &Key| {
+            self.get(key)
+                .map(|value| references(key, &value))
+                .unwrap_or_default()
+        };
+        let cycle = weir_engine::find_cycle(start, follow)?;
+        Some(
+            cycle
+                .iter()
+                .map(Key::to_string)
+                .collect::<Vec<_>>()
+                .join(" -> "),
+        )
+    }
+
     /// Follows a key, whether or not it has a value yet.
     pub(crate) fn subscribe(&self, key: &Key) -> Subscription<T> {
         Subscription {

@@ -23,6 +23,7 @@ pub(crate) trait Kind: Resource<DynamicType = ()> + Send + Sync + 'static {
     const MANAGER: &str;
 
     fn is_suspended(spec: &Self::Spec) -> bool;
+    fn manages_objects(status: &Self::Status) -> bool;
     fn common(status: &mut Self::Status) -> CommonStatus<'_>;
 }
 

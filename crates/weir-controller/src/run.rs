@@ -90,8 +90,17 @@ impl<K: Kind> Run<'_, K> {
         weir_api::Duration(self.started.elapsed())
     }
 
-    pub(crate) async fn save(&mut self) -> Result<(), ApiError> {
+    async fn save(&mut self) -> Result<(), ApiError> {
         self.writer.write(&self.status).await
+    }
+
+    /// Saves the result, as the answer to the request that the run began with. Any sooner, and
+    /// `flux reconcile` would take the old Ready for that answer.
+    pub(crate) async fn finish(&mut self) -> Result<(), ApiError> {
+        if let Some(request) = self.object.request() {
+            *K::common(&mut self.status).last_handled_reconcile_at = Some(request.clone());
+        }
+        self.save().await
     }
 
     /// Records an event, and logs it.
@@ -105,7 +114,9 @@ impl<K: Kind> Run<'_, K> {
             Severity::Trace => tracing::debug!(revision, reason, "{message}"),
             Severity::Info => tracing::info!(revision, reason, "{message}"),
             Severity::Warning => tracing::warn!(revision, reason, "{message}"),
-            Severity::Error => tracing::error!(revision, reason, "{message}"),
+            Severity::Error => {
+                tracing::error!(revision, reason, error = message, "Reconciliation failed")
+            }
         }
         let notice = Notice {
             severity,
@@ -162,7 +173,7 @@ impl<K: Kind> Run<'_, K> {
         self.save().await
     }
 
-    fn observe_generation(&mut self) {
+    pub(crate) fn observe_generation(&mut self) {
         *K::common(&mut self.status).observed_generation = Some(self.object.generation());
     }
 }

@@ -38,8 +38,11 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
         memory: &mut Self::Memory,
     ) -> impl Future<Output = Next> + Send;
 
-    /// Called after every run, whatever came of it, once its status is written.
+    /// Called after every run that was not postponed, once its status is written.
     fn conclude(&self, _key: &Key, _memory: &Self::Memory) {}
+
+    /// Runs in place of `reconcile` while the resource is suspended.
+    fn rest(&self, run: &mut Run<'_, Self::Kind>);
 
     /// Cleans up for a deleted resource, or says when to try again.
     fn finalize(
@@ -137,7 +140,9 @@ impl<R: Reconciler> Task<R> {
             let next = Box::pin(self.run(&mut triggers, worker))
                 .instrument(span.clone())
                 .await;
-            self.reconciler.conclude(&self.key, &self.memory);
+            if !matches!(next, Ok(Next::Postponed)) {
+                self.reconciler.conclude(&self.key, &self.memory);
+            }
             let next = next.unwrap_or_else(|error| {
                 // A conflict only means that the watch has news.
                 if !matches!(error.code(), Some(404 | 409)) {
@@ -191,8 +196,8 @@ impl<R: Reconciler> Task<R> {
         let object = self.writer.newest(None);
         match (object.is_deleted(), object.has_finalizer()) {
             (true, false) => return Ok(Next::Never),
-            (false, false) => self.writer.set_finalizer(true).await?,
-            (_, true) => {}
+            (false, false) if object.spec.is_ok() => self.writer.set_finalizer(true).await?,
+            _ => {}
         }
         let mut run = Run {
             key: self.key.clone(),
@@ -207,9 +212,9 @@ impl<R: Reconciler> Task<R> {
         };
         let work = work(&*self.reconciler, &mut run, &object, &mut self.memory);
         let next = match AssertUnwindSafe(work).catch_unwind().await {
-            Ok(Some(Next::Postponed)) => return Ok(Next::Postponed),
-            Ok(Some(next)) => next,
-            Ok(None) => {
+            Ok(End::Ran(Next::Postponed)) => return Ok(Next::Postponed),
+            Ok(End::Ran(next)) => next,
+            Ok(End::Finalized) => {
                 self.writer.newest(self.board.get(&self.key));
                 return self.writer.set_finalizer(false).await.map(|()| Next::Never);
             }
@@ -220,29 +225,36 @@ impl<R: Reconciler> Task<R> {
                 Next::BackOff(Duration::MAX)
             }
         };
-        // Not earlier, or `flux reconcile` would take the old Ready for the answer.
-        if let Some(request) = object.request() {
-            *R::Kind::common(&mut run.status).last_handled_reconcile_at = Some(request.clone());
-        }
         self.context
             .metrics
             .observe::<R::Kind>(&self.key, run.started.elapsed());
-        run.save().await.map(|()| next)
+        run.finish().await.map(|()| next)
     }
 }
 
-/// None once a deleted resource is cleaned up.
+enum End {
+    Ran(Next),
+    Finalized,
+}
+
 async fn work<R: Reconciler>(
     reconciler: &R,
     run: &mut Run<'_, R::Kind>,
     object: &Observed<R::Kind>,
     memory: &mut R::Memory,
-) -> Option<Next> {
-    Some(match (&object.spec, &object.unknown_field) {
+) -> End {
+    End::Ran(match (&object.spec, &object.unknown_field) {
+        (Err(_), _) if object.is_deleted() && !R::Kind::manages_objects(&object.status) => {
+            return End::Finalized;
+        }
         (Err(cause), _) => run.stall("InvalidSpec", cause).await,
-        (Ok(spec), _) if object.is_deleted() => reconciler.finalize(run, spec).await.err()?,
+        (Ok(spec), _) if object.is_deleted() => match reconciler.finalize(run, spec).await {
+            Ok(()) => return End::Finalized,
+            Err(next) => next,
+        },
         (Ok(spec), _) if R::Kind::is_suspended(spec) => {
             tracing::info!("Reconciliation is suspended for this object");
+            reconciler.rest(run);
             Next::Never
         }
         (Ok(_), Some(field)) => {

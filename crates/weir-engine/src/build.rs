@@ -1,18 +1,17 @@
 //! From a Kustomization and a snapshot to manifests that are ready to apply.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
-use weir_api::{PostBuild, SubstituteKind};
 use weir_apply::{Manifest, Origin};
 use weir_build::{Class, Overlay, Owner};
 use weir_source::Snapshot;
 
 use crate::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
 use crate::redact::Secrets;
+use crate::variables::SecretVariables;
 use crate::{Engine, KustomizationRef, ReadError, blocking};
 
 /// Why there are no manifests. No variant holds a secret value.
@@ -157,10 +156,10 @@ impl Engine {
         });
         let annotations = kustomization.metadata.annotations.as_ref();
         overlay.crd_schemas = annotations.and_then(|all| all.get(weir_build::CRD_SCHEMAS).cloned());
-        let mut variables = Secrets::default();
+        let mut variables = SecretVariables::default();
         if let Some((written, resolved)) = spec.post_build.as_ref().zip(overlay.post_build.as_mut())
         {
-            resolved.substitute_from = self.variables(namespace, written, &mut variables).await?;
+            (resolved.substitute_from, variables) = self.variables(namespace, written).await?;
             resolved.allow_unset = !self.settings.strict_substitution;
         }
         let remotes = self
@@ -175,6 +174,7 @@ impl Engine {
         inputs.crds = Crds::Cluster(asker);
         let options = weir_build::Options {
             limits: self.settings.limits,
+            trace: !variables.is_empty(),
             ..Default::default()
         };
         let path = spec.path.clone().unwrap_or_default();
@@ -182,6 +182,7 @@ impl Engine {
             let built = weir_build::build_flux(&inputs, &path, &overlay, &options)
                 .map_err(BuildError::Build)?;
             let uncovered = inputs.decryptor.map(|decryptor| decryptor.into_uncovered());
+            let variables = variables.results(&built);
             Ok(Build::new(built, variables, uncovered.unwrap_or_default()))
         });
         let build = async { tokio::join!(build, self.serve_crds(kustomization, questions)).0 };
@@ -189,39 +190,5 @@ impl Engine {
         tokio::time::timeout(limit, build)
             .await
             .map_err(|_| BuildError::Timeout(weir_api::Duration(limit)))?
-    }
-
-    async fn variables(
-        &self,
-        namespace: &str,
-        post_build: &PostBuild,
-        secret: &mut Secrets,
-    ) -> Result<BTreeMap<String, String>, BuildError> {
-        let mut variables = BTreeMap::new();
-        for from in &post_build.substitute_from {
-            let entries: Result<Vec<_>, _> = match from.kind {
-                SubstituteKind::ConfigMap => self
-                    .data("ConfigMap", namespace, &from.name)
-                    .await
-                    .map(Iterator::collect),
-                SubstituteKind::Secret => self.secret(namespace, &from.name).await.map(|entries| {
-                    let texts = entries
-                        .into_iter()
-                        .map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes).into_owned()));
-                    texts.inspect(|(_, value)| secret.add(value)).collect()
-                }),
-            };
-            match entries {
-                Ok(entries) => variables.extend(entries),
-                Err(ReadError::NotFound { .. }) if from.optional => {}
-                Err(error) => {
-                    return Err(BuildError::Variables(
-                        format!("{:?}/{}", from.kind, from.name),
-                        error,
-                    ));
-                }
-            }
-        }
-        Ok(variables)
     }
 }

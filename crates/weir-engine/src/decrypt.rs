@@ -1,6 +1,5 @@
 //! Decrypts for one build, and notes what it uncovered so that no message shows it.
 
-use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use weir_api::Decryption;
@@ -9,7 +8,7 @@ use weir_sops::{Format, Keys};
 use weir_yaml::{Node, ParseOptions};
 
 use crate::engine::set;
-use crate::redact::Secrets;
+use crate::redact::{Secrets, values};
 use crate::{BuildError, Engine};
 
 /// One Kustomization's keys. It lives for one build, so no plaintext is ever cached.
@@ -98,17 +97,4 @@ impl Decryptor {
             .difference(&values(encrypted))
             .for_each(|value| uncovered.add(value));
     }
-}
-
-fn values(root: &Node) -> HashSet<&str> {
-    let (mut found, mut unvisited) = (HashSet::new(), vec![root]);
-    while let Some(node) = unvisited.pop() {
-        found.insert(node.text().as_str());
-        unvisited.extend(
-            node.items()
-                .iter()
-                .chain(node.entries().iter().map(|entry| &entry.value)),
-        );
-    }
-    found
 }

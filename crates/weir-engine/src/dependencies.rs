@@ -28,7 +28,9 @@ impl Requirement {
         written: &Dependency,
         additive: bool,
     ) -> Result<Self, ExpressionError> {
-        let expression = set(&written.ready_expr).map(Expression::new).transpose()?;
+        let expression = set(&written.ready_expr)
+            .map(|text| Expression::over(text, &["self", "dep"]))
+            .transpose()?;
         Ok(Self {
             namespace: set(&written.namespace)
                 .unwrap_or(dependent.namespace())

@@ -12,6 +12,7 @@ mod kubeconfig;
 mod redact;
 mod rollout;
 mod settings;
+mod variables;
 
 pub use build::{Build, BuildError};
 pub use checks::{Checks, SpecError};
@@ -19,5 +20,5 @@ pub use connect::ConnectError;
 pub use dependencies::{Requirement, find_cycle};
 pub use engine::{Engine, KustomizationRef, ReadError, blocking};
 pub use inputs::{BuildInputs, Directory, Remotes, SnapshotFiles};
-pub use rollout::Rollout;
+pub use rollout::{Rollout, RolloutError};
 pub use settings::Settings;

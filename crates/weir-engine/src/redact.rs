@@ -1,14 +1,17 @@
 //! Keeps secret values out of messages. The API server quotes what it refuses, so the values
 //! cannot be kept from reaching an error; they are taken out of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use weir_yaml::Node;
 
 const MASK: &str = "***";
 /// A shorter value, such as `1`, is part of too much other text.
-const SHORTEST_FRAGMENT: usize = 4;
+const SHORTEST_WORD: usize = 4;
+/// A shorter value, such as `valid`, is part of too many other words.
+const SHORTEST_FRAGMENT: usize = 8;
 
 /// Values that must not be shown.
 #[derive(Clone, Default)]
@@ -19,10 +22,16 @@ impl Secrets {
     pub(crate) fn add(&mut self, value: &str) {
         let quoted = serde_json::Value::from(value).to_string();
         let escaped = &quoted[1..quoted.len() - 1];
+        let escaped_by_go = ['&', '<', '>', '\u{2028}', '\u{2029}']
+            .into_iter()
+            .fold(escaped.to_owned(), |text, special| {
+                text.replace(special, &format!("\\u{:04x}", u32::from(special)))
+            });
         let forms = [
             value,
             value.trim(),
             escaped,
+            &escaped_by_go,
             &value.replace('\n', ""),
             &BASE64_STANDARD.encode(value),
         ];
@@ -32,6 +41,11 @@ impl Secrets {
                 .filter(|form| !form.is_empty())
                 .map(str::to_owned),
         );
+    }
+
+    /// Adds every value at any depth of `node`.
+    pub(crate) fn add_all(&mut self, node: &Node) {
+        values(node).into_iter().for_each(|value| self.add(value));
     }
 
     pub(crate) fn extend(&mut self, more: &Self) {
@@ -46,7 +60,12 @@ impl Secrets {
                 let (before, after) = (&message[..start], &message[start + value.len()..]);
                 let is_quoted = (before.ends_with('"') && after.starts_with('"'))
                     || (before.ends_with("value: ") && after.starts_with(':'));
-                if is_quoted || value.len() >= SHORTEST_FRAGMENT {
+                let is_word = !before.ends_with(char::is_alphanumeric)
+                    && !after.starts_with(char::is_alphanumeric);
+                if is_quoted
+                    || (is_word && value.len() >= SHORTEST_WORD)
+                    || value.len() >= SHORTEST_FRAGMENT
+                {
                     hidden[start..start + value.len()].fill(true);
                 }
             }
@@ -63,12 +82,34 @@ impl Secrets {
     }
 }
 
+/// The texts of all scalars but keys.
+pub(crate) fn values(root: &Node) -> HashSet<&str> {
+    let (mut found, mut unvisited) = (HashSet::new(), vec![root]);
+    while let Some(node) = unvisited.pop() {
+        found.insert(node.text().as_str());
+        unvisited.extend(
+            node.items()
+                .iter()
+                .chain(node.entries().iter().map(|entry| &entry.value)),
+        );
+    }
+    found
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
     fn values_are_masked_however_they_are_quoted() {
         let mut secrets = super::Secrets::default();
-        for value in ["pass\"word\n", "abcde", "cdefg", "7", "é"] {
+        for value in [
+            "pass\"word\n",
+            "abcdefgh",
+            "efghijkl",
+            "7",
+            "é",
+            "a&b<c>",
+            "valid",
+        ] {
             secrets.add(value);
         }
         for (message, masked) in [
@@ -76,7 +117,11 @@ mod tests {
                 r#"Invalid value: "pass\"word\n": no"#,
                 r#"Invalid value: "***": no"#,
             ),
-            ("x-abcdefg-x YWJjZGU=", "x-***-x ***"),
+            ("xabcdefghijklx YWJjZGVmZ2g=", "x***x ***"),
+            (
+                r#"Invalid: {"Value":"a\u0026b\u003cc\u003e"} x-valid"#,
+                r#"Invalid: {"Value":"***"} x-***"#,
+            ),
             (
                 "a.yaml:7 Invalid value: 7: \"é\" é",
                 "a.yaml:7 Invalid value: ***: \"***\" é",

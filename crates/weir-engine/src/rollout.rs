@@ -10,15 +10,34 @@ use weir_apply::{
 
 use crate::engine::set;
 use crate::redact::Secrets;
-use crate::{Build, Checks, KustomizationRef};
+use crate::{Build, Checks, ConnectError, KustomizationRef};
 
 /// The server stores about 1.5 MB for an object, and the rest of it needs room too.
 const LARGEST_INVENTORY: usize = 1_400_000;
 /// What JSON adds to an entry's id and version.
 const ENTRY_OVERHEAD: usize = r#"{"id":"","v":""},"#.len();
 
-/// What went wrong, one line for each cause. No line holds a secret.
-type Errors = Vec<String>;
+/// Why a step failed. Only a [`Rollout`] makes one, and it takes the secrets out.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .lines.join("\n"))]
+pub struct RolloutError {
+    lines: Vec<String>,
+}
+
+impl RolloutError {
+    /// One line for each cause, and then one for each change that was made before.
+    pub fn lines(&self) -> &[String] {
+        &self.lines
+    }
+}
+
+impl From<ConnectError> for RolloutError {
+    fn from(error: ConnectError) -> Self {
+        Self {
+            lines: vec![error.to_string()],
+        }
+    }
+}
 
 /// A build on its way to a cluster. The caller asks for each plan, may record or show it, and
 /// then has it executed.
@@ -41,7 +60,7 @@ impl Rollout {
         applier: Applier,
         kustomization: KustomizationRef<'_>,
         build: Build,
-    ) -> Result<Self, Errors> {
+    ) -> Result<Self, RolloutError> {
         let recorded = kustomization
             .status
             .inventory
@@ -82,15 +101,16 @@ impl Rollout {
             return Err(rollout.explain(&build.refused));
         }
         if size > LARGEST_INVENTORY && !is_empty {
-            return Err(vec![format!(
+            let lines = vec![format!(
                 "the inventory would take {size} bytes, and the API server stores at most {LARGEST_INVENTORY}: split this Kustomization"
-            )]);
+            )];
+            return Err(RolloutError { lines });
         }
         Ok(rollout)
     }
 
     /// Validates the next stage. From here on, [`inventory`](Self::inventory) has its objects.
-    pub async fn plan_next_stage(&mut self) -> Result<Option<Plan>, Errors> {
+    pub async fn plan_next_stage(&mut self) -> Result<Option<Plan>, RolloutError> {
         let Some(stage) = self.stages.pop_front() else {
             return Ok(None);
         };
@@ -107,7 +127,7 @@ impl Rollout {
     }
 
     /// Applies a stage.
-    pub async fn execute(&mut self, plan: Plan) -> Result<(), Errors> {
+    pub async fn execute(&mut self, plan: Plan) -> Result<(), RolloutError> {
         let outcome = self.bounded("applying", self.applier.execute(plan)).await?;
         self.changes.extend(outcome.changes);
         if outcome.errors.is_empty() {
@@ -118,7 +138,7 @@ impl Rollout {
     }
 
     /// Decides about all that the inventory has and the build has not, once every stage is applied.
-    pub async fn plan_prune(&mut self, deleting: bool) -> Result<PrunePlan, Errors> {
+    pub async fn plan_prune(&mut self, deleting: bool) -> Result<PrunePlan, RolloutError> {
         let wanted: HashSet<_> = self
             .changes
             .iter()
@@ -138,10 +158,10 @@ impl Rollout {
     }
 
     /// Returns what was done and what failed. Only what failed stays in the inventory.
-    pub async fn prune(&mut self, plan: PrunePlan) -> (Vec<Change>, Errors) {
+    pub async fn prune(&mut self, plan: PrunePlan) -> (Vec<Change>, Result<(), RolloutError>) {
         let outcome = match self.bounded("pruning", self.applier.prune(plan)).await {
             Ok(outcome) => outcome,
-            Err(errors) => return (Vec::new(), errors),
+            Err(error) => return (Vec::new(), Err(error)),
         };
         let failed: HashSet<_> = outcome
             .errors
@@ -149,7 +169,12 @@ impl Rollout {
             .map(|error| error.object().inventory_id())
             .collect();
         self.pending.retain(|entry| failed.contains(&entry.id));
-        (outcome.changes, self.describe_errors(&outcome.errors))
+        let mut lines = self.describe_errors(&outcome.errors);
+        let Some(first) = lines.first_mut() else {
+            return (outcome.changes, Ok(()));
+        };
+        first.insert_str(0, "delete failed, errors: ");
+        (outcome.changes, Err(RolloutError { lines }))
     }
 
     /// Every object that may exist because of this Kustomization, in the order of applying.
@@ -250,12 +275,14 @@ impl Rollout {
     }
 
     /// The errors, and then what had been changed before them.
-    fn explain(&self, errors: &[weir_apply::Error]) -> Errors {
-        [self.describe_errors(errors), self.describe_changes()].concat()
+    fn explain(&self, errors: &[weir_apply::Error]) -> RolloutError {
+        RolloutError {
+            lines: [self.describe_errors(errors), self.describe_changes()].concat(),
+        }
     }
 
     /// One absent namespace fails every object in it, and is told once.
-    fn describe_errors(&self, errors: &[weir_apply::Error]) -> Errors {
+    fn describe_errors(&self, errors: &[weir_apply::Error]) -> Vec<String> {
         let mut told = HashSet::new();
         let news = errors
             .iter()
@@ -274,10 +301,16 @@ impl Rollout {
         news.map(line).collect()
     }
 
-    async fn bounded<T>(&self, phase: &str, work: impl Future<Output = T>) -> Result<T, Errors> {
+    async fn bounded<T>(
+        &self,
+        phase: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, RolloutError> {
         let limit = weir_api::Duration(self.timeout);
         let result = tokio::time::timeout(self.timeout, work).await;
-        result.map_err(|_| vec![format!("{phase} took longer than the timeout of {limit}")])
+        result.map_err(|_| RolloutError {
+            lines: vec![format!("{phase} took longer than the timeout of {limit}")],
+        })
     }
 }
 

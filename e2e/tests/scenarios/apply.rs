@@ -189,6 +189,11 @@ fn force_recreates_for_an_immutable_field_and_never_for_a_typo() -> Result<()> {
     world.deploy(&frozen("1"), "force: false")?;
     world.update(&frozen("2"))?;
     assert_eq!(world.config_maps()?, "frozen=2");
+
+    let class = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: a.test, reclaimPolicy: Delete}";
+    world.deploy(class, "force: true")?;
+    world.update(&class.replace("Delete", "Retain"))?;
+    assert_eq!(world.get("storageclass/$NS")?["reclaimPolicy"], "Retain");
     Ok(())
 }
 

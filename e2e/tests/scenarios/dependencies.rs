@@ -32,7 +32,11 @@ fn a_dependent_waits_for_the_same_revision_to_be_ready() -> Result<()> {
 
     world.patch("ks/base", "spec: {suspend: true}")?;
     let second = world.push(&[("app/a.yaml", &config_map("app", "2"))])?;
-    world.fails("ks/app", "DependencyNotReady", "dependency '$NS/base' ")?;
+    world.fails(
+        "ks/app",
+        "DependencyNotReady",
+        "dependency '$NS/base' revision is not up to date",
+    )?;
     assert_eq!(world.config_maps()?, "app=1 base=1");
     world.patch("ks/base", "spec: {suspend: false}")?;
     world.applied("app", &second).map(drop)
@@ -57,7 +61,7 @@ fn a_ready_expression_replaces_the_check() -> Result<()> {
     world.run("label ks/base next=app")?;
     world.applied("app", &revision)?;
 
-    world.kustomize("app", &depending("dep."))?;
+    world.kustomize("app", &depending("deps.ready"))?;
     let stalled = world.reports(
         "ks/app",
         "InvalidCELExpression",

@@ -155,7 +155,11 @@ fn a_missing_source_is_awaited() -> Result<()> {
     let world = World::new()?;
     let revision = world.push(&[("app/a.yaml", &config_map("a", "1"))])?;
     world.kustomize("app", "sourceRef: {kind: GitRepository, name: later}")?;
-    world.fails("ks/app", "ArtifactFailed", "\"later\" not found")?;
+    world.fails(
+        "ks/app",
+        "ArtifactFailed",
+        "GitRepository.source.toolkit.fluxcd.io \"later\" not found",
+    )?;
     world.apply(&git_repository(
         "later",
         json!({"url": world.repo.url(), "ref": {"branch": "absent"}}),
@@ -213,6 +217,9 @@ fn an_undecodable_object_stops_no_other() -> Result<()> {
         "UnsupportedField",
         "spec.novelty is not supported",
     )?;
-    world.kustomize("aeon", "{interval: 1h, path: app/..}")?;
-    world.applied("aeon", "main@").map(drop)
+    world.kustomize("aeon", "{interval: 1h, path: app/.., prune: false}")?;
+    world.applied("aeon", "main@")?;
+
+    world.kustomize("future", "interval: 99999999999999999999h")?;
+    world.run("delete ks/future --timeout=90s").map(drop)
 }

@@ -126,7 +126,7 @@ fn every_form_of_ref_gives_its_revision() -> Result<()> {
 
 #[test]
 fn the_artifact_holds_what_the_spec_selects() -> Result<()> {
-    let world = World::new()?;
+    let mut world = World::new()?;
     let shared = world.git.repo("shared")?;
     shared
         .write("base/shared.yaml", world.fill(&config_map("shared", "1")))?
@@ -163,8 +163,26 @@ fn the_artifact_holds_what_the_spec_selects() -> Result<()> {
         .write("base/shared.yaml", world.fill(&config_map("shared", "2")))?
         .commit("Change")?;
     world.request("gitrepo/shared")?;
+    world.until("cm/shared", |live| live["data"]["key"] == "2")?;
+
+    let logged = world.log().len();
+    world.start_weir(&[])?;
+    world.reconcile("ks/app")?;
+    assert!(
+        !world.log()[logged..].contains("Artifact"),
+        "a restart is no news"
+    );
+
+    world.patch(
+        "gitrepo/shared",
+        "spec: {include: [{repository: {name: repo}}]}",
+    )?;
     world
-        .until("cm/shared", |live| live["data"]["key"] == "2")
+        .fails(
+            "gitrepo/shared",
+            "NoArtifact",
+            "cycle: $NS/shared -> $NS/repo -> $NS/shared",
+        )
         .map(drop)
 }
 

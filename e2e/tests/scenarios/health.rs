@@ -24,20 +24,24 @@ fn a_wait_names_its_blocker_and_holds_no_worker() -> Result<()> {
     ])?;
     world.kustomize("web", "wait: true")?;
     waiting_for(&world, "web", "Deployment/$NS/web: 0 of 2 pods are ready")?;
-    world.kustomize("other", "")?;
+    let outdated =
+        "{apiVersion: rbac.authorization.k8s.io/v1beta1, kind: ClusterRole, name: admin}";
+    world.kustomize("other", &format!("healthChecks: [{outdated}]"))?;
     world.applied("other", &revision)?;
 
+    // A running check finishes.
+    world.patch("ks/web", "spec: {suspend: true}")?;
     for pod in world.run("get pods -o name")?.lines() {
         world.patch(
             &format!("{pod} --subresource=status"),
             "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}",
         )?;
     }
-    let web = world.applied("web", &revision)?;
+    let web = world.until("ks/web", |live| live["status"]["observedGeneration"] == 2)?;
     assert!(text(&condition(&web, "Healthy")["message"]).starts_with("Health check passed in "));
     world.event("Health check passed in ")?;
 
-    world.kustomize("web", "")?;
+    world.kustomize("web", "suspend: false")?;
     assert!(condition(&world.applied("web", &revision)?, "Healthy").is_null());
     Ok(())
 }

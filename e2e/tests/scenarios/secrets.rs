@@ -128,6 +128,11 @@ fn a_secrets_variable_is_masked_in_the_servers_complaint() -> Result<()> {
     )?;
     world.fails("ks/app", "ReconciliationFailed", "Invalid value: \"***\"")?;
     world.event("Invalid value")?;
+
+    let labels = "labels: {lower: '${value,,}', part: '${value:2:8}'}";
+    world.push(&[("app/a.yaml", &config_map_with("b", "1", labels))])?;
+    let message = world.fails("ks/app", "ReconciliationFailed", "ConfigMap/$NS/b ")?;
+    assert!(!message.to_lowercase().contains("for ey"), "{message}");
     assert_never_shown(&world)
 }
 

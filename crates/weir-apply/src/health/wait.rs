@@ -168,7 +168,9 @@ impl<'a> Wait<'a> {
     }
 
     async fn read_and_judge(&self, object: &ObjectRef) -> Result<Verdict, ApiError> {
-        let Some(live) = self.cluster.get(object).await? else {
+        // A check may name a version that is long gone. Only its group and kind count.
+        let served = self.cluster.discovery.at_served_version(object).await?;
+        let Some(live) = self.cluster.get(served.as_ref().unwrap_or(object)).await? else {
             let expected = self.rules.self_deleting.contains(object);
             return Ok(if expected {
                 CURRENT

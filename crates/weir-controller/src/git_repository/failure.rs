@@ -13,11 +13,15 @@ use crate::run::Next;
 
 pub(super) const VERIFIED: &str = "SourceVerified";
 
-/// The conditions that are present only while they are true. weir never sets the last.
+const STORAGE_FAILED: &str = "StorageOperationFailed";
+const FETCH_FAILED: &str = "FetchFailed";
+const INCLUDE_UNAVAILABLE: &str = "IncludeUnavailable";
+
+/// The conditions that are present only while they are true. Only Flux sets the last.
 pub(super) const ABNORMAL: [&str; 4] = [
-    "StorageOperationFailed",
-    "FetchFailed",
-    "IncludeUnavailable",
+    STORAGE_FAILED,
+    FETCH_FAILED,
+    INCLUDE_UNAVAILABLE,
     "ArtifactOutdated",
 ];
 
@@ -68,9 +72,9 @@ impl Failure {
             stalls,
         } = self;
         let (kind, truth) = match step {
-            Step::Store => (ABNORMAL[0], Truth::True),
-            Step::Fetch => (ABNORMAL[1], Truth::True),
-            Step::Include => (ABNORMAL[2], Truth::True),
+            Step::Store => (STORAGE_FAILED, Truth::True),
+            Step::Fetch => (FETCH_FAILED, Truth::True),
+            Step::Include => (INCLUDE_UNAVAILABLE, Truth::True),
             Step::Verify => (VERIFIED, Truth::False),
         };
         ABNORMAL

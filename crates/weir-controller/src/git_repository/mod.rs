@@ -1,26 +1,28 @@
 //! Reconciles a GitRepository: fetches, verifies, and publishes an artifact.
 
 mod failure;
+mod includes;
 mod request;
 mod storage;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use weir_api::{Artifact, GitRepository, GitRepositorySpec, GitRepositoryStatus, SourceKind};
+use weir_api::{GitRepository, GitRepositorySpec, GitRepositoryStatus};
 use weir_engine::blocking;
-use weir_source::{Checkout, Include, Selection};
+use weir_source::{Checkout, Selection};
 
 use self::failure::{ABNORMAL, Failure, Step, VERIFIED};
+use self::includes::Includes;
 use self::storage::Shelf;
 pub(crate) use self::storage::Storage;
 use crate::board::{Board, Key};
 use crate::conditions::{READY, SUCCEEDED, Truth};
 use crate::context::Context;
 use crate::events::Severity;
-use crate::observed::{CommonStatus, Kind};
+use crate::observed::{CommonStatus, Kind, Observed};
 use crate::run::{Next, Run};
-use crate::sources::{Sources, Unavailable};
+use crate::sources::Sources;
 use crate::task::{self, Reconciler, UNSUPPORTED};
 
 const IN_STORAGE: &str = "ArtifactInStorage";
@@ -39,6 +41,10 @@ impl Kind for GitRepository {
         spec.suspend
     }
 
+    fn manages_objects(_: &Self::Status) -> bool {
+        false
+    }
+
     fn common(status: &mut Self::Status) -> CommonStatus<'_> {
         CommonStatus {
             conditions: &mut status.conditions,
@@ -53,7 +59,9 @@ pub(crate) async fn supervise(
     sources: &Arc<Sources>,
     storage: &Storage,
 ) -> Infallible {
+    let repositories = Board::default();
     let fetcher = Fetcher {
+        repositories: repositories.clone(),
         context: context.clone(),
         sources: sources.clone(),
         storage: storage.clone(),
@@ -61,10 +69,11 @@ pub(crate) async fn supervise(
     // Whatever is left is from before another controller had its turn.
     storage.keys().iter().for_each(|key| fetcher.forget(key));
     let workers = context.config.workers.saturating_mul(FETCHES_PER_WORKER);
-    task::supervise(context.clone(), fetcher, Board::default(), workers).await
+    task::supervise(context.clone(), fetcher, repositories, workers).await
 }
 
 struct Fetcher {
+    repositories: Board<Observed<GitRepository>>,
     context: Arc<Context>,
     sources: Arc<Sources>,
     storage: Storage,
@@ -94,7 +103,12 @@ impl Reconciler for Fetcher {
             .conditions()
             .get(READY)
             .is_some_and(|ready| ready.status == "False");
-        match self.fetch(run, spec, shelf).await {
+        let fetched = match self.includes(run, spec).await {
+            Ok(Some(includes)) => self.fetch(run, spec, includes, shelf).await,
+            Ok(None) => return Next::Postponed,
+            Err(failure) => Err(failure),
+        };
+        match fetched {
             Ok(checkout) => {
                 announce(run, shelf, &checkout, was_failing).await;
                 Next::Around(spec.interval.0)
@@ -107,6 +121,10 @@ impl Reconciler for Fetcher {
                 failure.report(run, spec).await
             }
         }
+    }
+
+    fn rest(&self, run: &mut GitRun<'_>) {
+        run.observe_generation();
     }
 
     /// Even an empty shelf tells the Kustomizations that there is nothing more to wait for.
@@ -129,9 +147,9 @@ impl Fetcher {
         &self,
         run: &mut GitRun<'_>,
         spec: &GitRepositorySpec,
+        includes: Includes,
         shelf: &mut Shelf,
     ) -> Result<Checkout, Failure> {
-        let (included_artifacts, includes) = self.includes(run, spec).await?;
         let source = request::source(&self.context.engine, &run.key, spec).await?;
         run.enter_phase(if shelf.current().is_some() {
             "reconciliation in progress"
@@ -150,7 +168,7 @@ impl Fetcher {
 
         let selection = Selection {
             sparse_checkout: spec.sparse_checkout.clone(),
-            includes,
+            includes: includes.parts,
             ignore: spec.ignore.clone(),
         };
         let fetched = checkout.clone();
@@ -169,7 +187,7 @@ impl Fetcher {
             .await;
         stored.map_err(|error| Step::Store.fails("ArchiveOperationFailed", error))?;
 
-        run.status.included_artifacts = included_artifacts;
+        run.status.included_artifacts = includes.artifacts;
         run.status.observed_ignore.clone_from(&spec.ignore);
         run.status.observed_include.clone_from(&spec.include);
         run.status
@@ -177,47 +195,6 @@ impl Fetcher {
             .clone_from(&spec.sparse_checkout);
         run.status.observed_recurse_submodules = spec.recurse_submodules;
         Ok(checkout)
-    }
-
-    async fn includes(
-        &self,
-        run: &mut GitRun<'_>,
-        spec: &GitRepositorySpec,
-    ) -> Result<(Vec<Artifact>, Vec<Include>), Failure> {
-        let (mut artifacts, mut includes) = (Vec::new(), Vec::new());
-        for include in &spec.include {
-            let name = &include.repository.name;
-            let no_artifact = format!("no artifact available for include '{name}'");
-            let offer = self
-                .sources
-                .offer(
-                    SourceKind::GitRepository,
-                    &run.key.resolve(None, name),
-                    run.triggers,
-                )
-                .await;
-            let offer = offer.map_err(|cause| match cause {
-                Unavailable::Unread(error) => Step::Include.fails(
-                    "NotFound",
-                    format!("could not get resource for include '{name}': {error}"),
-                ),
-                _ => Step::Include.fails("NoArtifact", &no_artifact),
-            })?;
-            let snapshot = self.sources.open(&offer, spec.timeout.0).await;
-            includes.push(Include {
-                snapshot: snapshot.map_err(|error| {
-                    Step::Include.fails("NoArtifact", format!("{no_artifact}: {error}"))
-                })?,
-                from_path: include.from_path.clone().unwrap_or_default(),
-                to_path: include
-                    .to_path
-                    .clone()
-                    .filter(|path| !path.is_empty())
-                    .unwrap_or_else(|| name.clone()),
-            });
-            artifacts.push(offer.artifact);
-        }
-        Ok((artifacts, includes))
     }
 
     async fn verify(

@@ -8,7 +8,7 @@ use weir_apply::{Action, Change, Cluster, ObjectRef};
 use weir_engine::{Build, Checks, KustomizationRef, Rollout};
 use weir_source::ErrorKind;
 
-use super::{Deployer, Failure, KsRun, Memory, health, phase};
+use super::{Deployer, Failure, KsRun, Memory, phase};
 use crate::conditions::PROGRESSING;
 use crate::events::Severity;
 use crate::sources::Offer;
@@ -67,11 +67,15 @@ impl Deployer {
                 .await
                 .map_err(Failure::Unsaved)?;
         }
-        let (pruned, errors) = rollout.prune(plan).await;
+        let (pruned, result) = rollout.prune(plan).await;
         run.status.inventory = Some(rollout.inventory());
         tell(run, &rollout.describe(&pruned)).await;
-        if !errors.is_empty() {
-            return Err(Failure::Prune(errors));
+        match result {
+            // Without pruning, only the release of a patch was at stake, and the next run tries again.
+            Err(error) if !kustomization.spec.prune => {
+                tracing::warn!(%error, "cannot let go of an object")
+            }
+            result => result.map_err(Failure::Prune)?,
         }
 
         if let Some(absent) = rollout
@@ -83,7 +87,8 @@ impl Deployer {
         }
         let is_news =
             !changed.is_empty() && run.status.last_applied_revision.as_deref() != Some(revision);
-        health::check(run, kustomization, &rollout, checks, revision, is_news).await
+        self.check_health(run, kustomization, &rollout, checks, revision, is_news)
+            .await
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use weir_api::KustomizationSpec;
 use weir_apply::ApiError;
-use weir_engine::{BuildError, ConnectError, SpecError};
+use weir_engine::{BuildError, ConnectError, RolloutError, SpecError};
 
 use super::KsRun;
 use crate::conditions::{LONGEST_MESSAGE, READY, shorten};
@@ -21,6 +21,7 @@ pub(super) const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
 pub(super) enum Failure {
     Spec(SpecError),
     AccessDenied(String),
+    NoSource(String),
     SourceUnread(ApiError),
     NoArtifact,
     ArtifactGone,
@@ -29,9 +30,8 @@ pub(super) enum Failure {
     Download(weir_source::Error),
     Dependency(String),
     Build(BuildError),
-    /// One line for each error, then one for each change that was made.
-    Apply(Vec<String>),
-    Prune(Vec<String>),
+    Apply(RolloutError),
+    Prune(RolloutError),
     /// A patch-only manifest has no object yet.
     AbsentObject(String),
     Unhealthy(String),
@@ -48,7 +48,7 @@ impl From<SpecError> for Failure {
 
 impl From<ConnectError> for Failure {
     fn from(error: ConnectError) -> Self {
-        Self::Apply(vec![error.to_string()])
+        Self::Apply(error.into())
     }
 }
 
@@ -79,15 +79,22 @@ impl Failure {
                     format!("Reconciliation failed terminally due to configuration error: {error}");
                 return run.stall("InvalidCELExpression", &message).await;
             }
-            Self::AccessDenied(message) => return run.stall("AccessDenied", &message).await,
+            Self::AccessDenied(message) => {
+                // The flags refused it, so nothing has judged this generation.
+                let observed = run.status.observed_generation;
+                let next = run.stall("AccessDenied", &message).await;
+                run.status.observed_generation = observed;
+                return next;
+            }
             Self::SourceFetching => return Next::Postponed,
+            Self::NoSource(message) => return wait(run, ARTIFACT_FAILED, &message, retry),
             Self::SourceUnread(error) => {
-                let next = if error.code() == Some(404) {
-                    retry
-                } else {
-                    Next::BackOff(requeue)
-                };
-                return wait(run, ARTIFACT_FAILED, &error.to_string(), next);
+                return wait(
+                    run,
+                    ARTIFACT_FAILED,
+                    &error.to_string(),
+                    Next::BackOff(requeue),
+                );
             }
             Self::NoArtifact => {
                 return wait(
@@ -145,14 +152,8 @@ impl Failure {
                 (ARTIFACT_FAILED, vec![error.to_string()])
             }
             Self::Build(error) => ("BuildFailed", vec![error.to_string()]),
-            Self::Apply(lines) => (APPLY_FAILED, lines),
-            Self::Prune(mut lines) => {
-                lines
-                    .iter_mut()
-                    .take(1)
-                    .for_each(|first| first.insert_str(0, "delete failed, errors: "));
-                (PRUNE_FAILED, lines)
-            }
+            Self::Apply(error) => (APPLY_FAILED, error.lines().to_vec()),
+            Self::Prune(error) => (PRUNE_FAILED, error.lines().to_vec()),
             Self::Unhealthy(message) => (HEALTH_CHECK_FAILED, vec![message]),
         };
         run.fail(reason, &summarize(&lines));

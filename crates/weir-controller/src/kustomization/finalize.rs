@@ -1,12 +1,13 @@
 //! Removes or lets go of the objects of a deleted Kustomization.
 
-use weir_api::DeletionPolicy;
+use weir_api::{DeletionPolicy, Kustomization};
 use weir_apply::Action;
 use weir_engine::{Build, KustomizationRef, Rollout};
 
 use super::{Deployer, Failure, KsRun, tag_events};
 use crate::conditions::READY;
 use crate::events::Severity;
+use crate::observed::Kind;
 
 impl Deployer {
     pub(super) async fn clean_up(
@@ -21,13 +22,7 @@ impl Deployer {
             DeletionPolicy::Delete | DeletionPolicy::WaitForTermination => true,
             DeletionPolicy::Orphan => false,
         };
-        if !deletes
-            || spec.suspend
-            || status
-                .inventory
-                .iter()
-                .all(|inventory| inventory.entries.is_empty())
-        {
+        if !deletes || spec.suspend || !Kustomization::manages_objects(status) {
             return Ok(());
         }
         tag_events(
@@ -54,7 +49,7 @@ impl Deployer {
         let mut rollout =
             Rollout::new(applier, kustomization, Build::default()).map_err(Failure::Apply)?;
         let plan = rollout.plan_prune(true).await.map_err(Failure::Prune)?;
-        let (pruned, errors) = rollout.prune(plan).await;
+        let (pruned, result) = rollout.prune(plan).await;
         if !pruned.is_empty() {
             run.event(
                 Severity::Info,
@@ -63,10 +58,8 @@ impl Deployer {
             )
             .await;
         }
-        if !errors.is_empty() {
-            // The whole inventory stays, so that a later try still waits for what this one deleted.
-            return Err(Failure::Prune(errors));
-        }
+        // The whole inventory stays, so that a later try still waits for what this one deleted.
+        result.map_err(Failure::Prune)?;
         if policy == DeletionPolicy::WaitForTermination {
             run.worker = None;
             let all_gone = async {

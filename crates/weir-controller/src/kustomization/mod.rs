@@ -17,6 +17,7 @@ use weir_engine::KustomizationRef;
 use self::configs::Configs;
 use self::failure::Failure;
 use crate::board::Board;
+use crate::conditions::READY;
 use crate::context::Context;
 use crate::events::Severity;
 use crate::observed::{CommonStatus, Kind, Observed};
@@ -35,6 +36,13 @@ impl Kind for Kustomization {
 
     fn is_suspended(spec: &Self::Spec) -> bool {
         spec.suspend
+    }
+
+    fn manages_objects(status: &Self::Status) -> bool {
+        status
+            .inventory
+            .iter()
+            .any(|inventory| !inventory.entries.is_empty())
     }
 
     fn common(status: &mut Self::Status) -> CommonStatus<'_> {
@@ -98,6 +106,8 @@ impl Reconciler for Deployer {
     ) -> Next {
         let object = run.object.clone();
         match self.attempt(run, object.with(spec), memory).await {
+            // Saved first, since the event turns a commit's status green.
+            Ok(()) if run.finish().await.is_err() => Next::BackOff(spec.interval.0),
             Ok(()) => {
                 let message = format!(
                     "Reconciliation finished in {}, next run in {}",
@@ -116,6 +126,13 @@ impl Reconciler for Deployer {
                     .report(run, spec, self.context.config.requeue_dependency)
                     .await
             }
+        }
+    }
+
+    /// Suspending is a new generation, which must not hold up dependents of what is Ready.
+    fn rest(&self, run: &mut KsRun<'_>) {
+        if run.conditions().is_true(READY) {
+            run.observe_generation();
         }
     }
 

@@ -6,7 +6,7 @@ use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
 use weir_api::{Kustomization, SourceKind};
 use weir_apply::{ApiError, with_deadline};
-use weir_engine::{Checks, KustomizationRef, find_cycle};
+use weir_engine::{Checks, KustomizationRef};
 
 use super::{Deployer, Failure, KsRun};
 use crate::board::Key;
@@ -35,6 +35,11 @@ impl Deployer {
         }
         let offer = self.sources.offer(source.kind, &key, run.triggers).await;
         offer.map_err(|cause| match cause {
+            Unavailable::Unread(error) if error.code() == Some(404) => Failure::NoSource(format!(
+                "{}.source.toolkit.fluxcd.io {:?} not found",
+                source.kind.as_str(),
+                key.name
+            )),
             Unavailable::Unread(error) => Failure::SourceUnread(error),
             Unavailable::NoArtifact => Failure::NoArtifact,
             Unavailable::Lost => Failure::ArtifactGone,
@@ -94,20 +99,11 @@ impl Deployer {
     }
 
     fn cycle_through(&self, start: &Key) -> Option<String> {
-        let cycle = find_cycle(start, |key| {
-            let object = self.fleet.get(key);
-            let specs = object.iter().flat_map(|object| &object.spec);
-            specs
-                .flat_map(|spec| &spec.depends_on)
+        self.fleet.cycle_through(start, |key, kustomization| {
+            let dependencies = kustomization.spec.iter().flat_map(|spec| &spec.depends_on);
+            dependencies
                 .map(|on| key.resolve(on.namespace.as_deref(), &on.name))
                 .collect()
-        })?;
-        Some(
-            cycle
-                .iter()
-                .map(Key::to_string)
-                .collect::<Vec<_>>()
-                .join(" -> "),
-        )
+        })
     }
 }

@@ -1,0 +1,106 @@
+//! The variables of `substituteFrom`, and what becomes of those that are secret.
+
+use std::collections::BTreeMap;
+
+use weir_api::{PostBuild, SubstituteKind};
+use weir_yaml::Node;
+
+use crate::redact::Secrets;
+use crate::{BuildError, Engine, ReadError};
+
+/// The variables that came from Secrets.
+#[derive(Default)]
+pub(crate) struct SecretVariables(BTreeMap<String, String>);
+
+impl Engine {
+    /// All the variables, and the secret ones among them.
+    pub(crate) async fn variables(
+        &self,
+        namespace: &str,
+        post_build: &PostBuild,
+    ) -> Result<(BTreeMap<String, String>, SecretVariables), BuildError> {
+        let (mut all, mut secret) = (BTreeMap::new(), BTreeMap::new());
+        for from in &post_build.substitute_from {
+            let entries: Result<Vec<_>, _> = match from.kind {
+                SubstituteKind::ConfigMap => self
+                    .data("ConfigMap", namespace, &from.name)
+                    .await
+                    .map(Iterator::collect),
+                SubstituteKind::Secret => self.secret(namespace, &from.name).await.map(|entries| {
+                    let as_text = |(key, bytes): (_, Vec<u8>)| {
+                        (key, String::from_utf8_lossy(&bytes).into_owned())
+                    };
+                    entries.into_iter().map(as_text).collect()
+                }),
+            };
+            let entries = match entries {
+                Ok(entries) => entries,
+                Err(ReadError::NotFound { .. }) if from.optional => continue,
+                Err(error) => {
+                    return Err(BuildError::Variables(
+                        format!("{:?}/{}", from.kind, from.name),
+                        error,
+                    ));
+                }
+            };
+            if from.kind == SubstituteKind::Secret {
+                secret.extend(entries.clone());
+            }
+            all.extend(entries);
+        }
+        Ok((all, SecretVariables(secret)))
+    }
+}
+
+impl SecretVariables {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Their values, and all that a traced build made of them: an expression can slice a value or
+    /// change its case, and YAML can then read a part of it as a comment.
+    pub(crate) fn results(&self, build: &weir_build::Build) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.0.values().for_each(|value| secrets.add(value));
+        for object in &build.objects {
+            if let Some([before, after]) = object
+                .history
+                .array_windows()
+                .find(|[_, after]| after.pass == "PostBuild")
+            {
+                self.note(&before.node, &after.node, &mut secrets);
+            }
+        }
+        secrets
+    }
+
+    fn note(&self, before: &Node, after: &Node, secrets: &mut Secrets) {
+        if self.are_used_in(before.text()) {
+            secrets.add_all(after);
+        }
+        for (before, after) in before.items().iter().zip(after.items()) {
+            self.note(before, after, secrets);
+        }
+        // A key with a variable in it has another name afterwards.
+        let has_secret_key = before
+            .entries()
+            .iter()
+            .any(|entry| self.are_used_in(entry.key.text()));
+        for entry in after.entries() {
+            match before.get(entry.key.text()) {
+                Some(before) => self.note(before, &entry.value, secrets),
+                None if has_secret_key => [&entry.key, &entry.value]
+                    .into_iter()
+                    .for_each(|node| secrets.add_all(node)),
+                None => {}
+            }
+        }
+    }
+
+    fn are_used_in(&self, text: &str) -> bool {
+        text.split("${").skip(1).any(|expression| {
+            let mut words = expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            words.next().is_some_and(|name| self.0.contains_key(name))
+        })
+    }
+}
