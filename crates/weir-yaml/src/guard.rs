@@ -62,7 +62,9 @@ impl<'a> Guarded<'a> {
         let mut hasher = DefaultHasher::new();
         text.hash(&mut hasher);
         let mark = hasher.finish() as u32;
-        let blanks = format!("{mark:032b},").replace('0', " ").replace('1', "\t");
+        let blanks = format!("1{mark:032b},")
+            .replace('0', " ")
+            .replace('1', "\t");
         guarded.stand_ins = [
             blanks,
             format!("B{mark:08x}"),
@@ -106,7 +108,13 @@ impl<'a> Guarded<'a> {
         };
         let pairs = self.stand_ins.iter().zip([",", backslash, ":", "\t"]);
         pairs.fold(scalar, |text, (stand_in, original)| {
-            text.replace(stand_in, original)
+            // Setting up a search costs more than most scalars take to parse.
+            let is_possible = text.as_bytes().contains(&stand_in.as_bytes()[0]);
+            if is_possible {
+                text.replace(stand_in, original)
+            } else {
+                text
+            }
         })
     }
 }
