@@ -49,3 +49,14 @@ playground: binaries
 ## peer: hand a fleet from Flux's controllers, whose binaries are in PEER, to weir and back
 peer: binaries
 	@$(BIN)/peer "$(or $(PEER),$(error set PEER to the folder of Flux's binaries))"
+
+.PHONY: conformance bench-build
+
+## conformance: compare weir build with kustomize on every case in CORPUS/cases.tsv
+conformance: binaries
+	@e2e/tools/conformance.py $(BIN)/weir .tools/bin/kustomize "$(or $(CORPUS),$(error set CORPUS to a folder with a cases.tsv))"
+
+## bench-build: time weir build beside kustomize, on generated trees and on the folders in DIRS
+bench-build: $(TOOLS)
+	cargo build --release --locked -p weir
+	@e2e/tools/bench_build.py $(BIN:%/debug=%/release)/weir .tools/bin/kustomize $(DIRS)
