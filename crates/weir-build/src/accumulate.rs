@@ -392,7 +392,7 @@ impl<'a> Builder<'a> {
 /// The objects in an entry that may be either YAML or a path, or `None` if it is a path.
 pub(crate) fn inline_objects(files: &Files<'_>, entry: &Text) -> Result<Option<Vec<Node>>> {
     match manifest::objects(files, entry, entry.text_start()) {
-        Err(_) if !entry.trim().contains('\n') => Ok(None),
+        Err(_) if !entry.trim().contains('\n') && !entry.starts_with('{') => Ok(None),
         outcome => outcome.map(Some),
     }
 }

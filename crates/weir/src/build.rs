@@ -9,7 +9,7 @@ use weir_build::{Build, Error, Object, Options};
 use weir_engine::{BuildInputs, Directory, Remotes};
 
 use crate::limits::LimitArgs;
-use crate::{crds, flux_file, report};
+use crate::{crds, flux_file, mask, report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,7 +69,13 @@ enum Failure {
 
 pub(crate) fn run(args: &Args) -> ExitCode {
     match build(args) {
-        Ok(build) => {
+        Ok(mut build) => {
+            if args.kustomization_file.is_some() {
+                build
+                    .objects
+                    .iter_mut()
+                    .for_each(|object| mask::encrypted_values(&mut object.node));
+            }
             build.warnings.iter().for_each(report::warning);
             let status = print(&build, args);
             // Freeing every node would take a tenth of the run, just before the process ends.

@@ -4,6 +4,7 @@ mod build;
 mod crds;
 mod flux_file;
 mod limits;
+mod mask;
 mod merge;
 mod report;
 mod run;

@@ -216,10 +216,28 @@ fn is_applied(files: &Files<'_>, resource: &Resource) -> bool {
         && !(id.group == "kustomize.config.k8s.io" && id.kind.eq_ignore_ascii_case("Kustomization"))
 }
 
+/// Substitution can leave a number or null in a section that Flux then rewrites as strings.
+fn make_strings(object: &mut Node, section: &str) {
+    let pairs = object
+        .get_mut("metadata")
+        .and_then(|metadata| metadata.get_mut(section));
+    for entry in pairs
+        .and_then(Node::entries_mut)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.value.is_null())
+    {
+        entry.value.set_text("");
+    }
+    stringify_metadata(object, section);
+}
+
 /// Adds the owner labels and then `commonMetadata`, which may overwrite them.
 fn mark(resource: &mut Resource, overlay: &Overlay, at: Location, trace: bool) {
-    stringify_metadata(&mut resource.node, "labels");
-    stringify_metadata(&mut resource.node, "annotations");
+    make_strings(&mut resource.node, "labels");
+    if overlay.common_metadata.is_some() {
+        make_strings(&mut resource.node, "annotations");
+    }
     if resource.is_patch_only() {
         return;
     }
