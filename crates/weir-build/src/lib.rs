@@ -7,6 +7,7 @@
 mod accumulate;
 mod config;
 mod crd_schemas;
+mod entries;
 mod error;
 mod fields;
 mod files;

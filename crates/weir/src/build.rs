@@ -64,7 +64,7 @@ enum Failure {
     Crds(anyhow::Error),
     /// A failed build, and the directory from which it names files.
     #[error("{0}")]
-    Build(Error, PathBuf),
+    Build(Box<Error>, PathBuf),
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -136,7 +136,7 @@ fn build(args: &Args) -> Result<Build, Failure> {
             weir_build::build_flux(&inputs, &path, &flux.overlay, &options)
         }
     };
-    built.map_err(|error| Failure::Build(error, named_from.into()))
+    built.map_err(|error| Failure::Build(error.into(), named_from.into()))
 }
 
 fn print(build: &Build, args: &Args) -> ExitCode {

@@ -5,8 +5,8 @@ use weir_patch::JsonPatch;
 use weir_yaml::{Dialect, Kind, Location, Node, Quoting};
 
 use super::{Decryption, Pass, surprises};
-use crate::accumulate::inline_objects;
 use crate::config::{Patch, PatchOptions, Text};
+use crate::entries::inline_objects;
 use crate::error::{Cause, Fault, Result, WarningKind, require};
 use crate::fields::{child_map, set_field};
 use crate::resource::{Past, Resource, stringify_metadata};

@@ -55,11 +55,12 @@ fn files_as_people_save_them_build_as_the_clean_ones_do() {
             .flat_map(u16::to_le_bytes)
             .collect()
     };
-    let savers: [&dyn Fn(&str) -> Vec<u8>; 4] = [
-        &utf16,
-        &|text| text.replace('\n', "\r\n").into(),
-        &|text| format!("\u{feff}{text}").into(),
-        &|text| text.trim_end().into(),
+    type Saver = fn(&str) -> Vec<u8>;
+    let savers: [Saver; 4] = [
+        utf16,
+        |text| text.replace('\n', "\r\n").into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| text.trim_end().into(),
     ];
     let clean = with_common_files(
         "-- kustomization.yaml\nresources: [app, empty.yaml, a.json]\npatches: [{path: p.yaml, target: {name: web}}]\n\
