@@ -1,7 +1,7 @@
 TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
-.PHONY: tools test lint
+.PHONY: tools test lint merge-keys crds binaries demo playground peer conformance bench-build
 
 ## tools: install the pinned test tools into .tools
 tools: $(TOOLS)
@@ -19,24 +19,18 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-.PHONY: merge-keys
-
 ## merge-keys: regenerate the tables of merge keys and scopes from Kubernetes' OpenAPI
 merge-keys: $(TOOLS)
 	e2e/tools/merge_keys.py keys .tools/bin/kustomize > crates/weir-object/data/merge-keys.yaml
 	e2e/tools/merge_keys.py scopes .tools/bin/kustomize > crates/weir-object/data/scopes.txt
 
-.PHONY: crds
-
 ## crds: regenerate config/crd from crates/weir-api
 crds:
 	WEIR_WRITE_CRDS=1 cargo test --workspace --test crds
 
-.PHONY: binaries demo playground peer
-
-# The same selection as `make test`, so that the two share what they compile.
+# Naming one test gives the crates the features of `make test`, so that the two share a build.
 binaries: $(TOOLS)
-	cargo build --workspace --locked --bins --tests
+	cargo build --workspace --locked --bins --test crds
 
 ## demo: take two commits to a local control plane, and show the result
 demo: binaries
@@ -49,8 +43,6 @@ playground: binaries
 ## peer: hand a fleet from Flux's controllers, whose binaries are in PEER, to weir and back
 peer: binaries
 	@$(BIN)/peer "$(or $(PEER),$(error set PEER to the folder of Flux's binaries))"
-
-.PHONY: conformance bench-build
 
 ## conformance: compare weir build with kustomize on every case in CORPUS/cases.tsv
 conformance: binaries

@@ -30,6 +30,13 @@ impl Plan {
         self.steps.iter().any(|step| step.write.is_some())
     }
 
+    /// Whether executing it deletes an object and waits for it to go, which may take long.
+    pub fn recreates(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step.write, Some(Write::Recreate)))
+    }
+
     /// What was wrong with the manifests, but did not stop them.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         self.steps.iter().flat_map(|step| &step.warnings)

@@ -165,6 +165,7 @@ fn the_artifact_holds_what_the_spec_selects() -> Result<()> {
     world.request("gitrepo/shared")?;
     world.until("cm/shared", |live| live["data"]["key"] == "2")?;
 
+    world.reconcile("gitrepo/repo")?;
     let logged = world.log().len();
     world.start_weir(&[])?;
     world.reconcile("ks/app")?;

@@ -10,6 +10,8 @@ mod failures;
 mod flux_cli;
 mod git;
 mod health;
+mod manifests;
+mod objects;
 mod operating;
 mod patch_only;
 mod prune;

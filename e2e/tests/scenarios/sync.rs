@@ -37,6 +37,7 @@ fn a_commit_reaches_a_bare_cluster() -> Result<()> {
     world.write("base/settings.yaml", &config_map("settings", "1"))?;
     world.write("app/kustomization.yaml", OVERLAY)?;
     let revision = format!("main@sha1:{}", world.repo.commit("Add the web app")?);
+    world.fetched("repo", &revision)?;
     world.kustomize("app", r#"patches: [{target: {kind: Deployment}, patch: "- {op: replace, path: /spec/replicas, value: 3}"}]"#)?;
 
     world.run("wait --for=condition=Ready --timeout=90s ks/app")?;

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use weir_api::GitRepositorySpec;
 use weir_source::ErrorKind;
 
 use super::GitRun;
@@ -64,7 +63,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    pub(super) async fn report(self, run: &mut GitRun<'_>, spec: &GitRepositorySpec) -> Next {
+    pub(super) async fn report(self, run: &mut GitRun<'_>) -> Next {
         let Self {
             step,
             reason,
@@ -87,11 +86,6 @@ impl Failure {
         }
         run.fail(reason, &message);
         run.event(Severity::Error, reason, &message).await;
-        // A failing source is never asked less often than a working one.
-        Next::BackOff(
-            Some(spec.interval.0)
-                .filter(|interval| !interval.is_zero())
-                .unwrap_or(Duration::MAX),
-        )
+        Next::BackOff(Duration::MAX)
     }
 }

@@ -118,7 +118,7 @@ impl Reconciler for Fetcher {
                     run.status.artifact = None;
                     run.conditions().remove(IN_STORAGE);
                 }
-                failure.report(run, spec).await
+                failure.report(run).await
             }
         }
     }

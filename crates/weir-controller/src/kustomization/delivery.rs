@@ -101,6 +101,7 @@ async fn apply(run: &mut KsRun<'_>, rollout: &mut Rollout) -> Result<(), Failure
                 .await
                 .map_err(Failure::Unsaved)?;
         }
+        run.worker.take_if(|_| plan.recreates());
         rollout.execute(plan).await.map_err(Failure::Apply)?;
     }
     Ok(())
