@@ -223,3 +223,33 @@ fn an_undecodable_object_stops_no_other() -> Result<()> {
     world.kustomize("future", "interval: 99999999999999999999h")?;
     world.run("delete ks/future --timeout=90s").map(drop)
 }
+
+#[test]
+fn an_inventory_too_large_to_store_is_refused_before_any_write() -> Result<()> {
+    let world = World::new()?;
+    let manifests: String = (0..5000)
+        .map(|number| config_map(&format!("{number:0>253}"), "1"))
+        .collect();
+    world.push(&[("app/all.yaml", &manifests)])?;
+    world.kustomize("app", "")?;
+    world.fails("ks/app", "ReconciliationFailed", "split this Kustomization")?;
+    assert_eq!(world.config_maps()?, "");
+    Ok(())
+}
+
+#[test]
+fn names_stay_inside_their_part_of_a_request() -> Result<()> {
+    let world = World::new()?;
+    world.deploy(&config_map("a", "1"), "")?;
+    world.kustomize("source", "{path: app, sourceRef: {kind: GitRepository, name: x, namespace: '$NS/gitrepositories/repo?'}}")?;
+    world.kustomize(
+        "dependent",
+        "{path: app, dependsOn: [{name: x, namespace: '$NS/kustomizations/app?'}]}",
+    )?;
+    world.kustomize("object", "{path: app, targetNamespace: '$NS/secrets/git?'}")?;
+    world.fails("ks/source", "ArtifactFailed", "")?;
+    world.fails("ks/dependent", "DependencyNotReady", "not found")?;
+    world
+        .fails("ks/object", "ReconciliationFailed", "is not a valid name")
+        .map(drop)
+}

@@ -8,6 +8,7 @@ mod artifacts;
 mod dependencies;
 mod failures;
 mod flux_cli;
+mod gates;
 mod git;
 mod health;
 mod manifests;
