@@ -240,8 +240,24 @@ impl Reader<'_> {
             return Problem::Syntax(problem).at(self.location(before.matches('\n').count() as u64));
         };
         let at = self.location(mark.line);
-        if text.as_bytes().get(mark.index as usize) == Some(&b'\t') {
-            return Problem::Tab.at(at);
+        match text.as_bytes().get(mark.index as usize) {
+            Some(b'\t') => return Problem::Tab.at(at),
+            Some(b'`' | b'@' | b'%') if problem.ends_with("any token") => {
+                return Problem::Syntax("text that starts with a backtick, `@` or `%` needs quotes")
+                    .at(at);
+            }
+            _ => {}
+        }
+        // Text copied from a web page has these, and the parser trips over them a line later.
+        let mut nearby = text
+            .lines()
+            .zip(0..=mark.line)
+            .skip(mark.line.saturating_sub(1) as usize);
+        if let Some((_, line)) =
+            nearby.find(|(line, _)| line.contains(":\u{a0}") || line.starts_with('\u{a0}'))
+        {
+            return Problem::Syntax("a no-break space stands where a space is needed")
+                .at(self.location(line));
         }
         match (error.context(), error.context_mark()) {
             // The fault is in what was left open, not where the parser gave up on it.

@@ -134,6 +134,11 @@ fn mistakes_name_their_line() {
         ("a: 1\n--- {b: 1}\n", "line 2: only a comment"),
         ("a: &x 1\n---\nb: *x", "line 3: an alias"),
         ("a: {{ b }}", "line 1: a key is a mapping"),
+        ("a:\u{a0}1\nb: 2", "line 1: invalid YAML: a no-break space"),
+        (
+            "```yaml\na: 1",
+            "line 1: invalid YAML: text that starts with a backtick",
+        ),
         ("a: .inf", "line 1: the value is not a finite number"),
     ] {
         let message = load(text).unwrap_err().to_string();
