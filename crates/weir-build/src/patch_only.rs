@@ -26,10 +26,11 @@ impl Resource {
         }
     }
 
-    /// The API server merges a patch-only object, and knows no directives.
+    /// The API server merges a patch-only object, and knows no directives or anchors.
     pub(crate) fn check_patch_only(&self) -> Result<()> {
         if self.is_patch_only() {
             weir_patch::refuse_directives(&self.node)?;
+            weir_patch::refuse_anchors(&self.node)?;
         }
         Ok(())
     }

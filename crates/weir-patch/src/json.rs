@@ -4,8 +4,9 @@
 use weir_object::Schemas;
 use weir_yaml::{Kind, Limits, Location, Node, Str};
 
+use crate::extensions::check_operation;
 use crate::extensions::wildcard::fan_out;
-use crate::{Error, Problem, refuse_directives};
+use crate::{Error, Problem};
 
 /// A list of operations.
 #[derive(Debug, Clone)]
@@ -35,7 +36,7 @@ impl JsonPatch {
             copied: 0,
         };
         self.0.iter().try_for_each(|operation| {
-            refuse_directives(operation)?;
+            check_operation(operation)?;
             editor
                 .run_on_each(operation, schemas)
                 .map_err(|problem| problem.at(operation.at))

@@ -7,6 +7,6 @@ mod keyed;
 mod strategic;
 
 pub use error::{Error, Problem};
-pub use extensions::{Remark, refuse_directives};
+pub use extensions::{Remark, refuse_anchors, refuse_directives};
 pub use json::JsonPatch;
 pub use strategic::strategic_merge;

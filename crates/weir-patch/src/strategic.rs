@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use weir_object::{Identity, Schema, Schemas};
 use weir_yaml::{Entry, Kind, Limits, Node, Style};
 
-use crate::extensions::{Notes, Remark};
+use crate::extensions::{Notes, Remark, left_as_data};
 use crate::{Error, Problem, keyed};
 
 pub(crate) const DIRECTIVE: &str = "$patch";
@@ -29,6 +29,9 @@ pub fn strategic_merge(
     }
     .merge(Some(object), Some(patch), None);
     remarks.append(&mut notes.remarks.into_inner());
+    if let Ok(Some(merged)) = &merged {
+        remarks.extend(left_as_data(patch, merged).map(Remark::AnchorAsData));
+    }
     merged
 }
 

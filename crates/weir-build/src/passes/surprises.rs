@@ -141,12 +141,15 @@ pub(super) fn report(files: &Files<'_>, id: &Identity<'_>, patch: &Node, remarks
                 );
                 files.warn(list.at, WarningKind::ReplacedList, message);
             }
-            Remark::ReplacedNamedItems(..) => {}
-            Remark::DirectiveAsData(at) => {
-                let message = "this `$patch` stays in the object as data, as in kustomize, since its list has no merge key and is \
-                               replaced whole; remove it, or start the list with `- {$patch: merge, $key: name}`";
-                files.warn(at, WarningKind::ReplacedList, message);
+            // A custom resource may well hold a Kyverno policy.
+            Remark::AnchorAsData(at) if !is_custom(id) => {
+                let message = format!(
+                    "this anchor stays in {id} as data, since the patch adds or replaces what holds it; \
+                     to add an item only where it is absent, write it plainly after `- $patch: append`"
+                );
+                files.warn(at, WarningKind::Ignored, message);
             }
+            Remark::ReplacedNamedItems(..) | Remark::AnchorAsData(_) => {}
         }
     }
 }

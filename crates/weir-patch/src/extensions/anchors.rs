@@ -1,7 +1,7 @@
 //! Kyverno's anchors: `(field): glob` selects a list's items, and `+(field)` sets a default.
 
 use weir_object::{Identity, Schema};
-use weir_yaml::{Entry, Kind, Node};
+use weir_yaml::{Entry, Kind, Location, Node, Str};
 use wildmatch::WildMatch;
 
 use super::Joined;
@@ -13,6 +13,9 @@ const MIXED: &str = "this list has no known merge key, so an item that selects n
 const REPLACES: &str =
     "an item that selects others cannot replace them; put `$patch: replace` on one of its fields";
 const TWICE: &str = "a field is set both with and without `+( )`";
+const NAMES_NO_ITEM: &str = "this item has neither its list's key nor a selector; add one such as `(name): \"*\"`, as `(field)` and `+(field)` are the only anchors";
+const NOT_A_MERGE: &str =
+    "`(field)` and `+(field)` work only in a strategic merge patch; name each item and field";
 
 /// The field that `key` names between `opening` and a closing bracket. An expression is no field.
 fn anchored<'k>(key: &'k Node, opening: &str) -> Option<&'k str> {
@@ -38,6 +41,51 @@ pub(super) fn selects_somewhere(patch: &Node) -> bool {
 pub(super) fn is_kyverno(object: &Node) -> bool {
     let group = Identity::of(object).group;
     group == "kyverno.io" || group.ends_with(".kyverno.io")
+}
+
+/// The first anchor in `node` that `accept` takes.
+fn find<'n>(node: &'n Node, accept: &impl Fn(&Node) -> bool) -> Option<&'n Node> {
+    let is_anchor = |key| anchored(key, "(").or(anchored(key, "+(")).is_some() && accept(key);
+    let in_entry = |entry: &'n Entry| match is_anchor(&entry.key) {
+        true => Some(&entry.key),
+        false => find(&entry.value, accept),
+    };
+    let in_items = || node.items().iter().find_map(|item| find(item, accept));
+    node.entries().iter().find_map(in_entry).or_else(in_items)
+}
+
+/// Fails at an anchor in `object`, which no strategic merge is going to read, unless it is Kyverno's own.
+pub fn refuse_anchors(object: &Node) -> Result<(), Error> {
+    match find(object, &|_| true) {
+        Some(key) if !is_kyverno(object) => Err(Problem::Misuse(NOT_A_MERGE).at(key.at)),
+        _ => Ok(()),
+    }
+}
+
+/// Where `patch` has an anchor that was copied into `merged`.
+pub(crate) fn left_as_data(patch: &Node, merged: &Node) -> Option<Location> {
+    find(patch, &|_| true).filter(|_| !is_kyverno(merged))?;
+    let left = find(merged, &|_| true)?;
+    find(patch, &|key| key.at == left.at).map(|key| key.at)
+}
+
+/// Fails at an item that has anchors, Kyverno's others too, but neither selects nor has one of
+/// `keys`. By kustomize's rules it would empty the list.
+pub(super) fn check_items(list: &Node, keys: &[Str]) -> Result<(), Error> {
+    let is_anchor = |entry: &Entry| {
+        ["+(", "=(", "<(", "^(", "X("]
+            .iter()
+            .any(|opening| anchored(&entry.key, opening).is_some())
+    };
+    let is_lost = |item: &&Node| {
+        item.entries().iter().any(is_anchor)
+            && !selects(item)
+            && keys.iter().all(|key| item.get(key).is_none())
+    };
+    match list.items().iter().find(is_lost) {
+        Some(item) if !keys.is_empty() => Err(Problem::Misuse(NAMES_NO_ITEM).at(item.at)),
+        _ => Ok(()),
+    }
 }
 
 /// An item of a patch that stands for the items it matches.

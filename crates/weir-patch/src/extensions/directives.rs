@@ -1,7 +1,7 @@
 //! `$patch: append | prepend | merge`, with `$key`, as a list's first item.
 
 use weir_object::Schema;
-use weir_yaml::{Kind, Location, Node, Str};
+use weir_yaml::{Entry, Kind, Node, Str};
 
 use super::Joined;
 use super::keys::{Index, key_of};
@@ -10,7 +10,7 @@ use crate::{Error, Problem};
 
 const KEY: &str = "$key";
 
-pub(super) const IN_REPLACED_LIST: &str = "this directive is inside a list that the patch replaces whole; start that list with `- {$patch: merge, $key: name}`";
+const IN_REPLACED_LIST: &str = "this directive is inside a list that the patch replaces whole; start that list with `- {$patch: merge, $key: name}`";
 const NOT_FIRST: &str =
     "a list directive must be the list's first item, with no field but `$patch` and `$key`";
 const UNKNOWN: &str =
@@ -21,7 +21,13 @@ const NO_KEY: &str =
     "this list has no known merge key; name one, as in `- {$patch: merge, $key: name}`";
 const ONLY_ADDS: &str =
     "`append` and `prepend` only add items; use `$patch: merge` to delete or replace one";
-const NOT_A_MERGE: &str = "a list directive works only in a strategic merge patch";
+const NOT_A_MERGE: &str = "`$patch` works only in a strategic merge patch";
+const DELETES_BY_NO_KEY: &str = "this list has no known merge key to find the item by; start it with `- {$patch: merge, $key: name}`";
+const MISSPELT: &str =
+    "this looks like a list directive; write it as `$patch: append`, `prepend` or `merge`";
+
+/// The field of a Kyverno rule that holds a patch of its own, directives and all.
+const EMBEDDED_PATCH: &str = "patchStrategicMerge";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -47,6 +53,31 @@ fn has_key(item: &Node) -> bool {
     item.get(KEY).is_some() && (item.entries().len() == 1 || word(item).is_some())
 }
 
+/// Whether `item` is a directive but for a slip, such as `$patch:append` or `$Patch: append`.
+fn is_misspelt(item: &Node) -> bool {
+    let is_mode = |text: &str| matches!(text.trim(), "append" | "prepend" | "merge");
+    let keyed = item.get(KEY).is_some();
+    let slipped = |entry: &Entry| {
+        let key = entry.key.text();
+        key != DIRECTIVE
+            && key != KEY
+            && (keyed || key.eq_ignore_ascii_case(DIRECTIVE))
+            && is_mode(entry.value.text())
+    };
+    let unspaced = |node: &Node| node.text().strip_prefix("$patch:").is_some_and(is_mode);
+    unspaced(item)
+        || (item.entries().len() <= 2
+            && item
+                .entries()
+                .iter()
+                .any(|entry| slipped(entry) || unspaced(&entry.key)))
+}
+
+/// Whether `item` is `$patch: wanted` alone, which speaks of its whole list.
+pub(super) fn is_marker(item: &Node, wanted: &str) -> bool {
+    item.entries().len() == 1 && word(item) == Some(wanted)
+}
+
 impl Joining {
     pub(super) const BY_SCHEMA: Self = Self {
         mode: Mode::Merge,
@@ -61,6 +92,7 @@ impl Joining {
             let misuse = |rule| Err(Problem::Misuse(rule).at(item.at));
             let is_bare = item.entries().len() == 1 + usize::from(has_key(item));
             let mode = match word(item) {
+                None if is_misspelt(item) => return misuse(MISSPELT),
                 Some("append") => Mode::Append,
                 Some("prepend") => Mode::Prepend,
                 Some("merge") if has_key(item) || (is_bare && !known_to_kustomize) => Mode::Merge,
@@ -94,31 +126,73 @@ fn key_names(key: &Node) -> Result<Vec<Str>, Error> {
         .ok_or_else(|| Problem::Misuse(BAD_KEY).at(key.at))
 }
 
-/// Looks through what is copied as it is. It fails at one of weir's directives, and collects
-/// kustomize's, which kustomize itself copies.
-pub(super) fn search(node: &Node, inert: &mut Vec<Location>) -> Result<(), Location> {
-    match word(node) {
-        Some("replace" | "delete") if !has_key(node) => inert.push(node.at),
-        Some(_) => return Err(node.at),
-        None => {}
+/// What `list` puts in the place of a list that has no merge key. kustomize would copy its
+/// directives into the object.
+pub(super) fn replacement(list: &Node) -> Joined {
+    if list.items().iter().any(|item| is_marker(item, "delete")) {
+        return Ok(None);
     }
-    let values = node.entries().iter().map(|entry| &entry.value);
-    node.items()
+    if let Some(item) = list
+        .items()
         .iter()
-        .chain(values)
-        .try_for_each(|child| search(child, inert))
+        .find(|item| word(item) == Some("delete"))
+    {
+        return Err(Problem::Misuse(DELETES_BY_NO_KEY).at(item.at));
+    }
+    let mut list = list.clone();
+    spend_replace(&mut list)?;
+    Ok(Some(list))
 }
 
-/// Fails at a list directive in `data`, which no strategic merge is going to read.
-pub fn refuse_directives(data: &Node) -> Result<(), Error> {
-    if matches!(word(data), Some("append" | "prepend")) || (word(data).is_some() && has_key(data)) {
-        return Err(Problem::Misuse(NOT_A_MERGE).at(data.at));
+/// Takes `$patch: replace` out of what is replaced anyway, and fails at any other directive.
+fn spend_replace(node: &mut Node) -> Result<(), Error> {
+    // Looking first keeps the text of a plain patch shared.
+    if find_directive(node).is_none() {
+        return Ok(());
     }
-    let values = data.entries().iter().map(|entry| &entry.value);
-    data.items()
-        .iter()
-        .chain(values)
-        .try_for_each(refuse_directives)
+    match word(node) {
+        Some("replace") if !has_key(node) => drop(node.remove(DIRECTIVE)),
+        Some(_) => return Err(Problem::Misuse(IN_REPLACED_LIST).at(node.at)),
+        None => {}
+    }
+    if let Some(items) = node.items_mut() {
+        items.retain(|item| !is_marker(item, "replace"));
+        return items.iter_mut().try_for_each(spend_replace);
+    }
+    let entries = node.entries_mut().into_iter().flatten();
+    entries
+        .filter(|entry| entry.key.text() != EMBEDDED_PATCH)
+        .try_for_each(|entry| spend_replace(&mut entry.value))
+}
+
+fn find_directive(node: &Node) -> Option<&Node> {
+    if word(node).is_some() {
+        return Some(node);
+    }
+    let entries = node.entries().iter();
+    let values = entries
+        .filter(|entry| entry.key.text() != EMBEDDED_PATCH)
+        .map(|entry| &entry.value);
+    node.items().iter().chain(values).find_map(find_directive)
+}
+
+/// Fails at a `$patch` in `data`, which no strategic merge is going to read.
+pub fn refuse_directives(data: &Node) -> Result<(), Error> {
+    find_directive(data).map_or(Ok(()), |found| {
+        Err(Problem::Misuse(NOT_A_MERGE).at(found.at))
+    })
+}
+
+/// Fails at a `$patch` in an operation of a JSON patch, unless it edits an embedded patch.
+pub(crate) fn check_operation(operation: &Node) -> Result<(), Error> {
+    let path = operation
+        .get("path")
+        .and_then(Node::as_str)
+        .unwrap_or_default();
+    match path.split('/').any(|step| step == EMBEDDED_PATCH) {
+        true => Ok(()),
+        false => refuse_directives(operation),
+    }
 }
 
 /// Fails if a mapping that is not a list's first item has a list directive.

@@ -10,19 +10,22 @@ use std::cell::{Cell, RefCell};
 use weir_object::Schema;
 use weir_yaml::{Location, Node};
 
+pub(crate) use anchors::left_as_data;
+pub use anchors::refuse_anchors;
+pub(crate) use directives::check_operation;
 pub use directives::refuse_directives;
 
 use crate::strategic::{DIRECTIVE, Merger};
 use crate::{Error, Problem};
-use directives::Joining;
+use directives::{Joining, is_marker};
 
 /// Something that a patch did as kustomize does, and that its author may not expect.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Remark {
     /// This list of the patch took the place of so many items, all of which had a `name`.
     ReplacedNamedItems(Node, usize),
-    /// `$patch: replace` or `$patch: delete` stands in a list that has no merge key, and so stays as data.
-    DirectiveAsData(Location),
+    /// This anchor had nothing to be matched against, and so stays in the object as data.
+    AnchorAsData(Location),
 }
 
 /// What one merge keeps track of.
@@ -91,20 +94,20 @@ impl<'a> Merger<'a> {
         let Some(patch) = patch else {
             return from_crd.then(|| Ok(object.cloned()));
         };
-        let alone = |item: &Node, word| {
-            item.entries().len() == 1
-                && item
-                    .get(DIRECTIVE)
-                    .is_some_and(|value| value.text() == word)
-        };
         let whole = patch
             .items()
             .iter()
-            .any(|item| alone(item, "replace") || alone(item, "delete"));
+            .any(|item| is_marker(item, "replace") || is_marker(item, "delete"));
         let joining = match Joining::of(patch, keys.is_some() && !from_crd) {
             Ok(joining) => joining,
             Err(error) => return Some(Err(error)),
         };
+        if self.anchors
+            && !whole
+            && let Err(error) = anchors::check_items(patch, keys.unwrap_or_default())
+        {
+            return Some(Err(error));
+        }
         if self.anchors && !whole && patch.items().iter().any(anchors::selects) {
             return Some(self.select(object, patch, schema, joining.is_some() || keys.is_some()));
         }
@@ -113,25 +116,23 @@ impl<'a> Merger<'a> {
             None if from_crd && !whole => {
                 Some(self.join(object, patch, &Joining::BY_SCHEMA, schema))
             }
-            None if keys.is_none() => Some(self.replace(object, patch)),
+            None if keys.is_none() => Some(self.replace(object, patch, whole)),
             None => None,
         }
     }
 
-    fn replace(&self, object: Option<&Node>, patch: &Node) -> Joined {
-        let mut remarks = self.notes.remarks.borrow_mut();
-        let mut inert = Vec::new();
-        directives::search(patch, &mut inert)
-            .map_err(|at| Problem::Misuse(directives::IN_REPLACED_LIST).at(at))?;
-        remarks.extend(inert.into_iter().map(Remark::DirectiveAsData));
+    fn replace(&self, object: Option<&Node>, patch: &Node, on_purpose: bool) -> Joined {
         let replaced = object.map_or(&[][..], Node::items);
-        if !replaced.is_empty()
+        let replacement = directives::replacement(patch)?;
+        if !on_purpose
+            && !replaced.is_empty()
             && replaced.iter().all(|item| item.get("name").is_some())
             && object != Some(patch)
         {
-            remarks.push(Remark::ReplacedNamedItems(patch.clone(), replaced.len()));
+            let remark = Remark::ReplacedNamedItems(patch.clone(), replaced.len());
+            self.notes.remarks.borrow_mut().push(remark);
         }
-        Ok(Some(patch.clone()))
+        Ok(replacement)
     }
 
     /// This merger, for what is copied into the object and not matched against it.

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use weir_object::Schemas;
-use weir_patch::{Error, JsonPatch, Problem, strategic_merge};
+use weir_patch::{Error, JsonPatch, Problem, Remark, refuse_anchors, strategic_merge};
 use weir_yaml::{Limits, Node};
 
 use crate::yaml;
@@ -75,6 +75,78 @@ fn directives_join_a_list_that_has_no_schema() {
 }
 
 #[test]
+fn replace_and_delete_need_no_merge_key() {
+    let policy = "{l: [{mutate: {patchStrategicMerge: {m: [{name: a, $patch: delete}]}}}]}";
+    check(
+        CUSTOM,
+        &[
+            ("{l: [a]}", "{l: [$patch: replace, b]}", "{l: [b]}"),
+            ("{l: [a]}", "{l: [$patch: replace]}", "{l: []}"),
+            ("{l: [a], k: 1}", "{l: [$patch: delete]}", "{k: 1}"),
+            (
+                "{l: [a]}",
+                "{l: [{$patch: replace, m: [b, $patch: replace]}]}",
+                "{l: [{m: [b]}]}",
+            ),
+            ("{l: [a]}", policy, policy),
+        ],
+    );
+}
+
+fn remarks(kind: &str, spec: &str, patch: &str) -> Vec<Remark> {
+    let [object, patch] =
+        [format!("{kind}\nspec: {spec}"), format!("spec: {patch}")].map(|text| yaml(&text));
+    let mut remarks = Vec::new();
+    strategic_merge(
+        &object,
+        &patch,
+        &Schemas::builtin(),
+        Limits::default(),
+        &mut remarks,
+    )
+    .unwrap();
+    remarks
+}
+
+#[test]
+fn only_what_may_surprise_is_remarked_on() {
+    let (list, pod) = ("{l: [{name: a}]}", "{containers: [{name: a}]}");
+    assert!(matches!(
+        remarks(CUSTOM, list, "{l: [{name: b}]}")[..],
+        [Remark::ReplacedNamedItems(_, 1)]
+    ));
+    assert_eq!(
+        remarks(CUSTOM, list, "{l: [$patch: replace, {name: b}]}"),
+        []
+    );
+    assert_eq!(
+        remarks(POD, pod, "{containers: [{(name): '*', +(tty): true}]}"),
+        []
+    );
+    let added = remarks(
+        POD,
+        pod,
+        "{containers: [{(name): '*', env: [{name: A,\n +(value): a}]}]}",
+    );
+    assert!(matches!(added[..], [Remark::AnchorAsData(at)] if at.line == 2));
+}
+
+#[test]
+fn anchors_that_nothing_would_read_are_errors() {
+    for item in ["{=(name): '*', tty: true}", "{+(tty): true}"] {
+        let error = merged(
+            POD,
+            "{containers: [{name: a}]}",
+            &format!("{{containers: [{item}]}}"),
+        );
+        assert!(error.unwrap_err().to_string().contains("nor a selector"));
+    }
+    let refused = |kind| refuse_anchors(&yaml(&format!("{kind}\nspec: {{l: [{{(name): '*'}}]}}")));
+    assert_eq!(refused(POD).unwrap_err().at.line, 3);
+    assert_eq!(refused("apiVersion: kyverno.io/v1\nkind: Policy"), Ok(()));
+}
+
+#[test]
 fn directives_use_the_schemas_key() {
     let pod = "{containers: [{name: a}, {name: b}]}";
     check(
@@ -125,6 +197,11 @@ fn a_misused_directive_is_an_error() {
             "only add",
         ),
         ("{l: [{name: a, m: [$patch: append, b]}]}", "replaces whole"),
+        ("{l: [{name: a, $patch: delete}]}", "to find the item by"),
+        ("{l: [{name: a, m: {$patch: delete}}]}", "replaces whole"),
+        ("{l: [$patch:append, a]}", "looks like"),
+        ("{l: [$Patch: append, a]}", "looks like"),
+        ("{l: [{patch: merge, $key: name}, {name: a}]}", "looks like"),
         ("{l: [{(name): '*'}, {name: b}]}", "selects nothing"),
         ("{l: [{(name): {a: b}}]}", "must be a glob"),
         ("{l: [{(name): '*', $patch: replace}]}", "cannot replace"),
@@ -277,7 +354,11 @@ fn a_star_stands_for_each_item() {
         ),
         (
             "op: add, path: /spec/l, value: [$patch: append, a]",
-            "a list directive works only in a strategic merge patch",
+            "`$patch` works only in a strategic merge patch",
+        ),
+        (
+            "op: add, path: /spec/l, value: [$patch: replace, a]",
+            "`$patch` works only in a strategic merge patch",
         ),
     ] {
         assert_eq!(

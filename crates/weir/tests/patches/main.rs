@@ -237,7 +237,7 @@ fn a_flux_kustomization_has_the_same_patches() {
     assert!(
         run("", "{name: http, $patch: delete}")
             .1
-            .contains("stays in the object as data")
+            .contains("no known merge key to find the item by")
     );
     assert!(
         run("", "$patch: apend")
