@@ -5,19 +5,35 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use foldhash::{HashMap, HashSet};
 use weir_yaml::{Kind, Node, Str};
 
+use crate::Options;
+
 /// Whether two nodes hold the same data.
 #[derive(Clone, Copy)]
 pub(crate) struct Equality {
     pub(crate) preserve_nulls: bool,
+    /// Whether `on` differs from `"on"`, as it does for kubectl and Helm.
+    pub(crate) old_booleans: bool,
 }
 
 impl Equality {
+    pub(crate) fn new(options: &Options) -> Self {
+        Self {
+            preserve_nulls: options.preserve_nulls,
+            old_booleans: true,
+        }
+    }
+
     pub(crate) fn same(self, a: &Node, b: &Node) -> bool {
         match (a.kind(), b.kind()) {
             (Kind::Scalar, Kind::Scalar) if a.is_null() && b.is_null() => {
                 !self.preserve_nulls || a.text().is_empty() == b.text().is_empty()
             }
-            (Kind::Scalar, Kind::Scalar) => (a.tag == b.tag && a.text() == b.text()) || a == b,
+            (Kind::Scalar, Kind::Scalar) => {
+                let read_alike = !self.old_booleans
+                    || a.style == b.style
+                    || a.lacks_quotes() == b.lacks_quotes();
+                read_alike && ((a.tag == b.tag && a.text() == b.text()) || a == b)
+            }
             _ if a.is_clone_of(b) => true,
             (Kind::List, Kind::List) => {
                 let (a, b) = (a.items(), b.items());

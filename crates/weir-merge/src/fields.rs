@@ -32,9 +32,7 @@ pub(crate) fn merge(
     options: &Options,
 ) -> (Node, Vec<Conflict>) {
     let mut merger = Merger {
-        equality: Equality {
-            preserve_nulls: options.preserve_nulls,
-        },
+        equality: Equality::new(options),
         prefer: options.prefer,
         path: Vec::new(),
         line: local.at.line,
@@ -215,7 +213,9 @@ impl Merger {
         let path = self.spell_path();
         // `kubectl apply` copies a Secret's data into an annotation.
         let harmless = path.starts_with("metadata.labels") || path == "type";
-        let hidden = (self.secret && !harmless) || versions.into_iter().flatten().any(holds_secret);
+        let hidden = (self.secret && !harmless)
+            || path.starts_with("secretGenerator")
+            || versions.into_iter().flatten().any(holds_secret);
         let show = |node: &Node| match node.kind() {
             _ if is_sealed(node) => "(a document encrypted with SOPS)".to_owned(),
             _ if hidden => "(a secret value)".to_owned(),

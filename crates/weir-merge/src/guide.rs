@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 use weir_object::{Identity, Schema, Schemas};
-use weir_yaml::{Kind, Node};
+use weir_yaml::{Kind, Node, Str};
 
 use crate::data::digest;
 
@@ -16,6 +16,16 @@ pub(crate) enum Guide<'s> {
     Wrapper(&'s Schemas),
     /// The `items` of one.
     Objects(&'s Schemas),
+    /// A `kustomization.yaml`, which has no schema.
+    Kustomization,
+    /// One of its lists, with the names in an item's key.
+    Keyed(&'static [Str]),
+}
+
+static BY_NAME: [Str; 1] = [Str::new_inline("name")];
+
+pub(crate) fn is_kustomization(id: &Identity<'_>) -> bool {
+    id.group == "kustomize.config.k8s.io" && matches!(id.kind, "Kustomization" | "Component")
 }
 
 impl<'s> Guide<'s> {
@@ -23,6 +33,8 @@ impl<'s> Guide<'s> {
         let id = Identity::of(object);
         if id.kind.ends_with("List") && id.name.is_empty() {
             Self::Wrapper(schemas)
+        } else if is_kustomization(&id) {
+            Self::Kustomization
         } else {
             Self::Schema(schemas.of(&id))
         }
@@ -32,6 +44,13 @@ impl<'s> Guide<'s> {
         match self {
             Self::Schema(Some(schema)) => Self::Schema(schema.field(name)),
             Self::Wrapper(schemas) if name == "items" => Self::Objects(schemas),
+            Self::Kustomization => match name {
+                "resources" | "bases" | "components" | "crds" => Self::Keyed(&[]),
+                "images" | "replicas" | "configMapGenerator" | "secretGenerator" => {
+                    Self::Keyed(&BY_NAME)
+                }
+                _ => Self::Schema(None),
+            },
             _ => Self::Schema(None),
         }
     }
@@ -46,19 +65,20 @@ impl<'s> Guide<'s> {
 
     /// A key for each item, as a field path spells it, if the list has keys and no two are alike.
     pub(crate) fn keys(self, items: &[Node]) -> Option<Vec<String>> {
+        let by = |names| {
+            items
+                .iter()
+                .map(|item| key(item, names))
+                .collect::<Option<_>>()
+        };
         let keys: Vec<String> = match self {
-            Self::Schema(schema) => {
-                let names = schema?.merge_keys()?;
-                items
-                    .iter()
-                    .map(|item| key(item, names))
-                    .collect::<Option<_>>()?
-            }
+            Self::Schema(schema) => by(schema?.merge_keys()?)?,
+            Self::Keyed(names) => by(names)?,
             Self::Objects(_) => items
                 .iter()
                 .map(|item| Identity::of(item).to_string())
                 .collect(),
-            Self::Wrapper(_) => return None,
+            Self::Wrapper(_) | Self::Kustomization => return None,
         };
         (keys.iter().collect::<HashSet<_>>().len() == keys.len()).then_some(keys)
     }
@@ -92,12 +112,12 @@ impl<'s> Guide<'s> {
     }
 }
 
-fn key(item: &Node, names: &[weir_yaml::Str]) -> Option<String> {
+fn key(item: &Node, names: &[Str]) -> Option<String> {
     if names.is_empty() {
         return Some(item.to_json().to_string());
     }
     names.iter().find_map(|name| item.get(name))?;
-    let part = |name: &weir_yaml::Str| match item.get(name) {
+    let part = |name: &Str| match item.get(name) {
         Some(value) if value.kind() == Kind::Scalar => format!("{name}={}", value.text()),
         Some(value) => format!("{name}={}", value.to_json()),
         // A port is the same port whether or not it spells out the default.

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::data::digest;
 use crate::guide::Pairs;
+use crate::report::Report;
 use crate::resource::Resource;
 use crate::{Error, Flaw, Side};
 
@@ -18,10 +19,16 @@ pub(crate) fn rows([original, updated, local]: &[Vec<Resource<'_>>; 3]) -> Vec<V
             .filter(|at| !pairs.taken[*at])
             .collect::<Vec<_>>()
     };
-    let to_updated = pair(original, &all(original), updated, &all(updated));
-    let to_local = pair(original, &all(original), local, &all(local));
+    let to_updated = pair(original, &all(original), updated, &all(updated), |_| true);
+    let to_local = pair(original, &all(original), local, &all(local), |_| true);
     let (new_upstream, new_locally) = (rest(&to_updated), rest(&to_local));
-    let added = pair(updated, &new_upstream, local, &new_locally);
+    // Where each side adds a file with a name that the original has already, those are two overlays.
+    let known: HashSet<_> = original
+        .iter()
+        .filter_map(|resource| resource.tracked)
+        .collect();
+    let is_new = |resource: &Resource<'_>| resource.tracked.is_some_and(|id| !known.contains(&id));
+    let added = pair(updated, &new_upstream, local, &new_locally, is_new);
     let old = (0..original.len()).map(|at| [Some(at), to_updated.places[at], to_local.places[at]]);
     let upstream = new_upstream
         .iter()
@@ -33,19 +40,28 @@ pub(crate) fn rows([original, updated, local]: &[Vec<Resource<'_>>; 3]) -> Vec<V
     old.chain(upstream).chain(locally).collect()
 }
 
-/// Matches the chosen documents of two inputs, by the surest rule first.
+/// Matches the chosen documents of two inputs, by the surest rule first. Only one that `may_move`
+/// is looked for in another file.
 fn pair<'a>(
     ours: &[Resource<'a>],
     our_choice: &[usize],
     theirs: &[Resource<'a>],
     their_choice: &[usize],
+    may_move: impl Fn(&Resource<'a>) -> bool,
 ) -> Pairs {
     let mut pairs = Pairs::new(our_choice.len(), their_choice.len());
     macro_rules! by {
         ($accept:expr, $key:expr) => {
+            by!($accept, |_| true, $key)
+        };
+        ($accept:expr, $only:expr, $key:expr) => {
             let key: fn(&Resource<'a>) -> Option<_> = $key;
             pairs.by_groups(
-                |at| key(&ours[our_choice[at]]),
+                |at| {
+                    Some(&ours[our_choice[at]])
+                        .filter(|ours| $only(*ours))
+                        .and_then(key)
+                },
                 |at| key(&theirs[their_choice[at]]),
                 $accept,
             );
@@ -56,17 +72,17 @@ fn pair<'a>(
     by!(any, |resource| Some((resource.file, resource.declared?)));
     // An object may have moved. Overlays hold several with one name, which their data or their
     // file's own name may tell apart.
-    by!(alone, |resource| resource.tracked);
-    by!(alone, |resource| Some((
+    by!(alone, may_move, |resource| resource.tracked);
+    by!(alone, may_move, |resource| Some((
         resource.tracked?,
         digest(resource.syntax.data()?)
     )));
-    by!(alone, |resource| Some((
+    by!(alone, may_move, |resource| Some((
         resource.tracked?,
         resource.file.rsplit('/').next()?
     )));
-    by!(alone, |resource| resource.tracked);
-    by!(alone, |resource| resource.declared);
+    by!(alone, may_move, |resource| resource.tracked);
+    by!(alone, may_move, |resource| resource.declared);
     // Other documents are known only by their file, and there by their content, kind, first key or turn.
     by!(any, |resource| {
         let content = (
@@ -100,6 +116,11 @@ fn pair<'a>(
         (resource.declared.is_none() && !resource.is_blank())
             .then_some((resource.file, resource.syntax.root.is_some()))
     });
+    // One that moved is known only if its data is as it was.
+    by!(alone, may_move, |resource| {
+        let data = resource.syntax.data().filter(|data| !data.is_void())?;
+        resource.declared.is_none().then(|| digest(data))
+    });
     pairs
 }
 
@@ -132,6 +153,37 @@ pub(crate) fn refuse_strangers(
     stranger.map_or(Ok(()), |resource| {
         Err(resource.error(Side::Updated, Flaw::NoObjects))
     })
+}
+
+/// Warns of what follows the rules but is more likely a mishap.
+pub(crate) fn warn_of_mishaps(
+    [original, updated, local]: &[Vec<Resource<'_>>; 3],
+    rows: &[Versions],
+    report: &mut Report,
+) {
+    let has_data = |resource: &&Resource<'_>| resource.syntax.root.is_some();
+    if let (Some(first), None) = (
+        original.iter().find(has_data),
+        updated.iter().find(has_data),
+    ) {
+        let message = "the updated release holds no document, so all of the original's count as deleted; check that it is the right one";
+        report.warn(first.file, message.into());
+    }
+    let renamed: HashSet<_> = local
+        .iter()
+        .filter(|resource| resource.declared != resource.tracked)
+        .filter_map(|resource| resource.declared)
+        .collect();
+    for row in rows {
+        if let [None, Some(at), None] = row
+            && let Some(id) = updated[*at].declared.filter(|id| renamed.contains(id))
+        {
+            let message = format!(
+                "{id} is new upstream, and a renamed local resource has the same name; rename one"
+            );
+            report.warn(updated[*at].file, message);
+        }
+    }
 }
 
 /// Refuses an object that is twice in one of the files that `matter`.

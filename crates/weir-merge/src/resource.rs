@@ -7,7 +7,7 @@ use weir_yaml::{Kind, Node, ParseOptions};
 
 use crate::data::Equality;
 use crate::fields::{self, is_sealed};
-use crate::guide::Guide;
+use crate::guide::{Guide, is_kustomization};
 use crate::report::Report;
 use crate::rewrite::{Documents, rewrite};
 use crate::stream::Piece;
@@ -38,12 +38,17 @@ fn identity_comment(comment: &str) -> Option<(&str, &str)> {
     names.split_whitespace().next()?.split_once('/')
 }
 
+/// Whether it is a `kustomization.yaml` or a `Kptfile`, whose name is optional or the owner's choice.
+fn describes_its_folder(id: &Identity<'_>) -> bool {
+    is_kustomization(id) || (id.group, id.kind) == ("kpt.dev", "Kptfile")
+}
+
 impl<'a> Resource<'a> {
     pub(crate) fn new(file: &'a str, piece: &'a Piece<'a>, syntax: &'a Syntax<'a>) -> Self {
         let declared = syntax
             .data()
             .map(Identity::of)
-            .filter(|id| !id.kind.is_empty() && !id.name.is_empty());
+            .filter(|id| !id.kind.is_empty() && !id.name.is_empty() && !describes_its_folder(id));
         let declared = declared.map(|id| Identity { version: "", ..id });
         let renamed = || {
             let (namespace, name) = identity_comment(syntax.metadata_note)?;
@@ -134,9 +139,7 @@ impl<'a> Context<'a> {
         versions: [Option<&Resource<'a>>; 3],
         report: &mut Report,
     ) -> Result<Option<Cow<'a, str>>, Error> {
-        let equality = Equality {
-            preserve_nulls: self.options.preserve_nulls,
-        };
+        let equality = Equality::new(self.options);
         let text = |resource: &Resource<'a>| Some(resource.syntax.text.into());
         Ok(match versions {
             [original, Some(updated), Some(local)] => {
@@ -176,9 +179,7 @@ impl<'a> Context<'a> {
         local: &Resource<'a>,
         report: &mut Report,
     ) -> Result<Cow<'a, str>, Error> {
-        let equality = Equality {
-            preserve_nulls: self.options.preserve_nulls,
-        };
+        let equality = Equality::new(self.options);
         let syntaxes = [
             original.map_or(self.nothing, |original| original.syntax),
             updated.syntax,
@@ -196,7 +197,14 @@ impl<'a> Context<'a> {
                 line_end.apply(line)
             }));
         };
-        let guide = Guide::of(their_data, &self.schemas);
+        let guide = match local.file.rsplit('/').next() {
+            Some("kustomization.yaml" | "kustomization.yml" | "Kustomization")
+                if local.declared.is_none() =>
+            {
+                Guide::Kustomization
+            }
+            _ => Guide::of(their_data, &self.schemas),
+        };
         let (merged, conflicts) = fields::merge(
             syntaxes[0].data(),
             their_data,

@@ -67,6 +67,7 @@ pub(crate) fn merge(inputs: &ByFile<'_, &[u8]>, options: &Options) -> Result<Mer
     };
     let mut report = Report::default();
     let mut layout = Layout::new(&resources);
+    matching::warn_of_mishaps(&resources, &layout.rows, &mut report);
     let merged: Vec<_> = (0..layout.rows.len())
         .into_par_iter()
         .map(|row| {

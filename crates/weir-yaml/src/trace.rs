@@ -33,7 +33,8 @@ impl Document<'_> {
     pub fn trace(&self, options: &ParseOptions) -> Result<Trace, Error> {
         let (Tracer { steps, .. }, unread) = event::read(self, options, || Tracer {
             composer: Composer::new(options),
-            steps: Vec::new(),
+            // Enough for most documents, which then never move their steps.
+            steps: Vec::with_capacity((self.text.len() / 4).min(4096)),
         })?;
         Ok(Trace { steps, unread })
     }

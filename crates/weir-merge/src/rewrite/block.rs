@@ -106,6 +106,7 @@ impl<'a> Writer<'a> {
             |syntax: &Syntax<'a>, member: &Member| syntax.slice(member.start, syntax.end(member));
         let same_upstream = match (target.original, target.updated) {
             (_, None) => true,
+            _ if !self.upstream_comments => true,
             (None, Some(theirs)) => !comments(updated, theirs),
             (Some(before), Some(theirs)) => {
                 !(comments(original, before) || comments(updated, theirs))
@@ -121,12 +122,18 @@ impl<'a> Writer<'a> {
         // In `- a: 1` the dash stands in for the first member's indentation.
         let compact = !self.out.is_empty() && !self.out.ends_with('\n');
         let start = self.out.len();
-        for slot in self.slots(&parent.value, target) {
-            match slot {
+        let slots = self.slots(&parent.value, target);
+        // How much of the next local member's gap has been written.
+        let mut written = 0;
+        for (index, slot) in slots.iter().enumerate() {
+            match *slot {
                 Slot::Kept(at, target) => {
-                    self.merged_gap(&members[at], target, column);
+                    self.merged_gap(&local.gap(&members[at])[written..], target, column);
                     self.indent(column);
                     self.member(&members[at], target);
+                    let foot = self.foot(members, at, &slots[index + 1..], column);
+                    self.gap(foot, column);
+                    written = foot.len();
                 }
                 Slot::Dropped(at) => {
                     self.rescue_comments(members[at].gap..local.end(&members[at]), None, "", column)
@@ -143,30 +150,46 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The local comments that are indented under the member `at`, if new members would come
+    /// between it and them.
+    fn foot(&self, members: &[Member], at: usize, later: &[Slot<'a>], column: usize) -> &'a str {
+        let new = later
+            .iter()
+            .take_while(|slot| matches!(slot, Slot::New(_)))
+            .count();
+        if new == 0 || !matches!(later.get(new), Some(Slot::Kept(next, _)) if *next == at + 1) {
+            return "";
+        }
+        let gap = self.documents.local.gap(&members[at + 1]);
+        let is_foot = |line: &&str| {
+            is_comment(line)
+                && line.find('#') > Some(column)
+                && !self.original_comments.contains(line.trim())
+        };
+        &gap[..gap
+            .split_inclusive('\n')
+            .take_while(is_foot)
+            .map(str::len)
+            .sum()]
+    }
+
     fn indent(&mut self, column: usize) {
         self.out.extend(std::iter::repeat_n(' ', column));
     }
 
-    fn merged_gap(&mut self, member: &Member, target: Target<'a>, column: usize) {
+    fn merged_gap(&mut self, ours: &str, target: Target<'a>, column: usize) {
         let Documents {
-            original,
-            updated,
-            local,
+            original, updated, ..
         } = self.documents;
-        let Some(theirs) = indented(target.updated) else {
-            return self.gap(local.gap(member), column);
+        let Some(theirs) = indented(target.updated).filter(|_| self.upstream_comments) else {
+            return self.gap(ours, column);
         };
         let before = indented(target.original).map_or("", |member| original.gap(member));
         let adopt = |line: &str| {
             self.line_end
                 .apply(&shift_line(line, updated.column(theirs), column))
         };
-        let merged = comments::merge_lines(
-            before,
-            &self.news(updated.gap(theirs)),
-            local.gap(member),
-            adopt,
-        );
+        let merged = comments::merge_lines(before, &self.news(updated.gap(theirs)), ours, adopt);
         self.gap(&merged, column);
     }
 
@@ -212,7 +235,10 @@ impl<'a> Writer<'a> {
 
     /// Copies local text, which may hold the member's end-of-line comment.
     fn copy_noted(&mut self, member: &Member, target: Target<'a>, start: usize, end: usize) {
-        let Some(note) = self.documents.local.note(member) else {
+        let note = self
+            .upstream_comments
+            .then(|| self.documents.local.note(member));
+        let Some(note) = note.flatten() else {
             return self.copy(start, end);
         };
         self.copy(start, note.start);

@@ -53,6 +53,9 @@ pub(crate) fn rewrite(
             equality,
             cautious,
             line_end: LineEnd::of(documents.local.text),
+            upstream_comments: [documents.original, documents.updated]
+                .iter()
+                .any(|syntax| syntax.all_comments().next().is_some()),
             original_comments: documents.original.all_comments().collect(),
             arrived: documents.arrived_comments(),
             anchors: HashMap::default(),
@@ -68,6 +71,11 @@ pub(crate) fn rewrite(
             return Some(writer.out);
         }
         let parsed = Document::whole(&writer.out).parse(parsing).ok()?;
+        // JSON, and text that is printed afresh, have to quote `on`.
+        let equality = Equality {
+            old_booleans: false,
+            ..equality
+        };
         (parsed.unread.is_none() && equality.same(&parsed.root, wanted)).then_some(writer.out)
     })
 }
@@ -89,6 +97,8 @@ struct Writer<'a> {
     /// upstream's own layout, and the indentation of comments after a block scalar.
     cautious: bool,
     line_end: LineEnd,
+    /// Whether either release has a comment. Generated manifests have none, and skip their merge.
+    upstream_comments: bool,
     original_comments: HashSet<&'a str>,
     /// Upstream's new comments that the local text has already, perhaps in another place.
     arrived: HashSet<&'a str>,
@@ -177,7 +187,7 @@ impl<'a> Writer<'a> {
             .filter(|text| !text.contains('\n') && !text.starts_with(['|', '>']));
         let string = wanted
             .as_str()
-            .filter(|text| !text.contains('\n') || in_flow);
+            .filter(|text| (!text.contains('\n') || in_flow) && !wanted.lacks_quotes());
         let printed = || {
             weir_yaml::print(wanted, weir_yaml::KeyOrder::Kept)
                 .trim_end()

@@ -283,3 +283,104 @@ fn a_failed_download_deletes_nothing() {
         );
     }
 }
+
+const KUSTOMIZATION: &str = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n";
+
+#[test]
+fn a_kustomization_is_the_same_under_any_name() {
+    let with = |rest| format!("{KUSTOMIZATION}{rest}");
+    assert_eq!(
+        merge(
+            &with(""),
+            &with("namespace: a\n"),
+            &with("metadata: {name: mine}\n")
+        ),
+        with("metadata: {name: mine}\nnamespace: a\n")
+    );
+    assert_eq!(
+        merge(
+            &with("metadata: {name: a}\n"),
+            &with("metadata: {name: b}\n"),
+            &with("metadata: {name: a}\nnamespace: a\n")
+        ),
+        with("metadata: {name: b}\nnamespace: a\n")
+    );
+}
+
+#[test]
+fn both_sides_may_add_to_a_kustomization() {
+    let texts = [
+        "resources: [a]\nimages:\n- name: web\n  newTag: v1\n",
+        "resources: [a, b]\nimages:\n- name: web\n  newTag: v2\n",
+        "resources: [a, mine]\nimages:\n- name: web\n  newName: mirror\n  newTag: v1\n",
+        "resources: [a, mine, b]\nimages:\n- name: web\n  newName: mirror\n  newTag: v2\n",
+    ];
+    let [original, updated, local, merged] = texts.map(|text| [("app/kustomization.yaml", text)]);
+    expect(&original, &updated, &local, &merged);
+    let [original, updated, local, merged] = texts.map(|text| format!("{KUSTOMIZATION}{text}"));
+    assert_eq!(merge(&original, &updated, &local), merged);
+}
+
+#[test]
+fn a_conflict_hides_a_secret_generators_values() {
+    let [original, updated, local] = [1, 2, 3].map(|n| {
+        format!("{KUSTOMIZATION}secretGenerator: [{{name: s, literals: [a=hunter{n}]}}]\n")
+    });
+    let shown = crate::conflicts(&original, &updated, &local)[0].to_string();
+    assert!(
+        shown.contains("secretGenerator[name=s].literals") && !shown.contains("hunter"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn edits_follow_a_nameless_document_that_only_moved() {
+    let warnings = expect(
+        &[("values.yaml", "a: 1\n")],
+        &[("chart/values.yaml", "a: 1\n")],
+        &[("values.yaml", "a: 2\n")],
+        &[("chart/values.yaml", "a: 2\n")],
+    );
+    assert_eq!(warnings, [""; 0]);
+}
+
+#[test]
+fn likely_mishaps_draw_a_warning() {
+    let (a, b) = (config_map("a", "x: 1"), config_map("b", "x: 1"));
+    let only_a = [("a.yaml", &*a)];
+    let emptied = expect(&only_a, &[], &only_a, &[]);
+    assert!(emptied[0].contains("holds no document"), "{emptied:?}");
+
+    let renamed = b.replace("metadata:", "metadata: # kpt-merge: /a");
+    let clash = expect(
+        &only_a,
+        &[("a.yaml", &a), ("b.yaml", &b)],
+        &[("a.yaml", &renamed)],
+        &[("a.yaml", &renamed), ("b.yaml", &b)],
+    );
+    assert!(
+        clash[0].starts_with("b.yaml: ConfigMap/b is new upstream"),
+        "{clash:?}"
+    );
+}
+
+#[test]
+fn overlays_that_each_side_added_stay_apart() {
+    let texts = ["x: 1", "theirs: 1", "mine: 1"].map(|data| config_map("a", data));
+    let base = ("base/a.yaml", &*texts[0]);
+    let uses_base = "resources: [../base]\n";
+    let theirs = [
+        ("prod/a.yaml", &*texts[1]),
+        ("prod/kustomization.yaml", uses_base),
+    ];
+    let mine = [
+        ("mine/a.yaml", &*texts[2]),
+        ("mine/kustomization.yaml", uses_base),
+    ];
+    expect(
+        &[base],
+        &[base, theirs[0], theirs[1]],
+        &[base, mine[0], mine[1]],
+        &[base, theirs[0], theirs[1], mine[0], mine[1]],
+    );
+}

@@ -241,3 +241,25 @@ fn bad_input_is_named_by_line() {
         assert_eq!(error.to_string(), message);
     }
 }
+
+#[test]
+fn quotes_around_an_old_boolean_are_data() {
+    assert_eq!(
+        merge("a: on\nb: 1\n", "a: \"on\"\nb: 1\n", "a: on\nb: 2\n"),
+        "a: \"on\"\nb: 2\n"
+    );
+    assert_eq!(merge("a: x\n", "a: off\n", "a: 'x'\n"), "a: off\n");
+    assert_eq!(merge("a: [x]\n", "a: [no]\n", "a: ['x']\n"), "a: [no]\n");
+}
+
+#[test]
+fn a_new_field_goes_after_the_comments_under_its_neighbour() {
+    assert_eq!(
+        merge(
+            "a:\n  x: 1\nb: 1\n",
+            "a:\n  x: 1\nnew: 1\nb: 1\n",
+            "a:\n  x: 1\n  # z: 2\n# about b\nb: 1\n"
+        ),
+        "a:\n  x: 1\n  # z: 2\nnew: 1\n# about b\nb: 1\n"
+    );
+}
