@@ -283,7 +283,7 @@ fn the_build_leaves_a_patch_only_object_alone() {
     assert!(
         run(&manifest.replace("env:", "env:\n        - $patch: append"))
             .1
-            .contains("a.yaml:17: a list directive works only")
+            .contains("a.yaml:17: `$patch` works only")
     );
 }
 
