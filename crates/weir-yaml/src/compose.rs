@@ -101,7 +101,7 @@ impl<'a> Composer<'a> {
         }
     }
 
-    fn scalar(&self, text: &str, event: &Event) -> Result<Node, Problem> {
+    pub(crate) fn scalar(&self, text: &str, event: &Event) -> Result<Node, Problem> {
         let kubectl = self.options.dialect == Dialect::Kubectl;
         let written = event.tag.as_deref().filter(|tag| *tag != "!");
         let mut node = match written.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {

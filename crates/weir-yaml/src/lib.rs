@@ -12,6 +12,7 @@
 //! # Ok::<(), weir_yaml::Error>(())
 //! ```
 
+mod comments;
 mod compose;
 mod document;
 mod error;
@@ -32,5 +33,5 @@ pub use event::{Event, EventKind};
 pub use json::Quoting;
 pub use node::{Entry, FileId, Kind, Location, Node, Size, Str, Style, Tag};
 pub use print::{KeyOrder, print};
-pub use reprint::reprint;
+pub use reprint::{parse_as_written, reprint};
 pub use trace::Trace;

@@ -305,7 +305,12 @@ impl Writer<'_> {
         let options = self
             .files
             .parse_options(Location::default(), Dialect::Manifest);
-        let Ok(mut root) = weir_yaml::parse_first(&text, &options) else {
+        let is_json = text.trim_start().starts_with(['{', '[']);
+        let parsed = weir_yaml::parse_first(&text, &options).and_then(|root| match is_json {
+            true => Ok(root),
+            false => weir_yaml::parse_as_written(&text, &options),
+        });
+        let Ok(mut root) = parsed else {
             return Ok(false);
         };
         if root.is_null() {
@@ -321,7 +326,7 @@ impl Writer<'_> {
         if !self.visit(&mut root, depth, set)? {
             return Ok(false);
         }
-        let edited = if text.trim_start().starts_with(['{', '[']) {
+        let edited = if is_json {
             root.normalize(Quoting::Kept)
                 .map(|root| go_json(root.to_json(), text.contains('\n') && text.contains("  ")))
         } else {

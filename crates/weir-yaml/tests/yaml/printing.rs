@@ -43,7 +43,7 @@ fn long_lines_break_at_the_first_space_past_column_80() {
 fn reprinting_keeps_order_quotes_and_comments() {
     let source =
         "# head\nz:   'a # b' # why\n\nlist:\n    - {x: yes}\n    # next\n    - k: 1\nempty:\n";
-    let mut root = weir_yaml::parse_first(source, &Default::default()).unwrap();
+    let mut root = weir_yaml::parse_as_written(source, &Default::default()).unwrap();
     root.get_mut("z").unwrap().set_text("c");
     let printed = weir_yaml::reprint(&root, source, &Default::default()).unwrap();
     assert_eq!(
