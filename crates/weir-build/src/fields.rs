@@ -175,6 +175,14 @@ fn walk(
         node.at,
         "a configured field path has an empty step",
     )?;
+    let selects_items = matches!(key, "*" | "-")
+        || key.parse::<i64>().is_ok()
+        || key.starts_with('[') && key.ends_with(']');
+    require(
+        !selects_items,
+        node.at,
+        "a configured field path that leads here has a `*`, an index or a `[…]`; it may only name keys, and passes through every item of a list",
+    )?;
     let fresh =
         |(kind, at)| Node::empty(if rest.is_empty() { kind } else { Kind::Map }).located(at);
     let child = match leaf.filter(|_| list_key.is_none()) {

@@ -42,15 +42,30 @@ pub(crate) fn merge(
         in_use = keys.to_vec();
     }
     let keys = &in_use[..];
-    let ids = identities(all(), keys);
+    let (ids, visits) = identities(all(), keys);
     let (mut own, changes) = match existing {
         Some(items) => (Items::new(keys, items.to_vec()), Items::new(keys, changes)),
         None => (Items::new(keys, changes), Items::new(keys, Vec::new())),
     };
 
     let mut result = Items::new(keys, Vec::new());
-    for id in &ids {
+    let mut visited = vec![false; ids.len()];
+    for index in visits {
+        let id = &ids[index];
         let (found, change) = (own.find(id), changes.find(id).map(|(_, item)| item));
+        if std::mem::replace(&mut visited[index], true) {
+            // The first visit has spent a `$patch: delete`, so the second adds what is left of it.
+            if let Some(change) = change
+                && Directive::of(change)? == Some(Directive::Delete)
+            {
+                let mut rest = change.clone();
+                rest.remove(DIRECTIVE);
+                merge_item(None, Some(&rest))?
+                    .into_iter()
+                    .for_each(|item| result.put(id, item));
+            }
+            continue;
+        }
         let (slot, item) = (found.map(|(slot, _)| slot), found.map(|(_, item)| item));
         let merged = if existing.is_some() {
             merge_item(item, change)
@@ -103,12 +118,20 @@ fn key_text(item: &Node, key: &str) -> Str {
 }
 
 /// The distinct key values of `items`. An item that leaves out a later key, such as a port's
-/// protocol, takes it from the first that agrees on the rest.
-fn identities<'a>(items: impl Iterator<Item = &'a Node>, keys: &[Str]) -> Vec<Vec<Str>> {
+/// protocol, takes it from the first that agrees on the rest. With them comes the order in which
+/// kustomize visits them, which is once for each way that one is written.
+fn identities<'a>(
+    items: impl Iterator<Item = &'a Node>,
+    keys: &[Str],
+) -> (Vec<Vec<Str>>, Vec<usize>) {
+    let (mut spellings, mut visits) = (HashSet::default(), Vec::new());
     let mut ids: Vec<Vec<Str>> = Vec::new();
     let mut by_first: HashMap<Str, Vec<usize>> = HashMap::default();
     for item in items {
         let id: Vec<Str> = keys.iter().map(|key| key_text(item, key)).collect();
+        if !spellings.insert(id.clone()) {
+            continue;
+        }
         let peers = by_first.entry(id[0].clone()).or_default();
         let agrees = |known: &[Str]| {
             known
@@ -117,17 +140,19 @@ fn identities<'a>(items: impl Iterator<Item = &'a Node>, keys: &[Str]) -> Vec<Ve
                 .all(|(a, b)| a == b || a.is_empty() || b.is_empty())
         };
         if let Some(&known) = peers.iter().find(|&&peer| agrees(&ids[peer])) {
+            visits.push(known);
             let blanks = ids[known]
                 .iter_mut()
                 .zip(id)
                 .filter(|(value, _)| value.is_empty());
             blanks.for_each(|(blank, value)| *blank = value);
         } else {
+            visits.push(ids.len());
             peers.push(ids.len());
             ids.push(id);
         }
     }
-    ids
+    (ids, visits)
 }
 
 /// A list indexed by its first key. A removed item leaves an empty slot.

@@ -2,11 +2,12 @@
 //! a JSON patch; that trip is what gives scalars their final type and spelling.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 
 use serde_json::Value;
 
 use crate::resolve::{self, effective_tag, plain_tag};
-use crate::{Entry, Error, Kind, Node, Problem, Style, Tag, quote};
+use crate::{Entry, Error, Kind, Location, Node, Problem, Style, Tag, quote};
 
 /// The style that [`Node::normalize`] leaves on strings. It shows only in later edits, where a
 /// value that replaces a quoted one becomes a string.
@@ -61,6 +62,24 @@ impl Node {
     /// their type are refused. Subtrees that need no change stay shared.
     pub fn normalize(&self, quoting: Quoting) -> Result<Node, Error> {
         Ok(normalized(self, quoting, false)?.unwrap_or_else(|| self.clone()))
+    }
+
+    /// A normalized tree with each integer read as a 64-bit float, as Go reads JSON, or `None` if
+    /// that changes nothing. `changed` is told where each integer that loses digits is.
+    pub fn with_integers_rounded(&self, changed: &mut impl FnMut(Location)) -> Option<Node> {
+        if self.kind() != Kind::Scalar {
+            let Ok(rounded) = self
+                .map_children(|child| Ok::<_, Infallible>(child.with_integers_rounded(changed)));
+            return rounded;
+        }
+        if self.text().len() <= f64::DIGITS as usize || effective_tag(self) != Tag::Int {
+            return None;
+        }
+        let (text, tag) = resolve::number_text(self.text().parse().ok()?);
+        (text != *self.text()).then(|| {
+            changed(self.at);
+            Node::scalar(text, tag).located(self.at)
+        })
     }
 }
 

@@ -136,7 +136,7 @@ fn apply_operations(
     target: &Target,
     remember_name: bool,
 ) -> Result<()> {
-    let (types, limits) = (pass.types, pass.files.options.limits.yaml);
+    let (files, types, limits) = (pass.files, pass.types, pass.files.options.limits.yaml);
     for slot in surprises::select(pass, target)? {
         let schemas = crd_schemas::for_patching(pass, slot);
         pass.resources.edit(slot, types, |resource| {
@@ -157,7 +157,12 @@ fn apply_operations(
                 pass.at,
                 "the patch leaves no object",
             )?;
-            resource.node = object.normalize(Quoting::WhereNeeded)?;
+            let object = object.normalize(Quoting::WhereNeeded)?;
+            let rounded = object.with_integers_rounded(&mut |at| {
+                let message = "a JSON patch of this object rounds this integer, as in kustomize; quote it to keep every digit";
+                files.warn(at, WarningKind::Ignored, message);
+            });
+            resource.node = rounded.unwrap_or(object);
             resource.twins.forget();
             stringify_metadata(&mut resource.node, "annotations");
             Ok(())
