@@ -243,8 +243,10 @@ impl Reader<'_> {
         match text.as_bytes().get(mark.index as usize) {
             Some(b'\t') => return Problem::Tab.at(at),
             Some(b'`' | b'@' | b'%') if problem.ends_with("any token") => {
-                return Problem::Syntax("text that starts with a backtick, `@` or `%` needs quotes")
-                    .at(at);
+                return Problem::Syntax(
+                    "text that starts with a backtick, `@` or `%` needs quotes",
+                )
+                .at(at);
             }
             _ => {}
         }
