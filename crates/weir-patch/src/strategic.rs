@@ -133,49 +133,6 @@ impl<'a> Merger<'a> {
         Ok(merged)
     }
 
-    /// Merges a field that an existing mapping lacks, or has as `null`. On that field alone, and
-    /// not below it, kustomize overlooks a list's directive and a mapping's unknown one.
-    fn add(
-        &self,
-        null: Option<&Node>,
-        patch: &Node,
-        schema: Option<Schema<'a>>,
-    ) -> Result<Option<Node>, Error> {
-        let remark = |at| {
-            self.notes
-                .remarks
-                .borrow_mut()
-                .push(Remark::DirectiveWithoutField(at))
-        };
-        let is_unknown = |word: &&Node| {
-            Directive::of(patch).is_err() && !matches!(word.text().as_str(), "append" | "prepend")
-        };
-        if let Some(word) = patch.get(DIRECTIVE).filter(is_unknown) {
-            remark(word.at);
-            let mut rest = patch.clone();
-            rest.remove(DIRECTIVE);
-            let mut merged = self.merge(null, Some(&rest), schema)?;
-            merged
-                .iter_mut()
-                .for_each(|map| map.insert(DIRECTIVE, word.clone()));
-            return Ok(merged);
-        }
-        let built_in = schema.filter(|schema| !schema.is_from_crd());
-        if let Some(keys) = built_in
-            .and_then(Schema::merge_keys)
-            .filter(|keys| !keys.is_empty())
-            && let Ok((Directive::Replace | Directive::Delete, _)) = Directive::of_list(patch)
-        {
-            remark(patch.at);
-            let item_schema = schema.and_then(Schema::items);
-            let items = keyed::merge(None, patch.items().to_vec(), keys, |_, item| {
-                self.without_anchors().merge(None, item, item_schema)
-            })?;
-            return Ok(Some(Node::list(items).written_like(patch)));
-        }
-        self.merge(null, Some(patch), schema)
-    }
-
     /// An object has its kind's schema even where it is embedded in another.
     fn own_schema(&self, object: Option<&Node>, patch: Option<&Node>) -> Option<Schema<'a>> {
         let mut typed = [object, patch]
@@ -208,13 +165,11 @@ impl<'a> Merger<'a> {
                 .map(|entry| (entry.key.text().as_str(), &entry.value)),
         );
         let field = |key: &Node, value: Option<&Node>, change: Option<&Node>| {
-            let schema = schema.and_then(|schema| schema.field(key.text()));
-            let merged = match change {
-                Some(change) if object.is_some() && value.is_none_or(Node::is_null) => {
-                    self.add(value, change, schema)?
-                }
-                _ => self.merge(value, change, schema)?,
-            };
+            let merged = self.merge(
+                value,
+                change,
+                schema.and_then(|schema| schema.field(key.text())),
+            )?;
             Ok::<_, Error>(merged.map(|value| Entry {
                 key: key.clone(),
                 value,

@@ -149,12 +149,6 @@ pub(super) fn report(files: &Files<'_>, id: &Identity<'_>, patch: &Node, remarks
                 );
                 files.warn(at, WarningKind::Ignored, message);
             }
-            Remark::DirectiveWithoutField(at) => {
-                let message = format!(
-                    "{id} lacks this field, so, as in kustomize, this `$patch` stays in it as data, and in a list displaces the items; remove it"
-                );
-                files.warn(at, WarningKind::Ignored, message);
-            }
             Remark::ReplacedNamedItems(..) | Remark::AnchorAsData(_) => {}
         }
     }

@@ -26,8 +26,6 @@ pub enum Remark {
     ReplacedNamedItems(Node, usize),
     /// This anchor had nothing to be matched against, and so stays in the object as data.
     AnchorAsData(Location),
-    /// This `$patch` is in a field that the object lacks, where it is not read and so stays as data.
-    DirectiveWithoutField(Location),
 }
 
 /// What one merge keeps track of.
