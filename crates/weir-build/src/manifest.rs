@@ -35,9 +35,11 @@ pub(crate) fn documents(files: &Files<'_>, text: &str, start: Location) -> Resul
     if text.len() < PARALLEL_BYTES {
         return documents.iter().map(parse).collect();
     }
+    // One task each, since the few huge documents of a file, its CRDs, tend to stand together.
     // Collecting every outcome first makes the reported error the earliest one.
     documents
         .par_iter()
+        .with_max_len(1)
         .map(parse)
         .collect::<Vec<_>>()
         .into_iter()

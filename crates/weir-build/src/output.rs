@@ -79,6 +79,8 @@ impl Build {
     pub fn to_yaml(&self) -> Vec<String> {
         self.objects
             .par_iter()
+            // Huge objects stand together, and a batch of them cannot be shared between threads.
+            .with_max_len(1)
             .map(|object| weir_yaml::print(&object.node, KeyOrder::Sorted))
             .collect()
     }
