@@ -10,6 +10,7 @@ mod connect;
 mod decrypt;
 mod dependencies;
 mod digest;
+mod dry_run;
 mod engine;
 mod former;
 mod inputs;

@@ -1,14 +1,13 @@
-//! A whole rollout, planned with reads and dry-runs alone.
+//! What a run would do, in a form that is fit to be shown.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use serde_json::Value;
-use weir_apply::{Action, Expected, Forecast, Guard, ObjectRef};
+use weir_apply::{Action, Forecast, Guard, ObjectRef};
 
 use crate::former::Former;
 use crate::redact::mask_secret_values;
-use crate::{Build, Claims, Engine, KustomizationRef, Rollout, RolloutError, Unapproved, lock};
+use crate::{Build, Engine, KustomizationRef, Unapproved, lock};
 
 /// What the server keeps for itself, and changes with every write.
 const BOOKKEEPING: [&str; 5] = [
@@ -32,53 +31,22 @@ pub struct Preview {
     former: Former,
 }
 
-impl Claims {
-    /// Plans every stage and the prune, or for a deleted Kustomization its clean-up, and writes
-    /// nothing. `expected` is what other Kustomizations will have made by then.
-    pub async fn preview(
-        self: &Arc<Self>,
-        kustomization: KustomizationRef<'_>,
+impl Preview {
+    pub(crate) fn new(
         build: Build,
-        expected: &Expected,
-    ) -> Result<Preview, RolloutError> {
-        let applier = self.engine.connect(kustomization).await?;
-        let rivals = self.rivals(applier.cluster());
-        let mut rollout = Rollout::new(applier.with_rivals(rivals), kustomization, build.clone())?;
-        let mut forecasts = rollout.forecast(expected.clone()).await?;
-        let is_deleted = kustomization.is_deleted();
-        let mut plan = rollout
-            .plan_prune(is_deleted || kustomization.spec.prune)
-            .await?;
-        if !plan.errors().is_empty() && (is_deleted || kustomization.spec.prune) {
-            return Err(rollout.refuse(plan.errors()));
-        }
-        self.hold(kustomization, &rollout, &mut plan, &mut None)
-            .await;
-        let unapproved =
-            (!is_deleted).then(|| rollout.guard(&self.engine, kustomization, &mut plan));
-        // One that is gone already only leaves the inventory.
-        let existing = plan.changes().filter(|change| change.uid.is_some());
-        let definitions = plan
-            .deletions()
-            .filter(|(change, _)| change.object.kind == "CustomResourceDefinition");
-        let definitions: HashMap<_, _> = definitions
-            .map(|(change, live)| (&change.object, live))
-            .collect();
-        forecasts.extend(existing.map(|change| Forecast {
-            before: definitions.get(&change.object).copied().cloned(),
-            ..change.clone().into()
-        }));
-        Ok(Preview {
+        forecasts: Vec<Forecast>,
+        unapproved: Option<Unapproved>,
+        warnings: Vec<String>,
+    ) -> Self {
+        Self {
             forecasts,
-            unapproved: unapproved.flatten(),
-            warnings: rollout.warnings().to_vec(),
+            unapproved,
+            warnings,
             build,
             former: Former::default(),
-        })
+        }
     }
-}
 
-impl Preview {
     /// The objects that would be written or deleted, now or once a guard lets go.
     pub fn changes(&self) -> impl Iterator<Item = &Forecast> {
         self.forecasts
