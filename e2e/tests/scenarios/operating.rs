@@ -88,6 +88,11 @@ fn a_wrong_call_exits_with_2_and_names_the_flag() -> Result<()> {
         "--feature-gates=NoSuchGate=true",
         "--sources=both",
         "--requeue-dependency=soon",
+        "--requeue-dependency=0s",
+        "--min-retry-delay=0s",
+        "--max-retry-delay=0",
+        "--leader-election-retry-period=0s",
+        "--max-webhook-bytes=0",
         "--leader-election-renew-deadline=1h",
     ] {
         let output = process::output(

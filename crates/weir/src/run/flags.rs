@@ -63,7 +63,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FILE", help_heading = WEBHOOK)]
     webhook_secret_file: Option<PathBuf>,
     /// The most bytes in the body of one push
-    #[arg(long, value_name = "BYTES", default_value_t = 4 << 20, help_heading = WEBHOOK)]
+    #[arg(long, value_name = "BYTES", default_value_t = 4 << 20, value_parser = clap::value_parser!(u32).range(1..), help_heading = WEBHOOK)]
     max_webhook_bytes: u32,
 
     /// The folder for caches [default: the temporary folder]
@@ -121,13 +121,13 @@ pub(crate) struct Flags {
     prune_guard: bool,
 
     /// The delay before a missing artifact or dependency is looked for again
-    #[arg(long, value_name = "TIME", default_value = "30s", help_heading = TIMING)]
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = pause, help_heading = TIMING)]
     requeue_dependency: Duration,
     /// The first delay after a failed fetch
-    #[arg(long, value_name = "TIME", default_value = "750ms", help_heading = TIMING)]
+    #[arg(long, value_name = "TIME", default_value = "750ms", value_parser = pause, help_heading = TIMING)]
     min_retry_delay: Duration,
     /// The longest delay after a failed fetch
-    #[arg(long, value_name = "TIME", default_value = "15m", help_heading = TIMING)]
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = pause, help_heading = TIMING)]
     max_retry_delay: Duration,
     /// By how much an interval may be shorter or longer
     #[arg(long, value_name = "N", default_value = "5", value_parser = clap::value_parser!(u8).range(..100), help_heading = TIMING)]
@@ -143,7 +143,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "TIME", default_value = "30s", help_heading = ELECTION)]
     leader_election_renew_deadline: Duration,
     /// The pause between attempts to take or renew the lease
-    #[arg(long, value_name = "TIME", default_value = "5s", help_heading = ELECTION)]
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = pause, help_heading = ELECTION)]
     leader_election_retry_period: Duration,
     /// Give up the lease when stopping
     #[arg(long, default_value = "true", help_heading = ELECTION)]
@@ -252,6 +252,14 @@ fn as_in_go(flag: Arg) -> Arg {
         .default_missing_value("true")
         .value_name("BOOL")
         .value_parser(go_bool)
+}
+
+/// A pause of zero would either end the retries or leave no time between them.
+fn pause(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
+    match text.parse::<Duration>()? {
+        pause if pause.0.is_zero() => Err("it must be longer than 0s".into()),
+        pause => Ok(pause),
+    }
 }
 
 impl Flags {
