@@ -40,15 +40,15 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FORM", default_value = "json")]
     pub(super) log_encoding: Encoding,
 
-    /// Where /metrics listens; 0 turns it off
-    #[arg(long, value_name = "ADDR", default_value = ":8080", help_heading = PORTS)]
-    metrics_addr: String,
-    /// Where /healthz and /readyz listen; 0 turns them off
-    #[arg(long, value_name = "ADDR", default_value = ":9440", help_heading = PORTS)]
-    health_addr: String,
-    /// Where artifacts are served; 0 turns that off
-    #[arg(long, value_name = "ADDR", default_value = ":9090", help_heading = PORTS)]
-    storage_addr: String,
+    /// Where /metrics listens; 0 turns it off [default: :8080 in a pod, else 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR", help_heading = PORTS)]
+    metrics_addr: Option<String>,
+    /// Where /healthz and /readyz listen; 0 turns them off [default: :9440 in a pod, else 127.0.0.1:9440]
+    #[arg(long, value_name = "ADDR", help_heading = PORTS)]
+    health_addr: Option<String>,
+    /// Where artifacts are served; 0 turns that off [default: :9090 in a pod, else 127.0.0.1:9090]
+    #[arg(long, value_name = "ADDR", help_heading = PORTS)]
+    storage_addr: Option<String>,
     /// The host and port in artifact URLs [default: those of --storage-addr]
     #[arg(long, value_name = "ADDR", help_heading = PORTS)]
     storage_adv_addr: Option<String>,
@@ -264,6 +264,18 @@ fn pause(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync
 
 impl Flags {
     pub(crate) fn config(&self) -> Result<Config, clap::Error> {
+        // The kubelet sets it in every container.
+        let api_server = std::env::var("KUBERNETES_SERVICE_HOST").ok();
+        self.config_for(given(&api_server).is_some())
+    }
+
+    fn config_for(&self, in_pod: bool) -> Result<Config, clap::Error> {
+        // Probes, scrapers and other controllers reach a pod from outside. Elsewhere nobody has to.
+        let host = if in_pod { "" } else { "127.0.0.1" };
+        let port = |flag: &Option<String>, default: u16| match flag {
+            Some(address) => listen(address),
+            None => Some(format!("{host}:{default}")),
+        };
         let gate = |gate: Gate| gate.is_on(&self.feature_gates);
         Ok(Config {
             engine: weir_engine::Settings {
@@ -299,10 +311,10 @@ impl Flags {
             settings_without_effect: Gate::without_effect(&self.feature_gates)
                 .chain(self.without_effect.given())
                 .collect(),
-            metrics_address: listen(&self.metrics_addr),
-            health_address: listen(&self.health_addr),
+            metrics_address: port(&self.metrics_addr, 8080),
+            health_address: port(&self.health_addr, 9440),
             webhook: self.webhook()?.filter(|_| !self.observe),
-            storage_address: listen(&self.storage_addr),
+            storage_address: port(&self.storage_addr, 9090),
             advertised_storage_address: given(&self.storage_adv_addr).map(str::to_owned),
             storage_path: self.storage_path.clone().unwrap_or_else(std::env::temp_dir),
             artifact_records: self.artifact_retention_records,
@@ -398,4 +410,34 @@ fn invalid(flag: &str, cause: impl std::fmt::Display) -> clap::Error {
 fn group_kind(text: &str) -> (String, String) {
     let (group, kind) = text.trim().split_once('/').unwrap_or(("", text.trim()));
     (group.to_owned(), kind.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    #[derive(Parser)]
+    struct Run {
+        #[command(flatten)]
+        flags: super::Flags,
+    }
+
+    #[test]
+    fn outside_a_pod_a_port_is_on_loopback_unless_it_is_named() {
+        let ports = |flags: &[&str], in_pod| {
+            let run = Run::parse_from([&["run"], flags].concat());
+            let config = run.flags.config_for(in_pod).unwrap();
+            let (metrics, health) = (config.metrics_address, config.health_address);
+            [metrics, health, config.storage_address].map(Option::unwrap_or_default)
+        };
+        assert_eq!(ports(&[], true), [":8080", ":9440", ":9090"]);
+        assert_eq!(
+            ports(&[], false),
+            ["127.0.0.1:8080", "127.0.0.1:9440", "127.0.0.1:9090"]
+        );
+        assert_eq!(
+            ports(&["--metrics-addr=:80", "--health-addr=0"], false),
+            [":80", "", "127.0.0.1:9090"]
+        );
+    }
 }
