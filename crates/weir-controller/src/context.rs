@@ -12,6 +12,7 @@ use crate::board::{Board, Key};
 use crate::metrics::Metrics;
 use crate::mirror::Mirror;
 use crate::notifier::Notifier;
+use crate::outbox::Outbox;
 
 /// What every task shares.
 pub(crate) struct Context {
@@ -21,6 +22,7 @@ pub(crate) struct Context {
     pub(crate) cache: Arc<weir_source::Cache>,
     pub(crate) metrics: Metrics,
     pub(crate) notifier: Option<Notifier>,
+    pub(crate) outbox: Outbox,
 }
 
 impl Context {

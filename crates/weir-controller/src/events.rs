@@ -17,6 +17,7 @@ use crate::conditions::{now, shorten};
 use crate::context::Context;
 use crate::notifier::Notifier;
 use crate::observed::Kind;
+use crate::outbox::Ticket;
 
 const LONGEST_MESSAGE: usize = 32_768;
 /// How many different events of one object can be counted up in place of being repeated.
@@ -44,25 +45,29 @@ pub(crate) struct Notice {
     pub(crate) metadata: BTreeMap<String, String>,
 }
 
-/// A notice that is not yet an Event on the server.
+/// A notice that is not yet an Event on the server. Storing it twice does no harm.
 struct Unstored {
     component: &'static str,
     object: ObjectReference,
     notice: Notice,
     time: Time,
+    series: Series,
 }
 
-struct Sent {
+/// The Event that stands for all notices with one fingerprint.
+#[derive(Clone)]
+struct Series {
     fingerprint: u64,
     name: String,
     count: i32,
 }
 
-/// Records the events of one object.
+/// Records the events of one object. One that is left when this is dropped is still stored.
 pub(crate) struct Recorder {
     api: Api<Event>,
     notifier: Option<Notifier>,
-    recent: VecDeque<Sent>,
+    ticket: Ticket,
+    recent: VecDeque<Series>,
     unstored: Option<Box<Unstored>>,
     /// With `--observe`, an event is only logged.
     is_muted: bool,
@@ -73,6 +78,7 @@ impl Recorder {
         Self {
             api: Api::namespaced(context.client.clone(), &key.namespace),
             notifier: context.notifier.clone(),
+            ticket: context.outbox.ticket(),
             is_muted: context.config.observe,
             recent: VecDeque::new(),
             unstored: None,
@@ -104,10 +110,11 @@ impl Recorder {
             field_path: None,
         };
         if let Some(notifier) = &self.notifier {
-            notifier.post(K::COMPONENT, &object, &notice);
+            notifier.post(K::COMPONENT, &object, &notice, self.ticket.clone());
         }
         self.unstored = Some(Box::new(Unstored {
             component: K::COMPONENT,
+            series: self.count(about.name.as_deref().unwrap_or_default(), &notice),
             object,
             notice,
             time: now(),
@@ -118,87 +125,95 @@ impl Recorder {
         self.unstored.is_some()
     }
 
-    /// Stores the announced Event, if there is one. A lost event is logged, and fails nothing.
+    /// Stores the announced Event, if there is one.
     pub(crate) async fn flush(&mut self) {
-        if let Some(unstored) = self.unstored.take()
-            && let Err(error) = Box::pin(self.store(*unstored)).await
-        {
+        // It stays here meanwhile, in case the task ends first.
+        if let Some(unstored) = &self.unstored {
+            Box::pin(unstored.store(&self.api)).await;
+            self.unstored = None;
+        }
+    }
+
+    /// Adds the notice to the series of its like, or starts one.
+    fn count(&mut self, object: &str, notice: &Notice) -> Series {
+        let mut hasher = DefaultHasher::new();
+        notice.hash(&mut hasher);
+        let fingerprint = hasher.finish();
+        let mut recent = self.recent.iter();
+        let earlier = recent.position(|series| series.fingerprint == fingerprint);
+        let earlier = earlier.and_then(|index| self.recent.remove(index));
+        let mut series = earlier.unwrap_or_else(|| {
+            let prefix = &object[..object.floor_char_boundary(LONGEST_NAME_PREFIX)];
+            let prefix = prefix.trim_end_matches(['-', '.']);
+            Series {
+                fingerprint,
+                name: format!("{prefix}.{:x}", Timestamp::now().as_nanosecond()),
+                count: 0,
+            }
+        });
+        series.count = series.count.saturating_add(1);
+        self.recent.push_front(series.clone());
+        self.recent.truncate(REMEMBERED);
+        series
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        if let Some(unstored) = self.unstored.take() {
+            let api = self.api.clone();
+            let write = async move { unstored.store(&api).await };
+            self.ticket.send_later(write);
+        }
+    }
+}
+
+impl Unstored {
+    /// A lost event is logged, and fails nothing.
+    async fn store(&self, api: &Api<Event>) {
+        if let Err(error) = self.write(api).await {
             tracing::warn!(%error, "cannot record an event");
         }
     }
 
-    async fn store(&mut self, unstored: Unstored) -> Result<(), ApiError> {
-        let Unstored {
-            component,
-            object,
-            notice,
-            time,
-        } = unstored;
-        let mut hasher = DefaultHasher::new();
-        notice.hash(&mut hasher);
-        let fingerprint = hasher.finish();
-
-        let earlier = self
-            .recent
-            .iter()
-            .position(|sent| sent.fingerprint == fingerprint);
-        if let Some(mut sent) = earlier.and_then(|index| self.recent.remove(index)) {
-            sent.count = sent.count.saturating_add(1);
-            let patch = Patch::Merge(json!({"count": sent.count, "lastTimestamp": time}));
-            match with_deadline(self.api.patch_metadata(
-                &sent.name,
-                &PatchParams::default(),
-                &patch,
-            ))
-            .await
-            {
+    async fn write(&self, api: &Api<Event>) -> Result<(), ApiError> {
+        let Series { name, count, .. } = &self.series;
+        if *count > 1 {
+            let patch = Patch::Merge(json!({"count": count, "lastTimestamp": self.time}));
+            match with_deadline(api.patch_metadata(name, &PatchParams::default(), &patch)).await {
                 // The server has expired it.
                 Err(error) if error.code() == Some(404) => {}
-                patched => {
-                    self.recent.push_front(sent);
-                    return patched.map(drop);
-                }
+                patched => return patched.map(drop),
             }
         }
+        match with_deadline(api.create(&PostParams::default(), &self.event())).await {
+            // An attempt whose reply was lost or cut off has made it.
+            Err(error) if error.code() == Some(409) => Ok(()),
+            created => created.map(drop),
+        }
+    }
 
-        let prefix = object.name.as_deref().unwrap_or_default();
-        let prefix =
-            prefix[..prefix.floor_char_boundary(LONGEST_NAME_PREFIX)].trim_end_matches(['-', '.']);
-        let name = format!("{prefix}.{:x}", Timestamp::now().as_nanosecond());
-        let event = Event {
+    fn event(&self) -> Event {
+        let is_warning = self.notice.severity >= Severity::Warning;
+        Event {
             metadata: ObjectMeta {
-                name: Some(name.clone()),
-                annotations: Some(notice.metadata),
+                name: Some(self.series.name.clone()),
+                annotations: Some(self.notice.metadata.clone()),
                 ..ObjectMeta::default()
             },
-            involved_object: object,
-            type_: Some(
-                if notice.severity >= Severity::Warning {
-                    "Warning"
-                } else {
-                    "Normal"
-                }
-                .to_owned(),
-            ),
-            reason: Some(notice.reason),
-            message: Some(notice.message),
-            count: Some(1),
-            first_timestamp: Some(time.clone()),
-            last_timestamp: Some(time),
+            involved_object: self.object.clone(),
+            type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
+            reason: Some(self.notice.reason.clone()),
+            message: Some(self.notice.message.clone()),
+            count: Some(self.series.count),
+            first_timestamp: Some(self.time.clone()),
+            last_timestamp: Some(self.time.clone()),
             source: Some(EventSource {
-                component: Some(component.to_owned()),
+                component: Some(self.component.to_owned()),
                 host: None,
             }),
-            reporting_component: Some(component.to_owned()),
+            reporting_component: Some(self.component.to_owned()),
             ..Event::default()
-        };
-        with_deadline(self.api.create(&PostParams::default(), &event)).await?;
-        self.recent.push_front(Sent {
-            fingerprint,
-            name,
-            count: 1,
-        });
-        self.recent.truncate(REMEMBERED);
-        Ok(())
+        }
     }
 }

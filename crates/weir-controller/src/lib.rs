@@ -18,6 +18,7 @@ mod metrics;
 mod mirror;
 mod notifier;
 mod observed;
+mod outbox;
 mod queue;
 mod run;
 mod servers;

@@ -15,6 +15,7 @@ use crate::git_repository::Storage;
 use crate::lease::until_held_is;
 use crate::metrics::Metrics;
 use crate::notifier::Notifier;
+use crate::outbox::Outbox;
 use crate::servers::Servers;
 use crate::source_mode::SourceController;
 use crate::sources::Sources;
@@ -53,7 +54,7 @@ pub enum Error {
     LostLease(String),
 }
 
-/// Runs until `stop` completes. What is cut off is safe to repeat, so nothing is waited for.
+/// Runs until `stop` completes. What is cut off is safe to repeat, so only events are waited for.
 pub async fn run(
     cluster: kube::Config,
     config: Config,
@@ -73,6 +74,7 @@ pub async fn run(
             config.engine.clone(),
         )),
         notifier: notifier.map_err(Error::Notifier)?,
+        outbox: Outbox::new(),
         metrics,
         cache,
         client,
@@ -129,6 +131,7 @@ pub async fn run(
     if let Some(candidate) = candidate {
         candidate.resign().await;
     }
+    context.outbox.drain().await;
     Ok(())
 }
 

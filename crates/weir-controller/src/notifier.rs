@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use crate::backoff::Backoff;
 use crate::conditions::now;
 use crate::events::{Notice, Severity};
+use crate::outbox::Ticket;
 
 const QUEUE: usize = 10_000;
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,16 +22,16 @@ const RETRY: Backoff = Backoff {
 
 #[derive(Clone)]
 pub(crate) struct Notifier {
-    queue: mpsc::Sender<String>,
+    queue: mpsc::Sender<(String, Ticket)>,
 }
 
 impl Notifier {
     /// The sending task ends when the last clone is dropped.
     pub(crate) fn start(url: Url) -> reqwest::Result<Self> {
         let client = Client::builder().timeout(TIMEOUT).build()?;
-        let (queue, mut bodies) = mpsc::channel::<String>(QUEUE);
+        let (queue, mut bodies) = mpsc::channel::<(String, Ticket)>(QUEUE);
         tokio::spawn(async move {
-            while let Some(body) = bodies.recv().await {
+            while let Some((body, _ticket)) = bodies.recv().await {
                 if let Err(error) = deliver(&client, &url, &body).await {
                     tracing::error!(error = %error.without_url(), "cannot post an event to --events-addr");
                 }
@@ -39,7 +40,13 @@ impl Notifier {
         Ok(Self { queue })
     }
 
-    pub(crate) fn post(&self, component: &str, object: &ObjectReference, notice: &Notice) {
+    pub(crate) fn post(
+        &self,
+        component: &str,
+        object: &ObjectReference,
+        notice: &Notice,
+        ticket: Ticket,
+    ) {
         let severity = match notice.severity {
             Severity::Trace => return,
             Severity::Info | Severity::Warning => "info",
@@ -55,7 +62,7 @@ impl Notifier {
             "reportingController": component,
             "reportingInstance": crate::host_name(),
         });
-        if self.queue.try_send(body.to_string()).is_err() {
+        if self.queue.try_send((body.to_string(), ticket)).is_err() {
             tracing::error!("dropped an event, because {QUEUE} are waiting for --events-addr");
         }
     }

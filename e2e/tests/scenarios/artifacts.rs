@@ -1,7 +1,7 @@
 //! Beside the rest of Flux: artifacts that others publish, and events that others relay.
 
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -150,6 +150,30 @@ fn git_is_left_to_source_controller_while_it_is_there() -> Result<()> {
     }
     world.run("delete lease source-controller-leader-election")?;
     world.update(&config_map("a", "git")).map(drop)
+}
+
+#[test]
+fn a_stop_posts_what_waits_for_notification_controller() -> Result<()> {
+    let received = Arc::new(Mutex::new(String::new()));
+    let (inbox, log) = (received.clone(), Arc::new(OnceLock::new()));
+    let is_stopping = {
+        let log = log.clone();
+        move || {
+            let lines = log.get().and_then(|log| std::fs::read_to_string(log).ok());
+            lines.is_some_and(|lines| lines.contains("stopping"))
+        }
+    };
+    let receiver = Listener::start(http_handler(move |request| {
+        until("the stop", &is_stopping)?;
+        *inbox.lock().unwrap() += str::from_utf8(&request.body)?;
+        Ok(Response::new(202, ""))
+    }))?;
+    let mut world = World::with_flags(&[&format!("--events-addr=http://{}/", receiver.address())])?;
+    log.get_or_init(|| world.dir.path().join("weir/weir.log"));
+    world.deploy(&config_map("a", "1"), "")?;
+    assert!(world.weir.take().unwrap().terminate()?.success());
+    assert!(received.lock().unwrap().contains("ReconciliationSucceeded"));
+    Ok(())
 }
 
 #[test]
