@@ -53,8 +53,7 @@ impl<K: Kind> StatusWriter<K> {
     /// Reads the object from the server, if a write may have changed it unseen.
     pub(crate) async fn resolve_doubt(&mut self) -> Result<(), ApiError> {
         if !self.in_doubt.is_empty() {
-            let object = with_deadline(self.api.get(&self.name())).await?;
-            self.newest(Some(Arc::new(Observed::decode(object))));
+            self.read().await?;
             self.in_doubt.clear();
         }
         Ok(())
@@ -109,9 +108,22 @@ impl<K: Kind> StatusWriter<K> {
         let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
         let patch = json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
         let (name, params) = (self.name(), PatchParams::apply(K::MANAGER));
-        let object = with_deadline(self.api.patch(&name, &params, &Patch::Merge(patch))).await?;
-        self.stored = Arc::new(Observed::decode(object));
+        match with_deadline(self.api.patch(&name, &params, &Patch::Merge(patch))).await {
+            Ok(object) => self.stored = Arc::new(Observed::decode(object)),
+            // After a lost reply, the repeat conflicts with the write itself.
+            Err(conflict) if conflict.code() == Some(409) => {
+                if self.read().await?.has_finalizer() != present {
+                    return Err(conflict);
+                }
+            }
+            Err(error) => return Err(error),
+        }
         Ok(())
+    }
+
+    async fn read(&mut self) -> Result<Arc<Observed<K>>, ApiError> {
+        let object = with_deadline(self.api.get(&self.name())).await?;
+        Ok(self.newest(Some(Arc::new(Observed::decode(object)))))
     }
 
     fn name(&self) -> String {

@@ -48,6 +48,50 @@ fn throttled_requests_are_repeated_and_fail_no_run() -> Result<()> {
 }
 
 #[test]
+fn a_request_whose_reply_is_lost_is_repeated_at_once() -> Result<()> {
+    // No retry of a whole run would come in time.
+    let world = World::behind_proxy(&["--min-retry-delay=1h", "--max-retry-delay=1h"])?;
+    world.fetched("repo", "main@")?;
+    let seen = std::sync::Mutex::new(std::collections::HashSet::new());
+    let is_first = move |call: &Call| {
+        let request = (call.to_string(), call.body.clone());
+        seen.lock().unwrap().insert(request)
+    };
+    world.proxy().always(is_first, Fault::LoseReply);
+    world.deploy(&config_map("a", "1"), "")?;
+    world.update(&config_map("b", "1"))?;
+    assert_eq!(world.config_maps()?, "b=1");
+    world.run("delete ks/app --wait=false")?;
+    world.until("ks/app", Value::is_null)?;
+    assert_eq!(world.config_maps()?, "");
+
+    assert!(world.proxy().faulted().iter().any(Call::is_delete));
+    let events = world.run("get events --output=jsonpath={.items[*].message}")?;
+    assert_eq!(events.matches("/b created").count(), 1, "{events}");
+    assert!(!world.log().contains("cannot record an event"));
+    Ok(())
+}
+
+#[test]
+fn a_stop_sends_the_events_that_wait_and_ends_though_they_hang() -> Result<()> {
+    let mut world = World::behind_proxy(&["--concurrent=1"])?;
+    let is_success = |call: &Call| call.is_event() && call.body.contains("ReconciliationSucceeded");
+    world.proxy().nth(1, is_success, Fault::Hang);
+    world.deploy(&config_map("a", "1"), "")?;
+    until("an Event hang", || !world.proxy().faulted().is_empty())?;
+    assert!(world.weir.take().unwrap().terminate()?.success());
+    let stored = world.run("get events --field-selector=reason=ReconciliationSucceeded -oname")?;
+    assert_eq!(stored.lines().count(), 1);
+
+    world.proxy().always(is_success, Fault::Hang);
+    world.start_weir(&[])?;
+    until("another hang", || world.proxy().faulted().len() > 1)?;
+    assert!(world.weir.take().unwrap().terminate()?.success());
+    assert!(world.log().contains("some events were not sent"));
+    Ok(())
+}
+
+#[test]
 fn what_a_dropped_or_expired_watch_missed_is_caught_up() -> Result<()> {
     let world = World::behind_proxy(&[])?;
     world.deploy(&config_map("0", "1"), "")?;
