@@ -97,6 +97,16 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     /// Runs in place of `reconcile` while the resource is suspended.
     fn rest(&self, run: &mut Run<'_, Self::Kind>);
 
+    /// Follows `rest`, and gets back what others need of a suspended resource and a restart lost.
+    fn recover(
+        &self,
+        _run: &mut Run<'_, Self::Kind>,
+        _spec: &<Self::Kind as Kind>::Spec,
+        _memory: &mut Self::Memory,
+    ) -> impl Future<Output = Next> + Send {
+        std::future::ready(Next::Never)
+    }
+
     /// Cleans up for a deleted resource, or says when to try again.
     fn finalize(
         &self,
@@ -418,7 +428,7 @@ async fn work<R: Reconciler>(
         (Ok(spec), _) if R::Kind::is_suspended(spec) => {
             tracing::info!("Reconciliation is suspended for this object");
             reconciler.rest(run);
-            Next::Never
+            reconciler.recover(run, spec, memory).await
         }
         (Ok(_), Some(field)) => {
             run.stall(

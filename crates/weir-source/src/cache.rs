@@ -85,7 +85,7 @@ impl Cache {
         digest: &str,
         timeout: Duration,
     ) -> Result<Snapshot> {
-        let download = Download::new(url, Deadline::after(timeout))?;
+        let download = Download::of_artifact(url, Deadline::after(timeout))?;
         let digest = Digest::parse(digest)?;
         let name = artifact_name(url, &digest);
         self.artifacts.with(key, self.limits, |kept| {

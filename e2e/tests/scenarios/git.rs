@@ -12,7 +12,7 @@ use weir_e2e::weir::http_get;
 use crate::world::*;
 
 /// Downloads the artifact as any Flux controller would, checks it, and lists its files.
-fn files_in(repository: &Value) -> Result<Vec<String>> {
+pub(crate) fn files_in(repository: &Value) -> Result<Vec<String>> {
     let artifact = &repository["status"]["artifact"];
     let (address, path) = text(&artifact["url"])
         .trim_start_matches("http://")

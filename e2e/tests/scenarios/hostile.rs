@@ -1,6 +1,8 @@
 //! Input that is made to exhaust the controller. It is refused, and another tenant goes on.
 
 use anyhow::{Context, Result};
+use serde_json::json;
+use weir_e2e::process;
 
 use crate::world::*;
 
@@ -42,7 +44,10 @@ fn assert_refused(world: &World, cases: &[(&str, &str, &str)]) -> Result<()> {
         assert!(ready["status"] == "False" && text(&ready["message"]).len() < 1024);
     }
     assert_eq!(world.config_maps()?, "good=2");
+    assert_peak_under(world, 1 << 10)
+}
 
+fn assert_peak_under(world: &World, mebibytes: u64) -> Result<()> {
     let process = world.weir.as_ref().unwrap().id();
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
@@ -52,7 +57,7 @@ fn assert_refused(world: &World, cases: &[(&str, &str, &str)]) -> Result<()> {
         .trim()
         .parse()?;
     println!("peak memory: {} MiB", kibibytes >> 10);
-    assert!(kibibytes < 1 << 20, "weir took {kibibytes} KiB");
+    assert!(kibibytes < mebibytes << 10, "weir took {kibibytes} KiB");
     Ok(())
 }
 
@@ -170,4 +175,45 @@ fn many_huge_builds_at_once_stay_within_the_memory_limit() -> Result<()> {
     ];
     cases.extend(names.iter().map(|name| (&**name, "path: images", MEMORY)));
     assert_refused(&world, &cases)
+}
+
+/// With a quarter of the default limit, and so in a quarter of the time. Each kind of source takes
+/// over 50 MiB, and would keep it or hold it for seconds.
+#[test]
+fn twenty_hostile_sources_at_once_stay_within_the_memory_limit() -> Result<()> {
+    let world = World::with_flags(&["--max-build-memory=134217728", "--min-retry-delay=1h"])?;
+    world.deploy(&config_map("good", "1"), "")?;
+    let names = world.git.repo("names")?;
+    let git = |arguments: &str, input: &str| {
+        let mut git = names.command()?;
+        git.current_dir(names.bare_path());
+        let output = process::run_with_input(git.args(arguments.split(' ')), input.as_bytes());
+        output.map(|id| id.trim().to_owned())
+    };
+    // Small in Git. Once a file of each is ignored, the folders are all copies.
+    let blob = git("hash-object -w --stdin", "")?;
+    let files = (0..100).map(|n| format!("100644 blob {blob}\t{}{n}\n", "x".repeat(4000)));
+    let ignored = format!("100644 blob {blob}\ta.png\n");
+    let folder = git("mktree", &(String::from_iter(files) + &ignored))?;
+    let folders = (0..160).map(|n| format!("040000 tree {folder}\t{n}\n"));
+    let tree = git("mktree", &String::from_iter(folders))?;
+    let commit = git(&format!("commit-tree {tree}"), "Names")?;
+    git(&format!("update-ref refs/heads/main {commit}"), "")?;
+    let patterns = world.git.repo("patterns")?;
+    let lines = String::from_iter((0..100_000).map(|n| format!("?{n}.a\n")));
+    patterns.write(".sourceignore", lines)?.commit("Ignore")?;
+
+    let source = |n: usize| {
+        let url = [&names, &patterns][n % 2].url();
+        let spec = json!({"url": url, "ref": {"branch": "main"}});
+        git_repository(&format!("hostile{n}"), spec)
+    };
+    world.apply(&Vec::from_iter((0..20).map(source)).join("\n---\n"))?;
+    world.update(&config_map("good", "2"))?;
+    for n in 0..20 {
+        let name = format!("gitrepo/hostile{n}");
+        world.fails(&name, "GitOperationFailed", "more memory than")?;
+    }
+    world.update(&config_map("good", "3"))?;
+    assert_peak_under(&world, 256)
 }

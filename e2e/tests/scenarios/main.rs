@@ -39,6 +39,7 @@ mod prune_guard;
 mod recipes;
 mod sandbox;
 mod secrets;
+mod serving;
 mod sharing;
 mod source_faults;
 mod stale;

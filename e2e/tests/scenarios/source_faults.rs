@@ -1,7 +1,9 @@
 //! A Git server that hangs, dies or rewrites history, and a cache that is damaged or full.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::net::{Shutdown, TcpStream};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -30,16 +32,19 @@ fn files_under(dir: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Overwrites every file in place, or only the packs.
-fn damage(cache: &Path, extension: Option<&str>) -> Result<()> {
-    use std::os::unix::fs::{FileExt, PermissionsExt};
+type Damage = fn(&File) -> io::Result<()>;
+
+const OVERWRITE: Damage = |file| file.write_all_at(&vec![b'x'; file.metadata()?.len() as usize], 0);
+const TRUNCATE: Damage = |file| file.set_len(0);
+
+/// Damages every file in place, or only the packs.
+fn damage(cache: &Path, extension: Option<&str>, how: Damage) -> Result<()> {
     let mut files = files_under(cache);
     files.retain(|file| extension.is_none_or(|wanted| file.extension() == Some(wanted.as_ref())));
     assert!(!files.is_empty());
     for path in files {
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600))?;
-        let file = std::fs::File::options().write(true).open(path)?;
-        file.write_all_at(&vec![b'x'; file.metadata()?.len().try_into()?], 0)?;
+        how(&File::options().write(true).open(path)?)?;
     }
     Ok(())
 }
@@ -126,7 +131,7 @@ fn a_cache_that_was_damaged_at_rest_is_replaced() -> Result<()> {
     let mut world = World::with_flags(&[&flag])?;
     world.deploy(&config_map("a", "1"), "")?;
     world.weir = None;
-    damage(cache.path(), None)?;
+    damage(cache.path(), None, OVERWRITE)?;
     let damaged = files_under(cache.path());
 
     world.start_weir(&[&flag])?;
@@ -139,12 +144,21 @@ fn a_cache_that_was_damaged_at_rest_is_replaced() -> Result<()> {
 
 #[test]
 fn a_cache_that_is_damaged_in_use_prunes_nothing_and_heals_without_a_commit() -> Result<()> {
+    heals_from(OVERWRITE)
+}
+
+#[test]
+fn a_pack_that_is_truncated_in_use_is_an_error_and_heals() -> Result<()> {
+    heals_from(TRUNCATE)
+}
+
+fn heals_from(how: Damage) -> Result<()> {
     let cache = tempfile::tempdir()?;
     let world = World::with_flags(&[&format!("--storage-path={}", cache.path().display())])?;
     world.write("other/all.yaml", &config_map("b", "1"))?;
     let app = world.deploy(&config_map("a", "1"), "")?;
     let revision = text(&app["status"]["lastAppliedRevision"]);
-    damage(cache.path(), Some("pack"))?;
+    damage(cache.path(), Some("pack"), how)?;
 
     world.reconcile("ks/app")?;
     assert_eq!(world.config_maps()?, "a=1");

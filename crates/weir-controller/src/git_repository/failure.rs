@@ -6,6 +6,7 @@ use std::time::Duration;
 use weir_source::ErrorKind;
 
 use super::GitRun;
+use super::storage::StorageError;
 use crate::conditions::Truth;
 use crate::events::Severity;
 use crate::run::Next;
@@ -63,6 +64,10 @@ pub(super) struct Failure {
 }
 
 impl Failure {
+    pub(super) fn unstored(error: StorageError) -> Self {
+        Step::Store.fails("ArchiveOperationFailed", error)
+    }
+
     pub(super) async fn report(self, run: &mut GitRun<'_>) -> Next {
         let Self {
             step,

@@ -1,10 +1,10 @@
 //! `include`: the files that a GitRepository takes from others.
 
 use weir_api::{Artifact, GitRepositorySpec, SourceKind};
-use weir_source::Include;
+use weir_source::{Include, Snapshot};
 
 use super::failure::{Failure, Step};
-use super::{Fetcher, GitRun};
+use super::{Fetcher, GitRun, location};
 use crate::sources::Unavailable;
 
 #[derive(Default)]
@@ -60,19 +60,22 @@ impl Fetcher {
                 }
             };
             let snapshot = self.sources.open(&offer, spec.timeout.0).await;
-            includes.parts.push(Include {
-                snapshot: snapshot.map_err(|error| {
-                    Step::Include.fails("NoArtifact", format!("{no_artifact}: {error}"))
-                })?,
-                from_path: include.from_path.clone().unwrap_or_default(),
-                to_path: include
-                    .to_path
-                    .clone()
-                    .filter(|path| !path.is_empty())
-                    .unwrap_or_else(|| name.clone()),
-            });
-            includes.artifacts.push(offer.artifact);
+            let snapshot = snapshot.map_err(|error| {
+                Step::Include.fails("NoArtifact", format!("{no_artifact}: {error}"))
+            })?;
+            includes.parts.push(part(include, snapshot));
+            includes.artifacts.push(location::redacted(offer.artifact));
         }
         Ok(Some(includes))
+    }
+}
+
+/// What `include` takes from the files of the source that it names.
+pub(super) fn part(include: &weir_api::Include, snapshot: Snapshot) -> Include {
+    let to_path = include.to_path.clone().filter(|path| !path.is_empty());
+    Include {
+        snapshot,
+        from_path: include.from_path.clone().unwrap_or_default(),
+        to_path: to_path.unwrap_or_else(|| include.repository.name.clone()),
     }
 }

@@ -2,14 +2,16 @@
 
 mod failure;
 mod includes;
+mod location;
 mod request;
+mod restore;
 mod storage;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use weir_api::{GitRepository, GitRepositorySpec, GitRepositoryStatus};
+use weir_api::{Artifact, GitRepository, GitRepositorySpec, GitRepositoryStatus};
 use weir_engine::blocking;
 use weir_source::{Checkout, Selection};
 
@@ -135,6 +137,15 @@ impl Reconciler for Fetcher {
         run.observe_generation();
     }
 
+    async fn recover(
+        &self,
+        run: &mut GitRun<'_>,
+        spec: &GitRepositorySpec,
+        shelf: &mut Shelf,
+    ) -> Next {
+        self.restore(run, spec, shelf).await
+    }
+
     /// Even an empty shelf tells the Kustomizations that there is nothing more to wait for.
     fn conclude(&self, key: &Key, shelf: &Shelf) {
         self.storage.publish(key, Some(shelf.clone()));
@@ -193,12 +204,12 @@ impl Fetcher {
             .store(
                 &run.key,
                 shelf,
-                &checkout,
+                checkout.revision(),
                 snapshot,
                 run.status.artifact.as_ref(),
             )
             .await;
-        stored.map_err(|error| Step::Store.fails("ArchiveOperationFailed", error))?;
+        stored.map_err(Failure::unstored)?;
 
         run.status.included_artifacts = includes.artifacts;
         run.status.observed_ignore.clone_from(&spec.ignore);
@@ -244,11 +255,13 @@ impl Fetcher {
     }
 }
 
-async fn announce(run: &mut GitRun<'_>, shelf: &Shelf, checkout: &Checkout, was_failing: bool) {
-    let Some(artifact) = shelf.current().map(|stored| &stored.artifact) else {
-        return;
-    };
-    let previous = run.status.artifact.replace(artifact.clone());
+/// The hash at the end of a revision such as `main@sha1:<hash>`.
+fn commit_of(revision: &str) -> &str {
+    revision.rsplit([':', '/']).next().unwrap_or(revision)
+}
+
+/// Returns the artifact that the status named before.
+fn mark_stored(run: &mut GitRun<'_>, artifact: &Artifact) -> Option<Artifact> {
     let message = format!("stored artifact for revision '{}'", artifact.revision);
     ABNORMAL
         .iter()
@@ -256,6 +269,14 @@ async fn announce(run: &mut GitRun<'_>, shelf: &Shelf, checkout: &Checkout, was_
     run.conditions()
         .set(IN_STORAGE, Truth::True, SUCCEEDED, &message);
     run.succeed(SUCCEEDED, &message);
+    run.status.artifact.replace(artifact.clone())
+}
+
+async fn announce(run: &mut GitRun<'_>, shelf: &Shelf, checkout: &Checkout, was_failing: bool) {
+    let Some(artifact) = shelf.current().map(|stored| &stored.artifact) else {
+        return;
+    };
+    let previous = mark_stored(run, artifact);
 
     run.event_metadata.extend([
         (

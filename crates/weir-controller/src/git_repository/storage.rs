@@ -15,8 +15,9 @@ use axum::routing::get;
 use futures::stream;
 use weir_api::Artifact;
 use weir_engine::blocking;
-use weir_source::{Checkout, Snapshot};
+use weir_source::Snapshot;
 
+use super::{commit_of, location};
 use crate::Config;
 use crate::board::{Board, Key, Subscription};
 use crate::conditions::now;
@@ -85,16 +86,15 @@ impl Storage {
     }
 
     /// Puts the snapshot first on the shelf, unless it is there already. `announced` is what the
-    /// source's status says, whose time is kept if the tarball comes out the same.
+    /// source's status says, whose time and path are kept if the tarball comes out the same.
     pub(crate) async fn store(
         &self,
         key: &Key,
         shelf: &mut Shelf,
-        checkout: &Checkout,
+        revision: &str,
         snapshot: Snapshot,
         announced: Option<&Artifact>,
     ) -> Result<(), StorageError> {
-        let revision = checkout.revision().to_owned();
         let unchanged = shelf.0.first_mut().filter(|stored| {
             stored.artifact.revision == revision && stored.snapshot.id() == snapshot.id()
         });
@@ -110,13 +110,16 @@ impl Storage {
                 Ok::<_, StorageError>((tarball, written))
             })
             .await?;
-            let path = format!("gitrepository/{key}/{}.tar.gz", checkout.commit());
             let same =
                 announced.filter(|old| old.digest == written.digest && old.revision == revision);
+            let path = match same.filter(|old| location::is_secret_path(key, &old.path)) {
+                Some(old) => old.path.clone(),
+                None => location::new_path(key, commit_of(revision))?,
+            };
             let artifact = Artifact {
                 url: format!("http://{}/{path}", self.address),
                 path,
-                revision,
+                revision: revision.to_owned(),
                 last_update_time: same.map_or_else(now, |old| old.last_update_time.clone()),
                 digest: written.digest,
                 size: written.size.try_into().ok(),
@@ -164,7 +167,7 @@ async fn download(
     let stored = shelf
         .0
         .iter()
-        .find(|stored| stored.artifact.path == path)
+        .find(|stored| location::is_same_path(&stored.artifact.path, &path))
         .ok_or(StatusCode::NOT_FOUND)?
         .clone();
     let headers = [
