@@ -1,5 +1,7 @@
 //! Decrypting a file: a generator's input, a patch, or a value of a Secret.
 
+use std::sync::Mutex;
+
 use weir_yaml::FileId;
 
 use crate::cipher::{Cipher, Plain};
@@ -11,6 +13,11 @@ const MOST_BYTES: usize = 5 << 20;
 /// Each value needs one of these signs, and an encrypted one has nine. Read, it takes hundreds of bytes.
 const SIGNS: &[u8] = b",:[{?\n";
 const MOST_SIGNS: usize = 500_000;
+/// A file with this many takes about as much memory as a small build.
+const MANY_SIGNS: usize = 10_000;
+
+/// No budget counts a decryption, so the large ones of all builds take turns.
+static TURN: Mutex<()> = Mutex::new(());
 
 impl Keys {
     /// The plaintext of a file, or `None` if it is not a SOPS document of this format.
@@ -32,9 +39,11 @@ impl Keys {
             return Ok(None);
         };
         let signs = text.bytes().filter(|byte| SIGNS.contains(byte));
-        if content.len() > MOST_BYTES || signs.count() + text.matches("- ").count() > MOST_SIGNS {
+        let signs = signs.count() + text.matches("- ").count();
+        if content.len() > MOST_BYTES || signs > MOST_SIGNS {
             return Err(Problem::TooLarge.into());
         }
+        let _turn = (signs > MANY_SIGNS).then(|| TURN.lock());
         let mut documents = input.read(&text)?;
         let sections = documents.iter_mut().map(|items| input.take_metadata(items));
         // Every document of a file has the same section.
