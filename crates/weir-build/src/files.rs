@@ -295,10 +295,7 @@ impl<'a> Files<'a> {
         let checkout = known.map_or_else(|| self.inputs.checkout(&repository), Ok);
         let checkout = checkout
             .map_err(|error| Cause::Unreadable(remote::redacted(&repository.url), error).at(at))?;
-        let earlier = lock(&self.checkouts).insert(repository.clone(), checkout.clone());
-        if earlier.is_none() {
-            self.meter.spend(checkout.files.index_bytes(), at)?;
-        }
+        lock(&self.checkouts).insert(repository.clone(), checkout.clone());
         self.record(Read::Repository(
             repository.clone(),
             checkout.revision.clone(),

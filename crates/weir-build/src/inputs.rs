@@ -26,11 +26,6 @@ pub trait Inputs: Send + Sync {
         None
     }
 
-    /// The memory that these inputs take. That of a remote base counts against the build.
-    fn index_bytes(&self) -> usize {
-        0
-    }
-
     /// The files and directories in a directory, by their own names, in any order, without links.
     fn list(&self, path: &str) -> Result<Vec<Entry>, InputError>;
 

@@ -25,7 +25,7 @@ pub struct Shared {
     capacity: usize,
     cache: Mutex<Cache>,
     /// What counts against [`Limits::memory_bytes`](crate::Limits::memory_bytes).
-    pub(crate) spent: AtomicUsize,
+    pub(crate) spent: Arc<AtomicUsize>,
 }
 
 struct Cache {
@@ -77,8 +77,13 @@ impl Shared {
         Self {
             capacity: cache_bytes,
             cache: Mutex::new(Cache { entries, bytes: 0 }),
-            spent: 0.into(),
+            spent: Arc::default(),
         }
+    }
+
+    /// Counts the memory of builds in `spent`, so that they share the limit with other work.
+    pub fn counting_in(self, spent: Arc<AtomicUsize>) -> Self {
+        Self { spent, ..self }
     }
 
     /// The estimated bytes in the cache.

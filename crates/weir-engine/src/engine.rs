@@ -56,8 +56,8 @@ impl Engine {
     pub fn new(client: Client, cache: Arc<Cache>, settings: Settings) -> Self {
         Self {
             local: Cluster::new(client),
+            shared: Arc::new(weir_build::Shared::default().counting_in(cache.held_memory())),
             cache,
-            shared: Arc::default(),
             lanes: Lanes::default(),
             room: Semaphore::new(room_in_mib(&settings)),
             settings,

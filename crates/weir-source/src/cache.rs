@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::artifact::{self, Digest};
 use crate::folder::Folder;
-use crate::git::{self, BaseState, Job, SourceState};
+use crate::git::{BaseState, Bases, Job, SourceState};
+use crate::memory::{Account, Budget};
 use crate::net::{Deadline, Download};
 use crate::slots::Slots;
 use crate::{Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, lock};
@@ -18,34 +20,57 @@ use crate::{Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, lo
 pub struct Cache {
     folder: Arc<Folder>,
     limits: Limits,
-    sources: Mutex<HashMap<String, Arc<Mutex<SourceState>>>>,
+    budget: Arc<Budget>,
+    delta_bases: Arc<Bases>,
+    sources: Mutex<HashMap<String, Arc<Source>>>,
     bases: Slots<BaseState>,
     /// For each source, newest first, by digest and URL.
     artifacts: Slots<Vec<(String, Snapshot)>>,
 }
 
+struct Source {
+    account: Account,
+    state: Mutex<SourceState>,
+}
+
 impl Cache {
     /// Starts an empty cache in a new folder under `root`, which other processes may share.
     pub fn open(root: &Path, limits: Limits) -> Result<Self> {
-        git::library::limit(limits);
         let folder = Folder::create(root)
             .map_err(|error| Error::storage(format_args!("{}: {error}", root.display())))?;
         Ok(Self {
             folder,
             limits,
+            budget: Budget::new(limits.memory_bytes),
+            delta_bases: Arc::default(),
             sources: Mutex::default(),
             bases: Slots::default(),
             artifacts: Slots::default(),
         })
     }
 
+    /// The estimated bytes that count against [`Limits::memory_bytes`]. Other work shares the
+    /// budget by counting its own memory here.
+    pub fn held_memory(&self) -> Arc<AtomicUsize> {
+        self.budget.held.clone()
+    }
+
     /// Asks the remote for its refs, and fetches the source's commit unless `key` already has it.
     ///
     /// Keys share nothing, and a key starts afresh when its URL or one of its Secrets changes.
     pub fn fetch(&self, key: &str, source: &GitSource) -> Result<Checkout> {
-        let job = self.job(source.timeout);
-        let state = lock(&self.sources).entry(key.into()).or_default().clone();
-        lock(&state).fetch(source, &job)
+        let new = || {
+            Arc::new(Source {
+                account: self.budget.account(),
+                state: Mutex::default(),
+            })
+        };
+        let known = lock(&self.sources)
+            .entry(key.into())
+            .or_insert_with(new)
+            .clone();
+        let job = self.job(source.timeout, known.account.clone());
+        lock(&known.state).fetch(source, &job)
     }
 
     /// Drops what is kept for `key`. Its disk space is freed when its last snapshot goes.
@@ -58,16 +83,18 @@ impl Cache {
     /// A commit hash is fetched once. Any other ref is resolved again, by one request for all the
     /// callers that are waiting.
     pub fn remote_base(&self, base: &RemoteBase) -> Result<Snapshot> {
-        let job = self.job(base.timeout);
+        let job = self.job(base.timeout, self.budget.account());
         let fetch = |state: &mut BaseState| state.fetch(base, &job);
         self.bases.with(&base.cache_key(), self.limits, fetch)
     }
 
     /// One file over HTTP(S). Nothing is cached.
     pub fn get(&self, url: &str, timeout: Duration) -> Result<Vec<u8>> {
-        let mut content = Vec::new();
+        let (mut content, mut room) = (Vec::new(), self.budget.account().loan());
         let download = Download::new(url, Deadline::after(timeout))?;
         download.run("file", self.limits.file_bytes, |chunk| {
+            // A vector doubles as it grows.
+            room.grow(2 * chunk.len() as u64)?;
             content.extend_from_slice(chunk);
             Ok(())
         })?;
@@ -94,7 +121,9 @@ impl Cache {
             }
             // A run that set out before this one was announced still asks for the one before.
             kept.truncate(1);
-            let snapshot = artifact::download(&download, &digest, &self.folder, self.limits)?;
+            let account = self.budget.account();
+            let snapshot =
+                artifact::download(&download, &digest, &self.folder, self.limits, &account)?;
             kept.insert(0, (name.clone(), snapshot.clone()));
             Ok(snapshot)
         })
@@ -106,8 +135,15 @@ impl Cache {
         self.artifacts.peek(key, |kept| find_artifact(kept, &name))
     }
 
-    fn job(&self, timeout: Duration) -> Job {
-        Job::new(self.folder.clone(), self.limits, Deadline::after(timeout))
+    fn job(&self, timeout: Duration, account: Account) -> Job {
+        Job {
+            folder: self.folder.clone(),
+            limits: self.limits,
+            deadline: Deadline::after(timeout),
+            account,
+            bases: self.delta_bases.clone(),
+            downloaded: Arc::default(),
+        }
     }
 }
 

@@ -43,6 +43,8 @@ pub enum ErrorKind {
     DigestMismatch,
     /// A size limit was passed.
     TooLarge,
+    /// Other sources and builds hold the memory that it needs.
+    Crowded,
     /// A path or link leaves the snapshot or loops, or names the wrong kind of entry.
     InvalidPath,
     /// An include cannot be placed.
@@ -127,7 +129,6 @@ impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         use git2::ErrorClass::{Filesystem, Os, Repository};
         match error.class() {
-            _ if let Some(excess) = crate::git::library::excess(&error) => excess,
             Os | Filesystem | Repository => Self::storage(error.message()),
             _ => Self::new(ErrorKind::InvalidData, error.message()),
         }

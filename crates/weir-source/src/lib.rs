@@ -8,6 +8,7 @@ mod cache;
 mod error;
 mod folder;
 mod git;
+mod memory;
 mod net;
 mod signature;
 mod slots;
@@ -33,6 +34,8 @@ pub struct Limits {
     pub file_bytes: u64,
     /// The largest snapshot, and the most that is downloaded for one.
     pub snapshot_bytes: u64,
+    /// The memory of all fetches, downloads and indexes of one [`Cache`], by an estimate.
+    pub memory_bytes: usize,
 }
 
 impl Default for Limits {
@@ -40,6 +43,7 @@ impl Default for Limits {
         Self {
             file_bytes: 64 << 20,
             snapshot_bytes: 1 << 30,
+            memory_bytes: 512 << 20,
         }
     }
 }

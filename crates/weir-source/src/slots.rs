@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use crate::{ErrorKind, Limits, Snapshot, lock};
+use crate::{Error, ErrorKind, Limits, Snapshot, lock};
 
 /// Each slot may hold open files.
 const MOST_SLOTS: f64 = 128.0;
@@ -40,11 +40,10 @@ impl<T: Default> Slots<T> {
     ) -> crate::Result<Snapshot> {
         let value = lock(&self.state).touch(key).value.clone();
         let mut result = fill(&mut lock(&value));
-        if result
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::Storage)
-        {
-            // What fills the disk may be only what is kept here.
+        let is_full =
+            |error: &Error| matches!(error.kind(), ErrorKind::Storage | ErrorKind::Crowded);
+        if result.as_ref().is_err_and(is_full) {
+            // What fills the disk or the memory may be only what is kept here.
             lock(&self.state).evict(key, 0.0);
             *lock(&value) = T::default();
             result = fill(&mut lock(&value));
@@ -91,7 +90,6 @@ impl<T: Default> State<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Error;
 
     #[test]
     fn a_full_disk_is_tried_again_with_all_else_dropped() {

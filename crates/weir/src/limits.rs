@@ -30,7 +30,7 @@ pub(crate) struct LimitArgs {
     /// The most objects in one build
     #[arg(long, value_name = "OBJECTS", default_value_t = weir_build::Limits::default().objects)]
     max_objects: usize,
-    /// The most memory that builds hold together, by weir's estimate
+    /// The most memory that builds and sources hold together, by weir's estimate
     #[arg(long, value_name = "BYTES", default_value_t = weir_build::Limits::default().memory_bytes)]
     max_build_memory: usize,
 }
@@ -68,6 +68,7 @@ impl LimitArgs {
         weir_source::Limits {
             file_bytes: self.file.max_file_bytes as u64,
             snapshot_bytes: self.max_snapshot_bytes,
+            memory_bytes: self.max_build_memory,
         }
     }
 }

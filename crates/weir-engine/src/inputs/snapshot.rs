@@ -36,10 +36,6 @@ impl Inputs for SnapshotFiles {
         self.0.size(path)?.try_into().ok()
     }
 
-    fn index_bytes(&self) -> usize {
-        self.0.index_bytes()
-    }
-
     fn list(&self, path: &str) -> Result<Vec<Entry>, InputError> {
         Ok(self
             .0

@@ -11,6 +11,7 @@ pub use write::Tarball;
 
 use crate::error::fault;
 use crate::folder::Folder;
+use crate::memory::Account;
 use crate::net::Download;
 use crate::{Error, Limits, Result, Snapshot};
 
@@ -20,6 +21,7 @@ pub(crate) fn download(
     expected: &Digest,
     folder: &Folder,
     limits: Limits,
+    account: &Account,
 ) -> Result<Snapshot> {
     let mut tarball = folder.spool()?;
     let mut hasher = expected.hasher();
@@ -35,6 +37,6 @@ pub(crate) fn download(
         ));
     }
     tarball.rewind().map_err(Error::storage)?;
-    read::unpack(tarball, folder.spool()?, limits)
+    read::unpack(tarball, folder.spool()?, limits, account)
         .map_err(|error| error.context("failed to extract archive"))
 }

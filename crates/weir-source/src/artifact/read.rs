@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::{self, BufWriter, Read, Write};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
 use crate::error::fault;
+use crate::memory::{Account, Loan};
 use crate::snapshot::tree::{self, Dir, Entries, File, Node, Origin, Place};
 use crate::{ContentId, Error, Limits, Result, Snapshot};
 
@@ -16,11 +18,14 @@ use crate::{ContentId, Error, Limits, Result, Snapshot};
 const MOST_HEADER_BYTES: u64 = 64 << 10;
 /// While it is being filled, a folder takes ten times the memory of a file.
 const MOST_FOLDERS: u64 = 100_000;
+/// A folder among its siblings, in a B-tree that has room for eleven from the start.
+const DRAFT_BYTES: u64 = 11 * size_of::<(Box<str>, Draft)>() as u64;
 
 pub(super) fn unpack(
     tarball: std::fs::File,
     spool: std::fs::File,
     limits: Limits,
+    account: &Account,
 ) -> Result<Snapshot> {
     let allowance = Cell::new(MOST_HEADER_BYTES);
     let mut archive = tar::Archive::new(Rationed {
@@ -29,7 +34,7 @@ pub(super) fn unpack(
     });
     let spool = Arc::new(spool);
     let mut output = BufWriter::new(&*spool);
-    let mut root = Draft::default();
+    let mut root = Draft::new("", account)?;
     let (mut offset, mut names, mut folders) = (0_u64, 0_u64, 0);
     for (index, entry) in archive.entries().map_err(invalid)?.enumerate() {
         let mut entry = entry.map_err(invalid)?;
@@ -109,13 +114,21 @@ fn copy(entry: &mut impl Read, size: u64, output: &mut impl Write) -> Result<Con
 }
 
 /// A folder that is still being filled.
-#[derive(Default)]
 struct Draft {
     folders: BTreeMap<Box<str>, Draft>,
     files: Entries,
+    memory: Loan,
 }
 
 impl Draft {
+    fn new(name: &str, account: &Account) -> Result<Self> {
+        Ok(Self {
+            folders: BTreeMap::new(),
+            files: Entries::new(account),
+            memory: account.borrow(DRAFT_BYTES + name.len() as u64)?,
+        })
+    }
+
     /// Adds a file, or a folder if there is none, and counts each new folder in `folders`.
     fn insert(&mut self, path: &str, file: Option<File>, folders: &mut u64) -> Result<()> {
         let names = path.split('/').filter(|name| !matches!(*name, "" | "."));
@@ -138,24 +151,29 @@ impl Draft {
         };
         let mut folder = self;
         for name in names {
-            if folder.files.contains_key(name) {
+            if folder.files.contains(name) {
                 return Err(clash());
             }
-            *folders += u64::from(!folder.folders.contains_key(name));
-            folder = folder.folders.entry(name.into()).or_default();
+            folder = match folder.folders.entry(name.into()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    *folders += 1;
+                    new.insert(Self::new(name, folder.memory.account())?)
+                }
+            };
         }
         if let Some((name, file)) = file {
             if folder.folders.contains_key(name) {
                 return Err(clash());
             }
-            folder.files.insert(name.into(), Node::File(file));
+            folder.files.insert(name, Node::File(file))?;
         }
         Ok(())
     }
 
     fn finish(mut self) -> Result<Arc<Dir>> {
         for (name, folder) in self.folders {
-            self.files.insert(name, Node::Dir(folder.finish()?));
+            self.files.insert(&name, Node::Dir(folder.finish()?))?;
         }
         Dir::new(self.files, Origin::Other)
     }

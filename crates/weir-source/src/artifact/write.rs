@@ -49,7 +49,7 @@ impl Snapshot {
                 Node::File(file) => {
                     let mode = if file.executable { 0o700 } else { 0o600 };
                     let content = self.read_file(&path, file)?;
-                    append(tar, &path, EntryType::Regular, mode, &content)?;
+                    append(tar, &path, EntryType::Regular, mode, &content.bytes)?;
                 }
                 Node::Dir(dir) => {
                     append(tar, &path, EntryType::Directory, 0o750, &[])?;

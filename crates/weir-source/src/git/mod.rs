@@ -1,8 +1,10 @@
 //! Fetching from Git.
 
-pub(crate) mod library;
+mod commit;
 mod mirror;
 mod objects;
+mod pack;
+mod packet;
 mod reference;
 mod remote_base;
 mod semver;
@@ -14,8 +16,9 @@ mod work_tree;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-pub(crate) use mirror::{Commit, Signed};
+pub(crate) use commit::{Commit, Signed};
 pub(crate) use objects::Objects;
+pub(crate) use pack::Bases;
 pub use reference::Reference;
 pub(crate) use remote_base::BaseState;
 pub use remote_base::RemoteBase;
@@ -25,24 +28,16 @@ pub use work_tree::WorkTree;
 
 use crate::Limits;
 use crate::folder::Folder;
+use crate::memory::Account;
 use crate::net::Deadline;
 
 /// What one fetch may spend, submodules and retries included.
 #[derive(Clone)]
 pub(crate) struct Job {
-    folder: Arc<Folder>,
-    limits: Limits,
-    deadline: Deadline,
-    downloaded: Arc<AtomicU64>,
-}
-
-impl Job {
-    pub(crate) fn new(folder: Arc<Folder>, limits: Limits, deadline: Deadline) -> Self {
-        Self {
-            folder,
-            limits,
-            deadline,
-            downloaded: Arc::default(),
-        }
-    }
+    pub(crate) folder: Arc<Folder>,
+    pub(crate) limits: Limits,
+    pub(crate) deadline: Deadline,
+    pub(crate) account: Account,
+    pub(crate) bases: Arc<Bases>,
+    pub(crate) downloaded: Arc<AtomicU64>,
 }

@@ -92,6 +92,16 @@ impl Want {
         matches!(self, Self::Commit { .. })
     }
 
+    /// Whether a fetch may need to know of this ref.
+    pub(super) fn concerns(&self, offered: &Advertised) -> bool {
+        match self {
+            Self::Commit { id, .. } => offered.id == *id || is_branch_or_tag(&offered.name),
+            Self::Ref(name) => offered.name == *name,
+            Self::Highest(_) => offered.name.starts_with("refs/tags/"),
+            Self::Short(name) => offered.name.ends_with(name),
+        }
+    }
+
     /// One target, or the tags that share the highest version. Commit time settles those.
     pub(super) fn select(&self, refs: &[Advertised]) -> Result<Vec<Target>> {
         if refs.is_empty() {
@@ -167,13 +177,21 @@ fn highest<'a>(range: &Range, refs: &'a [Advertised]) -> Vec<&'a Advertised> {
     tied.map(|(_, offered)| *offered).collect()
 }
 
+fn is_branch_or_tag(name: &str) -> bool {
+    name.starts_with("refs/heads/") || name.starts_with("refs/tags/")
+}
+
+pub(super) fn branches_and_tags(refs: &[Advertised]) -> Vec<Oid> {
+    let refs = refs.iter().filter(|its| !its.name.ends_with(PEELED));
+    let refs = refs.filter(|its| is_branch_or_tag(&its.name));
+    refs.map(|its| its.id).collect()
+}
+
 impl Target {
-    /// Any server hands out a ref, so a hash is asked for by the name of a ref that points to it.
-    pub(super) fn refspec(&self, refs: &[Advertised]) -> String {
-        let pointing = || refs.iter().find(|offered| offered.id == self.id);
-        let pointing =
-            || pointing().map(|offered| offered.name.trim_end_matches(PEELED).to_owned());
-        let name = self.name.clone().or_else(pointing);
-        name.unwrap_or_else(|| self.id.to_string())
+    /// The id of a ref that leads to it. Any server hands that out.
+    pub(super) fn offered_as(&self, refs: &[Advertised]) -> Option<Oid> {
+        let pointing = refs.iter().find(|offered| offered.id == self.id)?;
+        let name = pointing.name.trim_end_matches(PEELED);
+        Some(refs.iter().find(|offered| offered.name == name)?.id)
     }
 }

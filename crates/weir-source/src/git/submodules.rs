@@ -13,8 +13,9 @@ use crate::{Kind, Limits, Result, Snapshot};
 const FILE_NAME: &str = ".gitmodules";
 /// As in Flux.
 const MOST_NESTING: usize = 10;
-/// Parsed, the file takes many times its size.
 const MOST_FILE_BYTES: u64 = 1 << 20;
+/// Parsed, the file takes up to this many times its size.
+const PARSED_SIZE: u64 = 64;
 
 /// The mirrors of one source's submodules, by their URLs.
 #[derive(Default)]
@@ -73,6 +74,7 @@ impl Filler<'_> {
             ..self.job.limits
         };
         let file = Snapshot::new(tree.clone(), limits).read(FILE_NAME)?;
+        let _parsed = self.job.account.borrow(PARSED_SIZE * file.len() as u64)?;
         for module in parse(&crate::text(&file)) {
             let path = clamped(&module.path);
             if let Some(Node::Dir(dir)) = tree.find(&path)

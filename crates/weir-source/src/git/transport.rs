@@ -1,44 +1,32 @@
-//! Lets libgit2 speak Git's protocol over a connection of ours.
-//!
-//! libgit2 sees one made-up URL, so no credential, proxy or `insteadOf` rule passes through it.
+//! A conversation with `git-upload-pack`, in the first version of its protocol, which all servers
+//! speak. weir has at most one commit to offer, so a download takes one request.
 
-use std::cell::RefCell;
-use std::io;
+use std::io::Write;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, LazyLock, Mutex};
 
-use bytes::Bytes;
-use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
-use git2::{AutotagOption, Direction, FetchOptions, Oid, Remote, RemoteCallbacks, Repository};
+use git2::Oid;
 
 use super::Job;
-use crate::net::{Endpoint, Wire};
-use crate::{Error, Result, lock};
+use super::packet::{FLUSH, Packet, Packets, frame, malformed};
+use super::reference::full_hash;
+use crate::error::fault;
+use crate::memory::Loan;
+use crate::net::Endpoint;
+use crate::{Error, ErrorKind, Result};
 
-const SCHEME: &str = "weir";
-/// Enough for about a million refs, all of which libgit2 holds in memory.
+/// Enough for about a million refs.
 const MOST_LISTING_BYTES: u64 = 64 << 20;
-
-thread_local! {
-    /// The factory is global and takes no argument, but runs on the thread that connects.
-    static CONNECTING: RefCell<Option<Stream>> = const { RefCell::new(None) };
-}
-
-static REGISTERED: LazyLock<Result<()>> = LazyLock::new(|| {
-    // Snapshots keep their own index, so libgit2's cache of objects would only take memory.
-    git2::opts::enable_caching(false);
-    let factory = |remote: &Remote| {
-        let stream = CONNECTING.take();
-        let stream = stream.ok_or_else(|| git2::Error::from_str("no connection"))?;
-        let stateless = lock(&stream.0).wire.is_stateless();
-        Transport::smart(remote, stateless, stream)
-    };
-    #[allow(unsafe_code)]
-    // SAFETY: this must not race with another registration or with the making of a transport.
-    // It runs once, and `Session::open`, which makes all transports, waits for it.
-    let outcome = unsafe { git2::transport::register(SCHEME, factory) };
-    Ok(outcome?)
-});
+/// What a ref takes beside its name: in the list, parsed as a version, and in a request.
+const REF_BYTES: u64 = 320;
+/// Of each group, the first that the server offers is asked for. Azure DevOps insists on the first.
+const CAPABILITIES: [&[&str]; 6] = [
+    &["multi_ack_detailed", "multi_ack"],
+    &["side-band-64k", "side-band"],
+    &["thin-pack"],
+    &["ofs-delta"],
+    &["shallow"],
+    &["no-progress"],
+];
 
 /// A name that the remote offers. An annotated tag appears again, as `<name>^{}`, with its commit.
 pub(super) struct Advertised {
@@ -46,168 +34,169 @@ pub(super) struct Advertised {
     pub(super) id: Oid,
 }
 
-/// One conversation: a listing, and then at most one download.
-pub(super) struct Session<'repo> {
-    remote: Remote<'repo>,
-    stream: Stream,
+/// A listing, and then at most one download.
+pub(super) struct Session {
+    /// Those that were of interest, and the first. So it is empty only if the repository is.
+    pub(super) refs: Vec<Advertised>,
+    capabilities: String,
+    packets: Packets,
+    has_asked: bool,
+    job: Job,
+    memory: Loan,
 }
 
-impl<'repo> Session<'repo> {
+impl Session {
     pub(super) fn open(
-        repository: &'repo Repository,
         endpoint: &Endpoint,
+        is_of_interest: impl Fn(&Advertised) -> bool,
         job: &Job,
     ) -> Result<Self> {
-        REGISTERED.clone()?;
-        let stream = Stream(Arc::new(Mutex::new(Connection {
-            wire: endpoint.connect(job.deadline)?,
-            job: job.clone(),
-            listed: Some(0),
-            unread: Bytes::new(),
-            failure: None,
-        })));
-        let mut remote = repository.remote_anonymous(&format!("{SCHEME}://remote"))?;
-        CONNECTING.set(Some(stream.clone()));
-        let connected = remote.connect(Direction::Fetch);
-        CONNECTING.set(None);
-        connected.map_err(|error| stream.explain(error))?;
-        lock(&stream.0).listed = None;
-        Ok(Self { remote, stream })
-    }
-
-    pub(super) fn refs(&self) -> Result<Vec<Advertised>> {
-        let advertised = |head: &git2::RemoteHead| Advertised {
-            name: head.name().to_owned(),
-            id: head.oid(),
+        let mut left = MOST_LISTING_BYTES;
+        let count = move |bytes| {
+            let too_large = || Error::too_large("the list of refs", "listing", MOST_LISTING_BYTES);
+            left = left.checked_sub(bytes).ok_or_else(too_large)?;
+            Ok(())
         };
-        Ok(self.remote.list()?.iter().map(advertised).collect())
+        let mut session = Self {
+            refs: Vec::new(),
+            capabilities: String::new(),
+            packets: Packets::new(endpoint.connect(job.deadline)?, job, count),
+            has_asked: false,
+            job: job.clone(),
+            memory: job.account.loan(),
+        };
+        session.list(is_of_interest).map(|()| session)
     }
 
-    /// Stores a pack with these refs or hashes, and with their history unless `shallow`.
-    pub(super) fn download(mut self, wanted: &[String], shallow: bool) -> Result<()> {
-        // Resolving a pack's deltas reads nothing from the network, and can take long.
-        let deadline = lock(&self.stream.0).job.deadline;
-        let mut callbacks = RemoteCallbacks::new();
-        callbacks.transfer_progress(|_| deadline.check().is_ok());
-        let mut options = FetchOptions::new();
-        options.remote_callbacks(callbacks);
-        options
-            .depth(shallow.into())
-            .download_tags(AutotagOption::None);
-        let outcome = self.remote.download(wanted, Some(&mut options));
-        outcome.map_err(|error| self.stream.explain(error))
-    }
-}
-
-struct Connection {
-    wire: Wire,
-    job: Job,
-    /// While the refs are being read, how many bytes have come.
-    listed: Option<u64>,
-    unread: Bytes,
-    /// libgit2 carries only text, so the typed error waits here.
-    failure: Option<Error>,
-}
-
-impl Connection {
-    fn receive(&mut self) -> Result<Bytes> {
-        let chunk = self.job.deadline.run(self.wire.read())?.unwrap_or_default();
-        let size = chunk.len() as u64;
-        let limit = self.job.limits.snapshot_bytes;
-        if let Some(listed) = &mut self.listed {
-            *listed += size;
-            if *listed > MOST_LISTING_BYTES {
-                return Err(Error::too_large(
-                    "the list of refs",
-                    "listing",
-                    MOST_LISTING_BYTES,
-                ));
-            }
-        } else if self.job.downloaded.fetch_add(size, Ordering::Relaxed) + size > limit {
-            return Err(Error::too_large("the download", "snapshot", limit));
-        }
-        Ok(chunk)
-    }
-
-    /// Git allows any bytes in a ref's name, but `git2` panics on a name that is not UTF-8.
-    fn receive_refs(&mut self) -> Result<Bytes> {
-        let mut raw = self.receive()?.to_vec();
-        while raw.last().is_some_and(|byte| !byte.is_ascii()) {
-            match self.receive()? {
-                more if more.is_empty() => break,
-                more => raw.extend_from_slice(&more),
-            }
-        }
-        let mut text = Vec::with_capacity(raw.len());
-        for chunk in raw.utf8_chunks() {
-            text.extend_from_slice(chunk.valid().as_bytes());
-            text.extend(chunk.invalid().iter().map(|_| b'?'));
-        }
-        Ok(text.into())
-    }
-
-    fn fail(&mut self, error: Error) -> io::Error {
-        io::Error::other(self.failure.get_or_insert(error).clone())
-    }
-}
-
-#[derive(Clone)]
-struct Stream(Arc<Mutex<Connection>>);
-
-impl Stream {
-    fn explain(&self, error: git2::Error) -> Error {
-        let mut connection = lock(&self.0);
-        let late = connection.job.deadline.check().err();
-        connection
-            .failure
-            .take()
-            .or(late)
-            .unwrap_or_else(|| error.into())
-    }
-}
-
-impl SmartSubtransport for Stream {
-    fn action(
-        &self,
-        _url: &str,
-        service: Service,
-    ) -> std::result::Result<Box<dyn SmartSubtransportStream>, git2::Error> {
-        if service == Service::UploadPack {
-            lock(&self.0).unread.clear();
-        }
-        Ok(Box::new(self.clone()))
-    }
-
-    fn close(&self) -> std::result::Result<(), git2::Error> {
-        Ok(())
-    }
-}
-
-impl io::Read for Stream {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut connection = lock(&self.0);
-        if connection.unread.is_empty() {
-            let received = match connection.listed {
-                Some(_) => connection.receive_refs(),
-                None => connection.receive(),
+    fn list(&mut self, is_of_interest: impl Fn(&Advertised) -> bool) -> Result<()> {
+        let mut in_preamble = false;
+        loop {
+            let line = match self.packets.next()?.ok_or_else(broken_off)? {
+                Packet::Line(line) => line,
+                Packet::Flush if std::mem::take(&mut in_preamble) => continue,
+                Packet::Flush => return Ok(()),
+                Packet::Pack => return Err(malformed()),
             };
-            connection.unread = received.map_err(|error| connection.fail(error))?;
+            let line = String::from_utf8_lossy(&line);
+            let line = line.trim_end_matches('\n');
+            let (line, capabilities) = line.split_once('\0').unwrap_or((line, ""));
+            if self.capabilities.is_empty() {
+                capabilities.clone_into(&mut self.capabilities);
+            }
+            in_preamble = line.starts_with('#');
+            let offered = match line.split_once(' ').ok_or_else(malformed)? {
+                ("ERR", complaint) => return Err(fault!(Refused, "the server said: {complaint}")),
+                ("#" | "version" | "shallow", _) | (_, "capabilities^{}") => continue,
+                (id, _) if id.len() == 64 => {
+                    return Err(fault!(
+                        InvalidData,
+                        "SHA-256 repositories are not supported"
+                    ));
+                }
+                (id, name) => Advertised {
+                    id: full_hash(id).ok_or_else(malformed)?,
+                    name: name.to_owned(),
+                },
+            };
+            if self.refs.is_empty() || is_of_interest(&offered) {
+                self.memory
+                    .grow(REF_BYTES + 2 * offered.name.len() as u64)?;
+                self.refs.push(offered);
+            }
         }
-        let length = buffer.len().min(connection.unread.len());
-        buffer[..length].copy_from_slice(&connection.unread.split_to(length));
-        Ok(length)
+    }
+
+    /// Writes a pack with these objects, and with their history unless `shallow`. The server leaves
+    /// out what the commit `known` has too.
+    pub(super) fn download(
+        &mut self,
+        wanted: &[Oid],
+        known: Option<Oid>,
+        shallow: bool,
+        mut pack: impl Write,
+    ) -> Result<()> {
+        let request = self.request(wanted, known, shallow);
+        let (downloaded, limit) = (self.job.downloaded.clone(), self.job.limits.snapshot_bytes);
+        let count = move |bytes| match downloaded.fetch_add(bytes, Ordering::Relaxed) + bytes {
+            all if all > limit => Err(Error::too_large("the download", "snapshot", limit)),
+            _ => Ok(()),
+        };
+        self.has_asked = true;
+        self.packets.ask(&request, count)?;
+
+        let mut write = |bytes: &[u8]| pack.write_all(bytes).map_err(Error::storage);
+        let mut has_begun = false;
+        loop {
+            match self.packets.next()? {
+                None if has_begun => return Err(broken_off()),
+                None => return Err(fault!(InvalidData, "the server sent no pack")),
+                Some(Packet::Flush) if has_begun => return Ok(()),
+                Some(Packet::Line(line)) => match &*line {
+                    [1, part @ ..] => {
+                        has_begun = true;
+                        write(part)?;
+                    }
+                    [3, complaint @ ..] | [b'E', b'R', b'R', b' ', complaint @ ..] => {
+                        let complaint = String::from_utf8_lossy(complaint);
+                        return Err(fault!(InvalidData, "the server said: {complaint}"));
+                    }
+                    // Progress, acknowledgements and the edge of the history.
+                    _ => {}
+                },
+                Some(Packet::Flush) => {}
+                Some(Packet::Pack) => break,
+            }
+        }
+        // Only the end of the connection ends it. If that came early, indexing will tell.
+        loop {
+            match self.packets.raw() {
+                Ok(Some(part)) => write(&part)?,
+                Err(error)
+                    if !matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Refused) =>
+                {
+                    return Err(error);
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Whether it may hand out an object that no ref points to.
+    pub(super) fn serves_hashes(&self) -> bool {
+        self.offers("allow-reachable-sha1-in-want") || self.offers("allow-tip-sha1-in-want")
+    }
+
+    fn offers(&self, capability: &str) -> bool {
+        self.capabilities.split(' ').any(|its| its == capability)
+    }
+
+    fn request(&self, wanted: &[Oid], known: Option<Oid>, shallow: bool) -> String {
+        let chosen = CAPABILITIES.iter();
+        let chosen = chosen.filter_map(|group| group.iter().find(|name| self.offers(name)));
+        let mut chosen: String = chosen.flat_map(|name| [" ", name]).collect();
+        let mut request = String::new();
+        for id in wanted {
+            request += &frame(&format!("want {id}{}", std::mem::take(&mut chosen)));
+        }
+        if self.offers("shallow") {
+            request.extend(known.map(|id| frame(&format!("shallow {id}"))));
+            request.extend(shallow.then(|| frame("deepen 1")));
+        }
+        request += FLUSH;
+        request.extend(known.map(|id| frame(&format!("have {id}"))));
+        request + &frame("done")
     }
 }
 
-impl io::Write for Stream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let connection = &mut *lock(&self.0);
-        let written = connection.job.deadline.run(connection.wire.write(bytes));
-        written.map_err(|error| connection.fail(error))?;
-        Ok(bytes.len())
+impl Drop for Session {
+    /// A server that is not told that nothing is wanted logs an error.
+    fn drop(&mut self) {
+        if !self.has_asked && !self.packets.wire.is_stateless() {
+            let _ = self.packets.ask(FLUSH, |_| Ok(()));
+        }
     }
+}
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+fn broken_off() -> Error {
+    fault!(Unreachable, "the server's answer broke off")
 }

@@ -6,14 +6,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use git2::{ErrorCode, Object, Repository, StatusOptions, StatusShow};
 
 use super::reference::Want;
 use super::transport::Advertised;
-use super::{Objects, Reference, library, objects};
+use super::{Objects, Reference, objects};
 use crate::error::fault;
-use crate::net::Address;
+use crate::memory::Account;
+use crate::net::{Address, Deadline};
 use crate::snapshot::tree::{self, Dir, Entries, File, Node, Origin, Place};
 use crate::{ContentId, Error, Limits, Result, Snapshot};
 
@@ -102,10 +104,10 @@ impl WorkTree {
     /// What a commit of everything would hold. A file is read only when it is asked for, so unlike
     /// other snapshots this one sees a later edit.
     pub fn files(&self, limits: Limits) -> Result<Snapshot> {
-        library::limit(limits);
         let mut walk = Walk {
             ignored: self.ignored()?,
             entries: 0,
+            account: Account::alone(limits),
         };
         Ok(Snapshot::new(walk.folder(&self.root, 0)?, limits))
     }
@@ -113,7 +115,6 @@ impl WorkTree {
     /// The root as a revision has it, which is named as `git rev-parse` takes it. As for `git diff`,
     /// `a...b` is the merge base, and a side that is left out is `HEAD`.
     pub fn revision(&self, name: &str, limits: Limits) -> Result<Snapshot> {
-        library::limit(limits);
         let repository = self.repository.as_ref().ok_or_else(|| {
             fault!(
                 NotFound,
@@ -137,7 +138,6 @@ impl WorkTree {
 
     /// The root at the commit that a GitRepository would pick from this clone, if it has one.
     pub fn at_reference(&self, reference: &Reference, limits: Limits) -> Result<Option<Snapshot>> {
-        library::limit(limits);
         let (want, Some(repository)) = (reference.want()?, &self.repository) else {
             return Ok(None);
         };
@@ -187,10 +187,11 @@ impl WorkTree {
             prefix if prefix.as_os_str().is_empty() => Some(tree.id()),
             prefix => tree.get_path(prefix).ok().map(|entry| entry.id()),
         };
-        let objects = Objects::open(repository.commondir(), None)?;
+        let account = Account::alone(limits);
+        let objects = Objects::local(repository, account.clone())?;
         let root = match id {
-            Some(id) => objects::index(repository, &objects, id, None)?,
-            None => Dir::new(Entries::new(), Origin::Other)?,
+            Some(id) => objects::index(&objects, id, None, Deadline::after(Duration::MAX))?,
+            None => Dir::new(Entries::new(&account), Origin::Other)?,
         };
         Ok(Snapshot::new(root, limits))
     }
@@ -223,6 +224,7 @@ impl WorkTree {
 struct Walk {
     ignored: HashSet<PathBuf>,
     entries: u64,
+    account: Account,
 }
 
 impl Walk {
@@ -230,7 +232,7 @@ impl Walk {
         if depth > tree::MOST_DEPTH {
             return Err(tree::too_deep());
         }
-        let mut entries = Entries::new();
+        let mut entries = Entries::new(&self.account);
         for entry in folder.read_dir().map_err(unreadable(folder))? {
             let entry = entry.map_err(unreadable(folder))?;
             let (name, path) = (entry.file_name(), entry.path());
@@ -255,7 +257,7 @@ impl Walk {
                 kind if kind.is_file() => Node::File(file(path, &metadata)),
                 _ => continue,
             };
-            entries.insert(name.to_string_lossy().into(), node);
+            entries.insert(&name.to_string_lossy(), node)?;
         }
         Dir::new(entries, Origin::Other)
     }

@@ -8,7 +8,7 @@ use reqwest::header::{ACCEPT, CONTENT_LENGTH, HeaderValue};
 use reqwest::{Client, Method};
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::smart_http::below;
@@ -27,6 +27,13 @@ struct Api<'a> {
     client: &'a Client,
     base: Url,
     jwt: HeaderValue,
+}
+
+/// All that is read of an answer. A whole tree of JSON could take a hundred times its text.
+#[derive(serde::Deserialize)]
+struct Answer {
+    id: Option<u64>,
+    token: Option<String>,
 }
 
 /// A token that is good for an hour.
@@ -65,17 +72,20 @@ impl Api<'_> {
         }
         let found =
             found.map_err(|error| error.context(format_args!("installation for '{owner}'")))?;
-        (found["id"].as_u64()).ok_or_else(|| fault!(InvalidData, "the installation has no id"))
+        found
+            .id
+            .ok_or_else(|| fault!(InvalidData, "the installation has no id"))
     }
 
     async fn token(&self, installation: u64) -> Result<String> {
         let path = format!("app/installations/{installation}/access_tokens");
         let answer = self.call(Method::POST, &path).await?;
-        let token = answer["token"].as_str().map(str::to_owned);
-        token.ok_or_else(|| fault!(InvalidData, "the answer holds no token"))
+        answer
+            .token
+            .ok_or_else(|| fault!(InvalidData, "the answer holds no token"))
     }
 
-    async fn call(&self, method: Method, path: &str) -> Result<Value> {
+    async fn call(&self, method: Method, path: &str) -> Result<Answer> {
         let request = (self.client.request(method, below(&self.base, path)))
             .header(ACCEPT, "application/vnd.github+json")
             .header(CONTENT_LENGTH, 0);
@@ -85,7 +95,7 @@ impl Api<'_> {
             body.extend_from_slice(chunk);
             Ok(())
         };
-        http::read_body(response, ("API response", 8 << 20), collect).await?;
+        http::read_body(response, ("API response", 1 << 20), collect).await?;
         serde_json::from_slice(&body).map_err(|_| fault!(InvalidData, "the answer is not JSON"))
     }
 }

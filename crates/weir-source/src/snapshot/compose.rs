@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::tree::{Dir, Entries, File, MOST_DEPTH, Node, Origin, Place, clamped, too_deep};
 use super::{ContentId, Snapshot};
 use crate::error::fault;
+use crate::memory::Account;
 use crate::{Limits, Result};
 
 /// What a composed snapshot has at one path.
@@ -40,13 +41,13 @@ impl Snapshot {
             }
         }
         leaves.sort_by(|(a, _), (b, _)| a.cmp(b));
-        Self::new(folder(&leaves, 0)?, limits).within_limit()
+        Self::new(folder(&leaves, 0, &Account::alone(limits))?, limits).within_limit()
     }
 }
 
 /// `leaves` are sorted, and share their first `depth` names.
-fn folder(leaves: &[(Vec<&str>, Node)], depth: usize) -> Result<Arc<Dir>> {
-    let mut entries = Entries::new();
+fn folder(leaves: &[(Vec<&str>, Node)], depth: usize, account: &Account) -> Result<Arc<Dir>> {
+    let mut entries = Entries::new(account);
     for group in leaves.chunk_by(|(a, _), (b, _)| a[depth] == b[depth]) {
         let (names, node) = &group[0];
         let node = match (names.len() == depth + 1, group.len()) {
@@ -55,9 +56,9 @@ fn folder(leaves: &[(Vec<&str>, Node)], depth: usize) -> Result<Arc<Dir>> {
                 let path = names.join("/");
                 return Err(fault!(InvalidPath, "'{path}' is both a file and a folder"));
             }
-            (false, _) => Node::Dir(folder(group, depth + 1)?),
+            (false, _) => Node::Dir(folder(group, depth + 1, account)?),
         };
-        entries.insert(names[depth].into(), node);
+        entries.insert(names[depth], node)?;
     }
     Dir::new(entries, Origin::Other)
 }

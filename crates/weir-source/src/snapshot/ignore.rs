@@ -12,6 +12,7 @@ use globset::{Glob, GlobSet};
 use super::tree::{Dir, Node};
 use super::{Kind, Snapshot};
 use crate::error::fault;
+use crate::memory::Loan;
 use crate::{Error, Result};
 
 const FILE_NAME: &str = ".sourceignore";
@@ -21,13 +22,19 @@ const WITHOUT_OWN_PATTERNS: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.g
     codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml";
 /// All patterns together. Compiled, they take many times their size.
 const MOST_BYTES: u64 = 1 << 20;
+/// What one name of a pattern takes: compiled, and at each level of folders on the way down.
+const STEP_BYTES: u64 = 3 << 10;
+/// A name with a wildcard may become a regular expression of its own.
+const WILDCARD_BYTES: u64 = 32 << 10;
+const CHARACTER_BYTES: u64 = 128;
 
 /// The user's patterns.
-#[derive(Default)]
 struct Patterns {
     /// Each line, after the folder (empty, or ending in `/`) that it applies under.
     lines: Vec<(String, String)>,
     bytes: u64,
+    /// For the [`Matcher`] that they become.
+    memory: Loan,
 }
 
 /// One name of a pattern. A pattern's steps follow each other, and later patterns come later.
@@ -55,7 +62,11 @@ struct Matcher<'a> {
 
 /// The snapshot's tree without what its `.sourceignore` files, and then `extra`, exclude.
 pub(super) fn apply(snapshot: &Snapshot, extra: &str) -> Result<Arc<Dir>> {
-    let mut own = Patterns::default();
+    let mut own = Patterns {
+        lines: Vec::new(),
+        bytes: 0,
+        memory: snapshot.root().account().loan(),
+    };
     own.collect(snapshot, snapshot.root(), "")?;
     own.add("", extra)?;
     let defaults = WITHOUT_OWN_PATTERNS
@@ -70,7 +81,11 @@ impl Patterns {
     fn collect(&mut self, snapshot: &Snapshot, dir: &Dir, folder: &str) -> Result<()> {
         if dir.get(FILE_NAME).is_some() {
             let path = format!("{folder}{FILE_NAME}");
-            if snapshot.kind(&path) == Ok(Some(Kind::File)) {
+            if let Some(size) = snapshot.size(&path) {
+                // UTF-16 takes twice the bytes.
+                if size > 2 * MOST_BYTES {
+                    return Err(too_long());
+                }
                 self.add(folder, &crate::text(&snapshot.read(&path)?))?;
             }
         }
@@ -83,17 +98,29 @@ impl Patterns {
     }
 
     fn add(&mut self, folder: &str, text: &str) -> Result<()> {
+        let bytes = |line: &str| (folder.len() + line.len() + 1) as u64;
+        self.bytes += text.lines().map(bytes).sum::<u64>();
+        if self.bytes > MOST_BYTES {
+            return Err(too_long());
+        }
         for line in text.lines() {
-            self.bytes += (folder.len() + line.len() + 1) as u64;
-            if self.bytes > MOST_BYTES {
-                return Err(Error::too_large("the ignore list", "pattern", MOST_BYTES));
-            }
             if !line.starts_with('#') && !line.trim().is_empty() {
+                self.memory.grow(line.split('/').map(cost).sum())?;
                 self.lines.push((folder.to_owned(), line.to_owned()));
             }
         }
         Ok(())
     }
+}
+
+fn too_long() -> Error {
+    Error::too_large("the ignore list", "pattern", MOST_BYTES)
+}
+
+fn cost(name: &str) -> u64 {
+    let is_plain = !name.contains(['*', '?', '[']);
+    let fixed = if is_plain { STEP_BYTES } else { WILDCARD_BYTES };
+    fixed + CHARACTER_BYTES * name.len() as u64
 }
 
 /// `None` for a pattern that can match nothing, such as a malformed one.

@@ -13,6 +13,7 @@ pub use select::{Include, Selection};
 use tree::{Dir, File, Node};
 
 use crate::error::fault;
+use crate::memory::Loaded;
 use crate::{Error, Limits, Result};
 
 /// As many as Linux follows.
@@ -91,7 +92,7 @@ impl Snapshot {
     /// A file's bytes.
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
         match self.node(path)? {
-            Node::File(file) => self.read_file(path, &file),
+            Node::File(file) => Ok(self.read_file(path, &file)?.bytes),
             _ => Err(fault!(InvalidPath, "'{path}' is a folder")),
         }
     }
@@ -113,12 +114,6 @@ impl Snapshot {
         self.root.is_damaged()
     }
 
-    /// About how much memory its index takes.
-    pub fn index_bytes(&self) -> usize {
-        const ENTRY_BYTES: u64 = 128;
-        (self.root.total_entries * ENTRY_BYTES + self.root.total_names) as usize
-    }
-
     pub(crate) fn root(&self) -> &Arc<Dir> {
         &self.root
     }
@@ -136,12 +131,12 @@ impl Snapshot {
         Ok(self)
     }
 
-    pub(crate) fn read_file(&self, path: &str, file: &File) -> Result<Vec<u8>> {
+    pub(crate) fn read_file(&self, path: &str, file: &File) -> Result<Loaded> {
         let limit = self.limits.file_bytes;
         if file.size > limit {
             return Err(Error::too_large(format_args!("'{path}'"), "file", limit));
         }
-        file.read()
+        file.read(self.root.account())
     }
 
     fn node(&self, path: &str) -> Result<Node> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use git2::Oid;
 use ring::digest::{Context, SHA256};
@@ -10,6 +11,8 @@ use ring::digest::{Context, SHA256};
 use super::{ContentId, Kind};
 use crate::error::fault;
 use crate::git::Objects;
+use crate::memory::{Account, Loaded, Loan};
+use crate::net::Deadline;
 use crate::{Error, Result};
 
 /// The deepest nesting of folders. It keeps every walk well within a thread's stack.
@@ -18,6 +21,12 @@ pub(crate) const MOST_DEPTH: usize = 256;
 pub(crate) const MOST_ENTRIES: u64 = 1_000_000;
 /// The bytes of all names and link targets, which the index holds.
 pub(crate) const MOST_NAME_BYTES: u64 = 64 << 20;
+/// An entry in a folder, and what the allocator adds to its name.
+const ENTRY_BYTES: u64 = size_of::<(Box<str>, Node)>() as u64 + 16;
+/// A B-tree has room for this many entries from the start, and is half full after that.
+const FIRST_ENTRIES: u64 = 11;
+/// How long one read may take, which is mostly a wait for memory.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(crate) enum Node {
@@ -60,9 +69,40 @@ pub(crate) struct Dir {
     pub(crate) total_bytes: u64,
     pub(crate) total_names: u64,
     depth: usize,
+    memory: Loan,
 }
 
-pub(crate) type Entries = BTreeMap<Box<str>, Node>;
+/// What a folder will hold.
+pub(crate) struct Entries {
+    nodes: BTreeMap<Box<str>, Node>,
+    memory: Loan,
+}
+
+impl Entries {
+    pub(crate) fn new(account: &Account) -> Self {
+        Self {
+            nodes: BTreeMap::new(),
+            memory: account.loan(),
+        }
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.nodes.contains_key(name)
+    }
+
+    /// It replaces an entry of the same name.
+    pub(crate) fn insert(&mut self, name: &str, node: Node) -> Result<()> {
+        let slots = if self.nodes.is_empty() {
+            FIRST_ENTRIES
+        } else {
+            2
+        };
+        self.memory
+            .grow(slots * ENTRY_BYTES + node.text_bytes(name))?;
+        self.nodes.insert(name.into(), node);
+        Ok(())
+    }
+}
 
 impl Node {
     pub(crate) fn kind(&self) -> Kind {
@@ -70,6 +110,14 @@ impl Node {
             Self::File(_) => Kind::File,
             Self::Link(_) => Kind::Link,
             Self::Dir(_) => Kind::Directory,
+        }
+    }
+
+    /// Of its name, and of a link's target.
+    fn text_bytes(&self, name: &str) -> u64 {
+        match self {
+            Self::Link(target) => (name.len() + target.len()) as u64,
+            _ => name.len() as u64,
         }
     }
 
@@ -83,16 +131,26 @@ impl Node {
 }
 
 impl File {
-    pub(crate) fn read(&self) -> Result<Vec<u8>> {
+    pub(crate) fn read(&self, account: &Account) -> Result<Loaded> {
+        let deadline = Deadline::after(READ_TIMEOUT);
+        let load = |read: &dyn Fn() -> Result<Vec<u8>>| {
+            let _room = account.borrow_by(self.size, deadline)?;
+            read().map(|bytes| Loaded { bytes, _room })
+        };
         match &self.place {
-            Place::Git(objects) => objects.read(Oid::from_bytes(&self.id.0[..20])?),
-            Place::Disk(path) => std::fs::read(path).map_err(|error| fault!(Storage, "{error}")),
-            Place::Memory(bytes) => Ok(bytes.to_vec()),
-            Place::Spool(spool, offset) => {
+            Place::Git(objects) => {
+                let id = Oid::from_bytes(&self.id.0[..20])?;
+                Ok(objects.read(id, deadline)?.1)
+            }
+            Place::Disk(path) => {
+                load(&|| std::fs::read(path).map_err(|error| fault!(Storage, "{error}")))
+            }
+            Place::Memory(bytes) => load(&|| Ok(bytes.to_vec())),
+            Place::Spool(spool, offset) => load(&|| {
                 let mut content = vec![0; self.size as usize];
                 let read = spool.read_exact_at(&mut content, *offset);
                 read.map(|()| content).map_err(Error::storage)
-            }
+            }),
         }
     }
 }
@@ -146,6 +204,10 @@ impl Dir {
     }
 
     pub(crate) fn new(entries: Entries, origin: Origin) -> Result<Arc<Self>> {
+        let Entries {
+            nodes: entries,
+            memory: draft,
+        } = entries;
         let (mut total_entries, mut total_bytes, mut depth) = (entries.len() as u64, 0_u64, 0);
         let id = ContentId::of("folder", |hash| {
             for (name, node) in &entries {
@@ -155,12 +217,15 @@ impl Dir {
                 hash.update(&node.id().0);
             }
         });
-        let mut total_names = 0;
-        for (name, node) in &entries {
-            total_names += name.len() as u64;
+        let own_names: u64 = entries
+            .iter()
+            .map(|(name, node)| node.text_bytes(name))
+            .sum();
+        let mut total_names = own_names;
+        for node in entries.values() {
             match node {
                 Node::File(file) => total_bytes = total_bytes.saturating_add(file.size),
-                Node::Link(target) => total_names += target.len() as u64,
+                Node::Link(_) => {}
                 Node::Dir(dir) => {
                     total_entries += dir.total_entries;
                     total_names += dir.total_names;
@@ -178,7 +243,10 @@ impl Dir {
         if depth > MOST_DEPTH {
             return Err(too_deep());
         }
+        // An allocator rounds a long name up by as much as a quarter.
+        let bytes = entries.len() as u64 * ENTRY_BYTES + own_names + own_names / 4;
         Ok(Arc::new(Self {
+            memory: draft.account().keep(2 * size_of::<Self>() as u64 + bytes)?,
             entries: entries.into_iter().collect(),
             id,
             origin,
@@ -187,6 +255,11 @@ impl Dir {
             total_names,
             depth,
         }))
+    }
+
+    /// Whose memory it takes.
+    pub(crate) fn account(&self) -> &Account {
+        self.memory.account()
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
@@ -217,10 +290,14 @@ impl Dir {
             _ if rest.is_empty() => node,
             Some(Node::Dir(dir)) => Node::Dir(dir.graft(rest, node)?),
             Some(_) => return Err(fault!(InvalidPath, "'{name}' is not a folder")),
-            None => Node::Dir(Self::new(Entries::new(), Origin::Other)?.graft(rest, node)?),
+            None => Node::Dir(
+                Self::new(Entries::new(self.account()), Origin::Other)?.graft(rest, node)?,
+            ),
         };
-        let mut entries: Entries = self.entries.iter().cloned().collect();
-        entries.insert(name.into(), node);
+        let mut entries = Entries::new(self.account());
+        for (name, node) in self.entries().chain([(name, &node)]) {
+            entries.insert(name, node.clone())?;
+        }
         Self::new(entries, Origin::Other)
     }
 
@@ -229,16 +306,21 @@ impl Dir {
         self: &Arc<Self>,
         mut map: impl FnMut(&str, &Node) -> Result<Option<Node>>,
     ) -> Result<Arc<Self>> {
-        let mut entries = Entries::new();
+        let mut entries = Entries::new(self.account());
+        let mut is_changed = false;
         for (name, node) in self.entries() {
-            entries.extend(map(name, node)?.map(|node| (name.into(), node)));
+            let mapped = map(name, node)?;
+            is_changed |= mapped
+                .as_ref()
+                .is_none_or(|mapped| mapped.id() != node.id());
+            if let Some(mapped) = mapped {
+                entries.insert(name, mapped)?;
+            }
         }
-        let copy = Self::new(entries, Origin::Other)?;
-        Ok(if copy.id == self.id {
-            self.clone()
-        } else {
-            copy
-        })
+        match is_changed {
+            true => Self::new(entries, Origin::Other),
+            false => Ok(self.clone()),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -306,5 +307,41 @@ fn a_few_deep_paths_cannot_fill_the_index() -> Result<()> {
         TooLarge,
         "more folders than the limit of 100000"
     );
+    Ok(())
+}
+
+#[test]
+fn a_download_shares_the_memory_budget_and_its_errors_hide_its_path() -> Result<()> {
+    let (root, server) = (tempfile::tempdir()?, FileServer::start()?);
+    let limits = Limits {
+        memory_bytes: 1 << 20,
+        ..Limits::default()
+    };
+    let cache = Cache::open(root.path(), limits)?;
+    let (bed, mut tarball) = (crate::Bed::new()?, Vec::new());
+    for n in 0..200 {
+        bed.repo.write(&n.to_string(), "")?;
+    }
+    bed.repo.commit("Files")?;
+    let digest = bed.snapshot()?.write_tarball(&mut tarball)?.digest;
+    let url = server.put("secret.tar.gz", tarball)?;
+    let timeout = Duration::from_secs(60);
+
+    // As builds would.
+    cache.held_memory().fetch_add(1 << 20, Ordering::Relaxed);
+    let download = |url: &str| cache.artifact("app", url, &digest, timeout);
+    assert_fails!(download(&url), Crowded, "more memory than the limit");
+    let file = server.put("file", [0; 10_000])?;
+    assert_fails!(
+        cache.get(&file, timeout),
+        Crowded,
+        "more memory than the limit"
+    );
+    cache.held_memory().fetch_sub(1 << 20, Ordering::Relaxed);
+    download(&url)?;
+    assert!(crate::limits::held(&cache) > 200 * 100);
+
+    let error = assert_fails!(download(&format!("{url}.absent")), NotFound, "127.0.0.1");
+    assert!(!error.to_string().contains("secret"));
     Ok(())
 }

@@ -119,7 +119,7 @@ fn a_damaged_cache_is_rebuilt() -> Result<()> {
     let damages: [fn(&Path) -> std::io::Result<()>; 4] = [
         |pack| std::fs::remove_file(pack),
         |pack| std::fs::remove_file(pack).and_then(|()| std::fs::write(pack, "PACK")),
-        |pack| std::fs::write(pack.ancestors().nth(3).unwrap().join("config"), "[broken"),
+        |pack| std::fs::write(pack, ""),
         |pack| std::fs::remove_dir_all(pack.ancestors().nth(4).unwrap()),
     ];
     let bed = Bed::new()?;
@@ -259,6 +259,7 @@ fn size_limits_are_named() -> Result<()> {
     let limits = Limits {
         file_bytes: 1000,
         snapshot_bytes: 20_000,
+        ..Limits::default()
     };
     bed.cache = Cache::open(bed.root.path(), limits)?;
     bed.repo

@@ -1,12 +1,13 @@
 //! Small repositories that would take much memory.
 
-use std::io::Write;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use flate2::{Compression, write::ZlibEncoder};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use weir_e2e::process;
+use weir_source::{Cache, Limits, Selection};
 
+use crate::packs::{number, packed};
 use crate::{Bed, assert_fails};
 
 /// Runs `git` in the repository that is served, so that no push repacks what it makes.
@@ -26,20 +27,18 @@ fn publish(bed: &Bed, listing: &str) -> Result<()> {
     git(bed, &format!("update-ref refs/heads/main {commit}"), "").map(drop)
 }
 
-/// A number in the form of Git's packs: seven bits to a byte, the low ones first.
-fn number(value: usize) -> Vec<u8> {
-    match value {
-        0..128 => vec![value as u8],
-        _ => [vec![value as u8 | 128], number(value >> 7)].concat(),
-    }
+pub(crate) fn held(cache: &Cache) -> usize {
+    cache.held_memory().load(Ordering::Relaxed)
 }
 
-fn packed(kind: u8, base: &[u8], content: &[u8]) -> Result<Vec<u8>> {
-    let first = 128 | kind << 4 | (content.len() & 15) as u8;
-    let header = [&[first], &number(content.len() >> 4)[..], base].concat();
-    let mut encoder = ZlibEncoder::new(header, Compression::fast());
-    encoder.write_all(content)?;
-    Ok(encoder.finish()?)
+fn with_memory(memory_bytes: usize) -> Result<Bed> {
+    let mut bed = Bed::new()?;
+    let limits = Limits {
+        memory_bytes,
+        ..Limits::default()
+    };
+    bed.cache = Cache::open(bed.root.path(), limits)?;
+    Ok(bed)
 }
 
 #[test]
@@ -103,5 +102,49 @@ fn names_and_links_cannot_fill_the_index() -> Result<()> {
         TooLarge,
         "'.gitmodules' is over the file size limit of 1 MiB"
     );
+    Ok(())
+}
+
+#[test]
+fn an_index_counts_for_as_long_as_anything_holds_it() -> Result<()> {
+    let bed = with_memory(4 << 20)?;
+    let blob = git(&bed, "hash-object -w --stdin", "")?;
+    let files = |count| String::from_iter((0..count).map(|n| format!("100644 blob {blob}\t{n}\n")));
+    publish(&bed, &files(11_000))?;
+    let fetch = |key| bed.cache.fetch(key, &bed.source());
+    let first = fetch("first")?.snapshot(&Selection::default())?;
+    bed.cache.forget("first");
+    assert_fails!(fetch("second"), Crowded, "the limit of 4194304 bytes");
+
+    publish(&bed, &files(10))?;
+    fetch("small")?;
+    publish(&bed, &files(11_000))?;
+    drop(first);
+    fetch("second")?;
+    for key in ["small", "second"] {
+        bed.cache.forget(key);
+    }
+    assert_eq!(held(&bed.cache), 0);
+    Ok(())
+}
+
+#[test]
+fn large_objects_take_turns_and_one_past_the_limit_is_refused() -> Result<()> {
+    let bed = with_memory(4 << 20)?;
+    let zeros = |bytes| git(&bed, "hash-object -w --stdin", vec![0; bytes]);
+    publish(&bed, &format!("100644 blob {}\ta\n", zeros(3 << 20)?))?;
+    let (cache, source) = (&bed.cache, &bed.source());
+    let archive = |key| {
+        let files = cache.fetch(key, source)?.snapshot(&Selection::default())?;
+        files.write_tarball(std::io::sink())
+    };
+    std::thread::scope(|scope| {
+        let all = ["a", "b", "c", "d"].map(|key| scope.spawn(move || archive(key)));
+        all.into_iter()
+            .try_for_each(|one| one.join().unwrap().map(drop))
+    })?;
+
+    publish(&bed, &format!("100644 blob {}\ta\n", zeros(5 << 20)?))?;
+    assert_fails!(bed.fetch(), TooLarge, "needs more memory than the limit");
     Ok(())
 }

@@ -5,6 +5,7 @@ mod contents;
 mod fetch;
 mod http;
 mod limits;
+mod packs;
 mod references;
 mod remote_bases;
 mod signatures;
