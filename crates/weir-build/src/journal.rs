@@ -74,7 +74,12 @@ impl Files<'_> {
         let is_data = ["data", "stringData"]
             .iter()
             .any(|section| path.trim_start_matches('.').starts_with(section));
-        if is_data && source.id().kind == "Secret" {
+        // A copy can be the source of another, which takes only a part of it.
+        let is_part_of_copy = || {
+            let copies = &lock(&self.log).copied_secrets;
+            value.text().len() >= 4 && copies.iter().any(|it| it.contains(value.text().as_str()))
+        };
+        if (is_data && source.id().kind == "Secret") || is_part_of_copy() {
             let values = value.entries().iter().map(|entry| &entry.value);
             let texts = values.chain([value]).map(|node| node.text().clone());
             lock(&self.log)

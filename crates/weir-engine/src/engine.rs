@@ -13,6 +13,7 @@ use weir_source::{Cache, SecretData};
 
 use crate::build::Lanes;
 use crate::digest::Digest;
+use crate::variables::Upstream;
 use crate::{Build, Coalescer, Settings};
 
 /// Why a Secret or ConfigMap cannot be read.
@@ -49,6 +50,8 @@ pub struct Engine {
     reads: Coalescer<ObjectRef, Result<Entries, ReadError>>,
     /// See [`assume`](Self::assume).
     pub(crate) assumed: Mutex<HashMap<ObjectRef, Value>>,
+    /// See [`assume_secret`](Self::assume_secret).
+    pub(crate) upstream: Mutex<Upstream>,
 }
 
 impl Engine {
@@ -64,6 +67,7 @@ impl Engine {
             remotes: Mutex::default(),
             reads: Coalescer::default(),
             assumed: Mutex::default(),
+            upstream: Mutex::default(),
         }
     }
 

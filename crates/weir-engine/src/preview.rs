@@ -1,13 +1,15 @@
 //! What a run would do, in a form that is fit to be shown.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use serde_json::Value;
-use weir_apply::{Action, Forecast, Guard, ObjectRef};
+use weir_apply::{Action, Forecast, Guard, Manifest, ObjectRef, Packed};
 
 use crate::former::Former;
+use crate::outline::Outline;
 use crate::redact::mask_secret_values;
-use crate::{Build, Engine, KustomizationRef, Unapproved, lock};
+use crate::{Build, Engine, Unapproved, lock};
 
 /// What the server keeps for itself, and changes with every write.
 const BOOKKEEPING: [&str; 5] = [
@@ -28,7 +30,8 @@ pub struct Preview {
     /// Those of the build and of the dry-runs.
     pub warnings: Vec<String>,
     build: Build,
-    former: Former,
+    /// Of the manifests in the build, by inventory id.
+    places: OnceLock<HashMap<String, usize>>,
 }
 
 impl Preview {
@@ -43,7 +46,7 @@ impl Preview {
             unapproved,
             warnings,
             build,
-            former: Former::default(),
+            places: OnceLock::new(),
         }
     }
 
@@ -70,44 +73,99 @@ impl Preview {
 
     /// Text that names objects, without the secret variables in it.
     pub fn name(&self, text: impl ToString) -> String {
-        self.build.0.variables.mask(&text.to_string())
+        self.build.mask_names(&text.to_string())
     }
 
-    /// Learns which secrets `writer`, a Kustomization as the cluster has it, may have put in the live objects.
-    pub async fn recall(&mut self, engine: &Engine, writer: KustomizationRef<'_>) {
-        self.former.add(engine, writer).await;
+    /// The objects of the inventory that the build lacks. An earlier build named them.
+    pub fn leaving(&self) -> impl Iterator<Item = &ObjectRef> {
+        let objects = self.forecasts.iter().map(|it| &it.change.object);
+        objects.filter(|object| self.manifest(object).is_none())
     }
 
-    /// An object before and after, fit to be shown once its writer is [recalled](Self::recall). One
-    /// that is made anew has no before.
-    pub fn states(&self, forecast: &Forecast) -> (Option<Value>, Option<Value>) {
-        let tidy = |mut state: Value| {
-            if let Some(fields) = state.as_object_mut() {
-                fields.remove("status");
-            }
-            if let Some(Value::Object(metadata)) = state.get_mut("metadata") {
-                metadata.retain(|field, _| !BOOKKEEPING.contains(&field.as_str()));
-            }
-            state
-        };
-        let before = forecast
-            .before
-            .clone()
-            .filter(|_| forecast.change.action != Action::Created);
-        let (mut before, Some(mut after)) = (before.map(tidy), forecast.after.clone().map(tidy))
-        else {
+    /// An object before and after, fit to be shown. One that is made anew has no before.
+    pub fn states(&self, forecast: &Forecast, former: &Former) -> (Option<Value>, Option<Value>) {
+        let live = (forecast.before.as_ref()).filter(|_| forecast.change.action != Action::Created);
+        let Some(mut after) = forecast.after.clone().map(tidy) else {
             return (None, None);
         };
+        let mut before = live.cloned().map(tidy);
         mask_secret_values(before.as_mut(), &mut after, &|_| false);
         let secrets = &self.build.0.secrets;
         if let Some(before) = &mut before {
-            self.former.hide(before, Some(&after), secrets);
+            let owned = live.and_then(Outline::of_managed_fields);
+            let manifest = self.manifest(&forecast.change.object).map(Packed::unpack);
+            let manifest = manifest.as_ref().map(Manifest::body);
+            former.hide([before, &mut after], owned.as_ref(), manifest, secrets);
         }
         for state in before.iter_mut().chain([&mut after]) {
             secrets.mask_values(state);
-            self.former.variables.mask_values(state);
         }
         (before, Some(after))
+    }
+
+    fn manifest(&self, object: &ObjectRef) -> Option<&Packed> {
+        let manifests = &self.build.0.manifests;
+        let places = self.places.get_or_init(|| {
+            let places = manifests.iter().enumerate();
+            let ids =
+                places.flat_map(|(at, it)| forms(it.object()).map(|it| (it.inventory_id(), at)));
+            ids.collect()
+        });
+        manifests.get(*places.get(&object.inventory_id())?)
+    }
+}
+
+/// kustomize gives a namespace to any kind that it does not know, and the server may take it away.
+fn forms(object: &ObjectRef) -> [ObjectRef; 2] {
+    let unscoped = ObjectRef {
+        namespace: String::new(),
+        ..object.clone()
+    };
+    [object.clone(), unscoped]
+}
+
+fn tidy(mut state: Value) -> Value {
+    if let Some(fields) = state.as_object_mut() {
+        fields.remove("status");
+    }
+    if let Some(Value::Object(metadata)) = state.get_mut("metadata") {
+        metadata.retain(|field, _| !BOOKKEEPING.contains(&field.as_str()));
+    }
+    state
+}
+
+impl Build {
+    /// Text that names objects, without the secret variables in it.
+    pub fn mask_names(&self, text: &str) -> String {
+        self.0.variables.mask(text)
+    }
+
+    /// The object that a line of a [`RolloutError`](crate::RolloutError) is about.
+    pub fn subject_of(&self, line: &str) -> Option<&ObjectRef> {
+        let subject = line.split(' ').next()?;
+        let is_named = |form: &ObjectRef| self.mask_names(&form.to_string()) == subject;
+        let mut objects = self.0.manifests.iter().map(Packed::object);
+        objects
+            .find(|object| subject.starts_with(&object.kind) && forms(object).iter().any(is_named))
+    }
+
+    /// That line, without what may be a secret of the live object.
+    pub fn mask_quotes(
+        &self,
+        line: &str,
+        object: &ObjectRef,
+        live: Value,
+        former: &Former,
+    ) -> String {
+        let packed = self.0.manifests.iter().find(|it| it.object() == object);
+        let manifest = packed
+            .map(|it| it.unpack().body().clone())
+            .unwrap_or_default();
+        let owned = Outline::of_managed_fields(&live);
+        let states = [&mut tidy(live), &mut manifest.clone()];
+        former
+            .hide(states, owned.as_ref(), Some(&manifest), &self.0.secrets)
+            .mask(line)
     }
 }
 

@@ -9,6 +9,8 @@ use serde_json::Value;
 use weir_yaml::Node;
 
 pub(crate) const MASK: &str = "***";
+/// kubectl keeps a whole copy of the object in this annotation.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// A shorter value, such as `1`, is part of too much other text.
 const SHORTEST_WORD: usize = 4;
 /// A shorter value, such as `valid`, is part of too many other words.
@@ -115,16 +117,28 @@ impl Secrets {
         masked != *value
     }
 
-    /// Whether one of them, however short and in whatever case, is part of a scalar.
-    pub(crate) fn are_part_of(&self, scalar: &Value) -> bool {
-        let text = text_of(scalar).to_lowercase();
-        self.0
-            .iter()
-            .any(|value| text.contains(&value.to_lowercase()))
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn contains(&self, value: &str) -> bool {
+        self.0.contains(value)
+    }
+
+    /// Those that are part of `text`, and too long to be so by chance.
+    pub(crate) fn found_in(&self, text: &str) -> Self {
+        let is_found = |value: &&String| value.len() >= SHORTEST_WORD && text.contains(*value);
+        Self(self.0.iter().filter(is_found).cloned().collect())
     }
 }
 
-fn text_of(scalar: &Value) -> String {
+/// Whether it is what [`mask_secret_values`] leaves of a value.
+pub(crate) fn is_mask(value: &Value) -> bool {
+    let rest = value.as_str().and_then(|text| text.strip_prefix(MASK));
+    matches!(rest, Some("" | " (before)" | " (after)"))
+}
+
+pub(crate) fn text_of(scalar: &Value) -> String {
     scalar
         .as_str()
         .map_or_else(|| scalar.to_string(), str::to_owned)
@@ -151,12 +165,10 @@ pub fn mask_secret_values(
     after: &mut Value,
     is_copy: &dyn Fn(&str) -> bool,
 ) {
-    // kubectl keeps a whole copy of the object in this.
-    const LAST_APPLIED: &str =
-        "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+    let copy = format!("/metadata/annotations/{}", LAST_APPLIED.replace('/', "~1"));
     let is_secret = after["kind"] == "Secret";
     let sections = ["/data", "/stringData"].into_iter().filter(|_| is_secret);
-    for pointer in sections.chain([LAST_APPLIED]) {
+    for pointer in sections.chain([copy.as_str()]) {
         hide(
             before
                 .as_mut()

@@ -2,15 +2,28 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
 use weir_api::{PostBuild, SubstituteKind};
 use weir_yaml::Node;
 
 use crate::redact::Secrets;
-use crate::{BuildError, Engine, ReadError};
+use crate::{Build, BuildError, Engine, KustomizationRef, ReadError, lock};
 
 /// The variables that came from Secrets.
 #[derive(Default, serde::Serialize)]
-pub(crate) struct SecretVariables(BTreeMap<String, String>);
+pub(crate) struct SecretVariables {
+    named: BTreeMap<String, String>,
+    /// What a parent substituted elsewhere in the spec.
+    #[serde(skip)]
+    in_spec: Secrets,
+}
+
+/// The secrets of builds that write the specs or the variables of others.
+#[derive(Default)]
+pub(crate) struct Upstream {
+    substituted: Secrets,
+    all: Secrets,
+}
 
 impl Engine {
     /// All the variables, and the secret ones among them.
@@ -48,20 +61,54 @@ impl Engine {
             }
             all.extend(entries);
         }
-        Ok((all, SecretVariables(secret)))
+        let upstream = lock(&self.upstream);
+        let given = all
+            .iter()
+            .chain(&post_build.substitute)
+            .filter(|(_, value)| {
+                upstream.all.contains(value) || !upstream.substituted.found_in(value).is_empty()
+            });
+        secret.extend(given.map(|(name, value)| (name.clone(), value.clone())));
+        let secret = SecretVariables {
+            named: secret,
+            in_spec: Secrets::default(),
+        };
+        Ok((all, secret))
+    }
+
+    /// From now on, a secret of `build` is one too in the spec or the variables of another.
+    pub fn assume_secret(&self, build: &Build) {
+        let mut upstream = lock(&self.upstream);
+        upstream.substituted.extend(&build.0.variables);
+        upstream.all.extend(&build.0.secrets);
+    }
+
+    /// Adds to `variables` what a parent has substituted in the fields that reach the objects.
+    pub(crate) fn inherit(&self, own: KustomizationRef<'_>, variables: &mut SecretVariables) {
+        let (upstream, spec) = (lock(&self.upstream), own.spec);
+        if !upstream.substituted.is_empty() {
+            let names = (
+                own.name(),
+                &spec.target_namespace,
+                &spec.name_prefix,
+                &spec.name_suffix,
+            );
+            let given = json!([names, spec.patches, spec.images, spec.common_metadata]);
+            variables.in_spec = upstream.substituted.found_in(&given.to_string());
+        }
     }
 }
 
 impl SecretVariables {
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.named.is_empty()
     }
 
     /// Their values, and all that a traced build made of them: an expression can slice a value or
     /// change its case, and YAML can then read a part of it as a comment.
     pub(crate) fn results(&self, build: &weir_build::Build) -> Secrets {
-        let mut secrets = Secrets::default();
-        self.0.values().for_each(|value| secrets.add(value));
+        let mut secrets = self.in_spec.clone();
+        self.named.values().for_each(|value| secrets.add(value));
         for object in &build.objects {
             if let Some([before, after]) = object
                 .history
@@ -100,7 +147,9 @@ impl SecretVariables {
     fn are_used_in(&self, text: &str) -> bool {
         text.split("${").skip(1).any(|expression| {
             let mut words = expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            words.next().is_some_and(|name| self.0.contains_key(name))
+            words
+                .next()
+                .is_some_and(|name| self.named.contains_key(name))
         })
     }
 }

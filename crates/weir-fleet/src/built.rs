@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use weir_build::{Object, Place};
+use weir_object::Identity;
 use weir_yaml::{Location, Node, Style};
 
 use crate::{Source, Variables, text};
@@ -38,11 +39,16 @@ impl Built {
         })
     }
 
-    /// Whether `text` holds a value that the build copied from a Secret.
+    /// Whether `text` holds a value that the build, or one that wrote its spec, copied from a Secret.
     pub fn has_copied_secret(&self, text: &str) -> bool {
-        self.build
-            .copied_secrets()
-            .any(|secret| text.contains(secret))
+        self.copied_secrets().any(|secret| text.contains(secret))
+    }
+
+    fn copied_secrets(&self) -> impl Iterator<Item = &str> {
+        let line = std::iter::successors(Some(self), |built| {
+            Some(built.context.declaration.as_ref()?.built())
+        });
+        line.flat_map(|built| built.build.copied_secrets())
     }
 
     /// The repository's file and line for a location in one of its nodes.
@@ -65,6 +71,21 @@ impl Declared {
     /// The object, with its history if the walk traced it.
     pub fn object(&self) -> &Object {
         &self.built.build.objects[self.index]
+    }
+
+    /// `Kind/namespace/name`, without what was copied into it from a Secret.
+    pub fn name(&self) -> String {
+        let id = self.object().identity();
+        let shown = |part| match self.built.has_copied_secret(part) {
+            true => "***",
+            false => part,
+        };
+        Identity {
+            namespace: shown(id.namespace),
+            name: shown(id.name),
+            ..id
+        }
+        .to_string()
     }
 
     /// Its content.

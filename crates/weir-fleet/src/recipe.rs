@@ -101,7 +101,10 @@ impl Recipe {
                             .substitute_from
                             .insert(name.clone(), value.clone());
                     }
-                    _ => drop(post_build.hidden.insert(name.clone())),
+                    _ => {
+                        post_build.substitute.remove(name);
+                        post_build.hidden.insert(name.clone());
+                    }
                 }
             }
             (post_build.allow_unset, post_build.keep_unset) = (true, true);

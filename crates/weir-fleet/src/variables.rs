@@ -57,9 +57,29 @@ impl Variables {
             let variable = Variable {
                 place: declaration.field(&["spec", "postBuild", "substitute", name]),
                 value: Some(value.clone()),
-                is_secret: false,
+                is_secret: declaration.built().has_copied_secret(value),
             };
             variables.defined.insert(name.clone(), variable);
+        }
+        variables
+    }
+
+    /// Only these, and those of the spec itself, have a value.
+    pub(crate) fn plain(kustomization: &Kustomization, known: &BTreeMap<String, String>) -> Self {
+        let mut variables = Self::default();
+        if let Some(post_build) = &kustomization.spec.post_build {
+            for (name, value) in known.iter().chain(&post_build.substitute) {
+                let variable = Variable {
+                    place: None,
+                    value: Some(value.clone()).filter(|value| !value.contains(CIPHERTEXT)),
+                    is_secret: false,
+                };
+                variables.defined.insert(name.clone(), variable);
+            }
+            let sources = post_build.substitute_from.iter();
+            variables
+                .absent
+                .extend(sources.map(|from| from.name.clone()));
         }
         variables
     }
@@ -78,7 +98,7 @@ impl Variables {
                 let variable = Variable {
                     place: holder.place_of(entry.value.at),
                     value: value.filter(|value| !value.contains(CIPHERTEXT)),
-                    is_secret,
+                    is_secret: is_secret || holder.built().has_copied_secret(written),
                 };
                 self.defined.insert(entry.key.text().to_string(), variable);
             }

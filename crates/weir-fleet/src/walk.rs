@@ -3,7 +3,7 @@
 //! A build can define the source or the variables of another, and even its own. So the walk goes
 //! in rounds: each reads what has been built so far, and builds whatever that has changed.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,7 +19,8 @@ use crate::crds::CrdFiles;
 use crate::recipe::Recipe;
 use crate::repository::Follows;
 use crate::{
-    Built, Catalog, Declared, Key, Kustomization, Repository, SpecFault, Unavailable, Variables,
+    Built, Catalog, Declared, Key, Kustomization, Repository, Source, SpecFault, Unavailable,
+    Variables,
 };
 
 /// A Kustomization can declare others of ever new names.
@@ -101,6 +102,33 @@ impl Outcome {
 }
 
 impl Member {
+    /// Builds a Kustomization alone, with no key. Of `substituteFrom` it has only `variables`.
+    pub fn without_secrets(
+        kustomization: &Kustomization,
+        source: Arc<Source>,
+        variables: &BTreeMap<String, String>,
+        options: &Options,
+    ) -> Self {
+        let limits = options.build.limits.yaml;
+        let crds = CrdFiles::new(source.files.clone(), options.crds.clone(), limits);
+        let recipe = Recipe {
+            context: Context {
+                source,
+                declaration: None,
+            },
+            kustomization: Some(kustomization.clone()),
+            path: kustomization.path(),
+            variables: Variables::plain(kustomization, variables),
+        };
+        Self {
+            key: Some(kustomization.key.clone()),
+            declaration: None,
+            outcome: recipe.build(options, &crds),
+            kustomization: recipe.kustomization,
+            follows: None,
+        }
+    }
+
     /// How a message names it.
     pub fn name(&self) -> String {
         self.key.as_ref().map_or("the folder".to_owned(), |key| {

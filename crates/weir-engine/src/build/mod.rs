@@ -110,6 +110,7 @@ impl Engine {
                 &variables,
             ))?);
         }
+        self.inherit(kustomization, &mut variables);
         let remotes = self
             .settings
             .remote_bases

@@ -19,6 +19,24 @@ pub(super) struct Section {
     pub(super) errors: Vec<String>,
 }
 
+impl Section {
+    /// Calls an object by another name, wherever it is named whole.
+    pub(super) fn rename(&mut self, name: &str, alias: &str) {
+        let changes = self.changes.iter_mut();
+        let texts = changes.flat_map(|it| it.remark.iter_mut().chain([&mut it.object]));
+        let texts = texts.chain(&mut self.notes).chain(&mut self.errors);
+        for text in texts.chain([&mut self.title]) {
+            let mut rest = text.split(name);
+            let mut renamed = rest.next().unwrap_or_default().to_owned();
+            for after in rest {
+                let goes_on = after.starts_with(|c: char| c.is_alphanumeric() || "-./".contains(c));
+                renamed.extend([if goes_on { name } else { alias }, after]);
+            }
+            *text = renamed;
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verb {
     Created,

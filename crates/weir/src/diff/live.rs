@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream};
-use weir_apply::{Action, Forecast, Guard, ObjectRef, Owner};
-use weir_engine::{Build, Claims, Engine, Member, Preview};
+use weir_apply::{Action, ApiError, Forecast, Guard, ObjectRef};
+use weir_engine::{Build, Claims, Engine, Former, Member, Preview};
 use weir_fleet::{Fleet, Key, Kustomization, Outcome, Source, Unavailable};
 use weir_source::Cache;
 
 use super::Args;
 use super::change::{Change, Section, Verb};
 use super::contents::Contents;
+use super::past::Past;
 use super::world::{Members, World};
 use crate::checkout::Checkout;
 use crate::report;
@@ -27,6 +28,8 @@ const CONCURRENT: usize = 4;
 #[derive(Default)]
 struct Outlook {
     preview: Option<Preview>,
+    /// The build, if the cluster would not take it.
+    refused: Option<Build>,
     /// Whether the controller would go on to do it.
     is_applied: bool,
     notes: Vec<String>,
@@ -52,10 +55,10 @@ pub(super) async fn compare(
             "no GitRepository has the URL of a remote, so {name} is taken to be this repository; see --source"
         ));
     }
-    let writers = live.kustomizations.clone();
+    let found = live.clone();
     let roots = roots(&checkout, &mut live)?;
     let cache = Cache::open(&std::env::temp_dir(), checkout.limits)?;
-    let engine = Arc::new(Engine::new(client, cache.into(), settings));
+    let engine = Arc::new(Engine::new(client.clone(), cache.into(), settings));
 
     let (mut world, mut scope) = (live.clone(), roots.clone());
     for _ in 0..MOST_ROUNDS {
@@ -79,41 +82,86 @@ pub(super) async fn compare(
         let may_recover = (&next.expected, &next.accounts) != (&world.expected, &world.accounts)
             && outlooks.values().any(|outlook| !outlook.errors.is_empty());
         if next.is_alike(&world) && reached == scope && !may_recover {
-            let contents = contents(&world, &outlooks);
-            let mut sections = Vec::new();
-            for (key, mut outlook) in outlooks
-                .into_iter()
-                .filter(|(key, _)| args.shows(Some(key)))
-            {
-                if let Some(preview) = &mut outlook.preview {
-                    for writer in authors(&key, preview)
-                        .iter()
-                        .filter_map(|key| writers.get(key))
-                    {
-                        preview.recall(&engine, writer.as_ref()).await;
-                    }
-                }
-                sections.push(outlook.section(&world.kustomizations[&key], &contents));
-            }
-            return Ok(sections);
+            let past = Past::new(&checkout, client, &found);
+            return Ok(sections(args, &engine, past, &world, &outlooks).await);
         }
         (world, scope) = (next, reached);
     }
     bail!("the Kustomizations keep changing one another's specs or variables")
 }
 
-/// Those that may have written the live objects that a preview shows: itself, and their present owners.
-fn authors(own: &Key, preview: &Preview) -> BTreeSet<Key> {
-    let mut authors = BTreeSet::new();
-    for live in preview
-        .changes()
-        .filter_map(|forecast| forecast.before.as_ref())
-    {
-        let owner = Owner::from_labels(|label| live["metadata"]["labels"][label].as_str());
-        authors.extend(owner.map(|owner| own.beside(Some(&owner.namespace), &owner.name)));
-        authors.insert(own.clone());
+async fn sections(
+    args: &Args,
+    engine: &Engine,
+    mut past: Past<'_>,
+    world: &World,
+    outlooks: &BTreeMap<Key, Outlook>,
+) -> Vec<Section> {
+    let contents = contents(world, outlooks);
+    let (mut sections, mut children) = (Vec::new(), Vec::new());
+    for (key, outlook) in outlooks {
+        let own = &world.kustomizations[key];
+        let mut aliases = Vec::new();
+        for object in outlook.preview.iter().flat_map(Preview::leaving) {
+            if let Some(alias) = past.alias(key, object).await {
+                aliases.push((object.to_string(), alias.to_string()));
+                if object.kind == "Kustomization" {
+                    let title =
+                        |it: &ObjectRef| format!("Kustomization {}/{}", it.namespace, it.name);
+                    children.push((title(object), title(&alias)));
+                }
+            }
+        }
+        if !args.shows(Some(key)) {
+            continue;
+        }
+        let mut section = outlook.section(own, &contents, &mut past).await;
+        if let Some(build) = &outlook.refused {
+            mask_quotes(&mut section.errors, engine, own, build, &mut past).await;
+        }
+        if !section.changes.is_empty() {
+            section.notes.extend(past.hint(key).await);
+        }
+        for (name, alias) in &aliases {
+            section.rename(name, alias);
+        }
+        sections.push(section);
     }
-    authors
+    for (title, alias) in &children {
+        (sections.iter_mut()).for_each(|section| section.rename(title, alias));
+    }
+    sections
+}
+
+/// The server may quote a live object when it refuses a change to it.
+async fn mask_quotes(
+    errors: &mut [String],
+    engine: &Engine,
+    own: &Kustomization,
+    build: &Build,
+    past: &mut Past<'_>,
+) {
+    let applier = engine.connect(own.as_ref()).await;
+    for line in errors {
+        let Some(object) = build.subject_of(line) else {
+            continue;
+        };
+        let live = match &applier {
+            Ok(applier) => match applier.cluster().get(object).await {
+                Err(ApiError::NoMatch { .. } | ApiError::NoNamespace) => Ok(None),
+                found => found.map_err(|error| error.to_string()),
+            },
+            Err(error) => Err(error.to_string()),
+        };
+        match live {
+            Ok(Some(live)) => {
+                let former = past.former(&own.key, object, &live).await;
+                *line = build.mask_quotes(line, object, live, &former);
+            }
+            Ok(None) => {}
+            Err(cause) => *line = build.mask_names(&format!("{object} cannot be read: {cause}")),
+        }
+    }
 }
 
 /// What all Kustomizations will declare. Where there is no preview, the inventory stands for it.
@@ -186,15 +234,8 @@ fn roots(checkout: &Checkout, live: &mut World) -> Result<BTreeSet<Key>> {
 }
 
 fn declared(checkout: &Checkout, live: &mut World, must_build: bool) -> Result<Vec<Key>> {
-    // A remote base is fetched by blocking calls.
-    let fleet = std::thread::scope(|threads| {
-        let (repository, folder, options) =
-            (&checkout.repository, &checkout.folder, &checkout.options);
-        threads
-            .spawn(move || Fleet::walk(repository, folder, options, &|_, _| {}))
-            .join()
-    });
-    let fleet = fleet.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    let (repository, folder, options) = (&checkout.repository, &checkout.folder, &checkout.options);
+    let fleet = super::off_the_runtime(|| Fleet::walk(repository, folder, options, &|_, _| {}));
     let mut keys = Vec::new();
     for top in fleet.members.iter().take(1) {
         if let (Outcome::Failed(errors, _), true) = (&top.outcome, must_build) {
@@ -229,6 +270,13 @@ async fn preview_all(
         files: files.clone(),
     };
     engine.assume(world.written.clone());
+    for own in world.confidants() {
+        if let Ok(source) = &files[&own.key]
+            && let Ok(build) = engine.build(own.as_ref(), source.files.clone()).await
+        {
+            engine.assume_secret(&build);
+        }
+    }
     let round = Round {
         args,
         engine,
@@ -326,9 +374,16 @@ impl Round<'_> {
             .get(&own.target())
             .cloned()
             .unwrap_or_default();
-        match self.claims.preview(own.as_ref(), build, &expected).await {
+        match self
+            .claims
+            .preview(own.as_ref(), build.clone(), &expected)
+            .await
+        {
             Ok(preview) => outlook.preview = Some(preview),
-            Err(error) => outlook.errors.extend_from_slice(error.lines()),
+            Err(error) => {
+                outlook.errors.extend_from_slice(error.lines());
+                outlook.refused = Some(build);
+            }
         }
         outlook
     }
@@ -345,7 +400,12 @@ impl Outlook {
         self
     }
 
-    fn section(&self, own: &Kustomization, contents: &Contents) -> Section {
+    async fn section(
+        &self,
+        own: &Kustomization,
+        contents: &Contents,
+        past: &mut Past<'_>,
+    ) -> Section {
         let mut section = Section {
             name: Some(own.key.name.clone()),
             title: format!("Kustomization {}", own.key),
@@ -371,25 +431,32 @@ impl Outlook {
                     .filter(is_stuck)
                     .map(|forecast| preview.name(&forecast.change)),
             );
-            section.changes.extend(
-                preview
-                    .forecasts
-                    .iter()
-                    .filter_map(|forecast| change(preview, forecast, &own.target(), contents)),
-            );
+            section.title = preview.name(&section.title);
+            for forecast in &preview.forecasts {
+                let Some((verb, remark)) = verb(forecast, &own.target(), contents) else {
+                    continue;
+                };
+                let object = &forecast.change.object;
+                let former = match forecast
+                    .before
+                    .as_ref()
+                    .filter(|_| forecast.after.is_some())
+                {
+                    Some(live) => past.former(&own.key, object, live).await,
+                    None => Former::Declared(Vec::new()),
+                };
+                let (before, after) = preview.states(forecast, &former);
+                let change = Change::new(verb, preview.name(object), before, after);
+                (section.changes).push(change.because(remark.map(|remark| preview.name(remark))));
+            }
         }
         section
     }
 }
 
-fn change(
-    preview: &Preview,
-    forecast: &Forecast,
-    cluster: &str,
-    contents: &Contents,
-) -> Option<Change> {
+fn verb(forecast: &Forecast, cluster: &str, contents: &Contents) -> Option<(Verb, Option<String>)> {
     let remark = |text: &str| Some(text.to_owned());
-    let (verb, remark) = match (forecast.change.action, &forecast.change.guard) {
+    Some(match (forecast.change.action, &forecast.change.guard) {
         (Action::Created, _) if forecast.before.is_some() => (
             Verb::Created,
             remark("deleted first, since an immutable field changes"),
@@ -417,7 +484,5 @@ fn change(
             (Verb::Left, Some(guard.to_string()))
         }
         _ => return None,
-    };
-    let (before, after) = preview.states(forecast);
-    Some(Change::new(verb, preview.name(&forecast.change.object), before, after).because(remark))
+    })
 }

@@ -3,6 +3,8 @@
 mod change;
 mod contents;
 mod live;
+mod marks;
+mod past;
 mod print;
 mod revisions;
 mod world;
@@ -145,6 +147,12 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
         "no Kustomization here has that namespace"
     );
     Ok(sections)
+}
+
+/// A remote base is fetched by blocking calls.
+fn off_the_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|threads| threads.spawn(work).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn settings(controller: &[String]) -> weir_engine::Settings {

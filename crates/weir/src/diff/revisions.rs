@@ -9,6 +9,7 @@ use weir_fleet::{Declared, Finding, Fleet, Key, Member, Outcome, Rule, Severity}
 
 use super::change::{Change, Section, Verb};
 use super::contents::Contents;
+use super::marks::{has_mark, is_exempt, is_unmanaged};
 use crate::checkout::Checkout;
 
 /// The errors of `weir check` that stop a Kustomization whose build succeeds offline.
@@ -237,22 +238,6 @@ fn id_of(key: &Key) -> Id {
     )
 }
 
-fn is_exempt(object: &Value) -> bool {
-    is_unmanaged(object) || has_mark(object, "prune", "disabled")
-}
-
-fn is_unmanaged(object: &Value) -> bool {
-    has_mark(object, "reconcile", "disabled") || has_mark(object, "ssa", "ignore")
-}
-
-fn has_mark(object: &Value, key: &str, value: &str) -> bool {
-    ["labels", "annotations"].iter().any(|carrier| {
-        let found =
-            object["metadata"][carrier][format!("kustomize.toolkit.fluxcd.io/{key}")].as_str();
-        found.is_some_and(|found| found.eq_ignore_ascii_case(value))
-    })
-}
-
 fn name(key: Option<&Key>) -> String {
     key.map_or("the folder".to_owned(), Key::to_string)
 }
@@ -345,7 +330,9 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
                     .then(|| "by a patch-only manifest".to_owned()),
             };
             let (before, after) = masked(earlier, object);
-            changes.push(Change::new(verb, id.2.clone(), before, Some(after)).because(remark));
+            changes.push(
+                Change::new(verb, object.declared.name(), before, Some(after)).because(remark),
+            );
         }
     }
     let prunes = old.prunes(key, new, 0);
@@ -374,7 +361,7 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
             None if prunes => (Verb::Pruned, along(&new.contents)),
             None => (Verb::Left, Some("nothing prunes it".to_owned())),
         };
-        changes.push(Change::new(verb, id.2.clone(), None, None).because(remark));
+        changes.push(Change::new(verb, object.declared.name(), None, None).because(remark));
     }
     changes
 }

@@ -14,6 +14,7 @@ use weir_engine::{Files, KustomizationRef, Member};
 use weir_fleet::{Catalog, Key, Kustomization, Repository, Source, Unavailable};
 use weir_yaml::Node;
 
+use super::past::{has_secrets, owner, parent};
 use crate::listing::{self, GIT_REPOSITORY, Kind};
 use crate::report;
 
@@ -105,16 +106,40 @@ impl World {
         }
     }
 
+    pub(super) fn catalog(&self) -> Catalog {
+        let mut catalog = Catalog::default();
+        for source in self.sources.iter().rev() {
+            catalog.add_source("", source);
+        }
+        catalog
+    }
+
+    /// Those that have secrets, and write the spec or a ConfigMap of variables of another.
+    pub(super) fn confidants(&self) -> impl Iterator<Item = &Kustomization> {
+        let all = self.kustomizations.values();
+        let mut writers: BTreeSet<_> = all.clone().filter_map(parent).collect();
+        let mut holders = BTreeSet::new();
+        for own in all.clone() {
+            let sources = (own.spec.post_build.iter()).flat_map(|post| &post.substitute_from);
+            for from in sources {
+                let holder = ObjectRef::new("v1", "ConfigMap", &own.key.namespace, &from.name);
+                writers.extend((self.written.get(&holder)).and_then(|it| owner(&own.key, it)));
+                holders.insert(holder.inventory_id());
+            }
+        }
+        all.filter(move |own| {
+            let mut entries = own.status.inventory.iter().flat_map(|it| &it.entries);
+            has_secrets(own)
+                && (writers.contains(&own.key) || entries.any(|it| holders.contains(&it.id)))
+        })
+    }
+
     /// The files that each Kustomization would build from.
     pub(super) fn files(
         &self,
         repository: &Repository,
     ) -> BTreeMap<Key, Result<Arc<Source>, Unavailable>> {
-        let mut catalog = Catalog::default();
-        self.sources
-            .iter()
-            .rev()
-            .for_each(|source| catalog.add_source("", source));
+        let catalog = self.catalog();
         let resolve =
             |(key, own): (&Key, &Kustomization)| (key.clone(), repository.source_of(own, &catalog));
         self.kustomizations.iter().map(resolve).collect()

@@ -51,7 +51,7 @@ impl Story {
             let copied = field.events.iter().position(|event| {
                 matches!(
                     event.revision.pass,
-                    "ReplacementTransformer" | "RefVarTransformer"
+                    "ReplacementTransformer" | "RefVarTransformer" | "PatchTransformer"
                 ) && event
                     .after
                     .is_some_and(|value| object.built().has_copied_secret(value.text()))
@@ -63,7 +63,7 @@ impl Story {
             (field.path(), turns.collect())
         };
         Self {
-            object: id.to_string(),
+            object: object.name(),
             place: object.place(),
             builder,
             cluster,

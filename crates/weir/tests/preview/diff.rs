@@ -141,6 +141,57 @@ fn a_value_that_is_copied_from_a_secret_is_masked() {
 }
 
 #[test]
+fn a_copy_stays_masked_in_a_name_a_second_copy_and_a_childs_variables() {
+    let overlay = "resources: [all.yaml]\nreplacements:\n\
+        - source: {kind: Secret, fieldPath: stringData.PAIR}\n  targets:\n  \
+          - {select: {name: first}, fieldPaths: [data.pair]}\n  \
+          - {select: {name: b}, fieldPaths: [spec.postBuild.substitute.PAIR]}\n  \
+          - {select: {name: named}, fieldPaths: [metadata.name]}\n\
+        - source: {name: first, fieldPath: data.pair, options: {delimiter: '-', index: 1}}\n  \
+          targets: [{select: {name: second}, fieldPaths: [data.password]}]\n";
+    let child = kustomization("b", "  postBuild: {substitute: {PAIR: x}}\n");
+    let plain = [
+        config_map("first", "pair: x"),
+        config_map("second", "password: x"),
+        child,
+    ]
+    .join("---\n");
+    let all = [
+        secret("PAIR: alice-hunter2"),
+        config_map("named", ""),
+        plain.clone(),
+    ];
+    let repo = Repo::new(&[
+        ("cluster/a.yaml", &kustomization("a", "")),
+        ("a/kustomization.yaml", overlay),
+        ("a/all.yaml", &all.join("---\n")),
+        ("b/map.yaml", &config_map("child", "part: '${PAIR:6:6}'")),
+    ]);
+    repo.commit();
+    for object in ["second", "child", "named"] {
+        let run = repo.weir(&format!("explain -C cluster cm/{object}"));
+        assert!(
+            run.code == 0 && !run.out.contains("hunter"),
+            "{}{}",
+            run.out,
+            run.err
+        );
+    }
+    repo.write(&[
+        ("a/kustomization.yaml", "resources: [all.yaml]"),
+        ("a/all.yaml", &plain),
+        ("b/map.yaml", &config_map("child", "part: none")),
+    ]);
+    let run = repo.weir("diff cluster --base main");
+    run.says(&[
+        "ConfigMap/flux-system/*** pruned",
+        "-  password: '*** (before)'",
+        "+  part: none",
+    ]);
+    assert!(!run.out.contains("hunter"), "{}", run.out);
+}
+
+#[test]
 fn a_broken_build_is_an_error_and_prunes_nothing() {
     let repo = Repo::new(&[
         ("cluster/a.yaml", &kustomization("a", "")),

@@ -9,7 +9,7 @@ use super::{assert_has, weir};
 use crate::world::*;
 
 /// The cluster is shared, and only the URL tells this test's GitRepository from the others.
-fn world() -> Result<World> {
+pub(super) fn world() -> Result<World> {
     let world = World::new()?;
     world
         .repo

@@ -1,6 +1,7 @@
 //! The commands that read a cluster, against what the controller does.
 
 mod diff;
+mod old_secrets;
 mod status;
 
 use std::process::Command;
