@@ -37,6 +37,7 @@ mod preview;
 mod prune;
 mod prune_guard;
 mod recipes;
+mod reinstall;
 mod sandbox;
 mod secrets;
 mod serving;

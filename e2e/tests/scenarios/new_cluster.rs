@@ -71,9 +71,11 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
 
     let mut page = Page::open("new-cluster.md")?;
     assert!(
-        page.run("Install weir", &terminal)?
+        terminal
+            .run("weir install --without webhook")?
             .contains("Service/flux-system/weir-webhook deleted")
     );
+    page.run("Install weir", &terminal)?;
     page.run("Give it a key", &terminal)?;
     let public = std::fs::read_to_string(world.dir.path().join("weir-key.pub"))?;
     ssh.authorize(&SshKey {
@@ -171,6 +173,7 @@ fn add_and_remove_components(install: &mut Page, terminal: &Terminal) -> Result<
         Ok(())
     })?;
 
+    install.run("Taking one out", terminal)?;
     let mut webhook = Page::open("webhook.md")?;
     webhook.run("Turn it on", terminal)?;
     webhook.finish();

@@ -1,6 +1,7 @@
 //! The manifests of `deploy/`, which the binary carries and builds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use clap::ValueEnum;
 use serde_json::json;
@@ -37,6 +38,11 @@ const FILES: &[(&str, &str)] = embed![
     "deploy/components/webhook/service.yaml",
 ];
 
+/// The main one, and that of `shards`.
+pub(super) const DEPLOYMENTS: [&str; 2] = ["weir", "weir-shard1"];
+/// How the image of `deploy/` starts.
+pub(super) const PLACEHOLDER: &str = "image.invalid/";
+
 /// A folder of `deploy/components`. They are applied in this order, so that the later ones patch
 /// the Deployment that the first adds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -53,6 +59,12 @@ pub(super) enum Component {
     Monitoring,
     /// Take pushes from a Git host; needs the Secret weir-webhook
     Webhook,
+}
+
+impl fmt::Display for Component {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.to_possible_value().iter()).try_for_each(|value| f.write_str(value.get_name()))
+    }
 }
 
 impl Component {
@@ -83,24 +95,39 @@ pub(super) fn crds() -> Result<Build, weir_build::Error> {
     build(&json!({"resources": ["config/crd"]}))
 }
 
-/// With no `image`, the Deployments keep their placeholder.
-pub(super) fn controller(
-    components: &[Component],
-    image: Option<&str>,
-) -> Result<Build, weir_build::Error> {
-    let folders: Vec<_> = BTreeSet::from_iter(components)
-        .into_iter()
-        .filter_map(ValueEnum::to_possible_value)
-        .map(|value| format!("deploy/components/{}", value.get_name()))
+/// What to build.
+#[derive(Default)]
+pub(super) struct Choice {
+    pub(super) components: BTreeSet<Component>,
+    /// With none, the Deployments keep their placeholder.
+    pub(super) image: Option<String>,
+    /// By Deployment, in place of those that the components give it.
+    pub(super) arguments: BTreeMap<&'static str, Vec<String>>,
+}
+
+impl Choice {
+    pub(super) fn of(components: impl IntoIterator<Item = Component>) -> Self {
+        Self {
+            components: components.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+}
+
+pub(super) fn controller(choice: &Choice) -> Result<Build, weir_build::Error> {
+    let folders: Vec<_> = (choice.components.iter())
+        .map(|component| format!("deploy/components/{component}"))
         .collect();
-    let patch = image.map(|image| {
-        let path = "/spec/template/spec/containers/0/image";
-        let operations = json!([{"op": "replace", "path": path, "value": image}]);
-        json!({"target": {"kind": "Deployment"}, "patch": operations.to_string()})
-    });
-    build(
-        &json!({"resources": ["deploy/base"], "components": folders, "patches": patch.as_slice()}),
-    )
+    let replace = |name: &str, field: &str, value: serde_json::Value| {
+        let path = format!("/spec/template/spec/containers/0/{field}");
+        let operations = json!([{"op": "replace", "path": path, "value": value}]);
+        json!({"target": {"kind": "Deployment", "name": name}, "patch": operations.to_string()})
+    };
+    let image = (choice.image.iter()).map(|image| replace(".*", "image", json!(image)));
+    let arguments =
+        (choice.arguments.iter()).map(|(name, list)| replace(name, "args", json!(list)));
+    let patches: Vec<_> = image.chain(arguments).collect();
+    build(&json!({"resources": ["deploy/base"], "components": folders, "patches": patches}))
 }
 
 fn build(kustomization: &serde_json::Value) -> Result<Build, weir_build::Error> {

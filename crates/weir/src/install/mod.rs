@@ -1,17 +1,22 @@
 //! `weir install`.
 
+mod export;
+mod flags;
+mod installed;
 mod manifests;
 mod objects;
 mod trial;
 pub(crate) mod uninstall;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use kube::{Client, ResourceExt};
 use weir_build::Build;
 
-use self::manifests::Component;
+use self::installed::Installed;
+use self::manifests::{Choice, Component};
 use self::objects::{CRD, Target, is_own};
 use crate::cluster::{self, ClusterArgs};
 use crate::report;
@@ -21,28 +26,32 @@ No image is published: `make image IMAGE=registry.example.com/weir:0.1.0` builds
 
 Examples:
   weir install --image registry.example.com/weir:0.1.0 --with two-replicas,monitoring
-  weir install --image registry.example.com/weir:0.1.0 --export > clusters/prod/weir.yaml
+  weir install --image registry.example.com/weir:0.1.0 --export=clusters/prod/weir.yaml
   weir install --image registry.example.com/weir:0.1.0 --trial
+  weir install --without monitoring
   weir install --crds-only";
 
 /// Apply the CRDs, the RBAC and the Deployment, and wait until they are ready
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The image that you built and pushed
-    #[arg(long, value_parser = image, required_unless_present_any = ["export", "crds_only"])]
+    /// The image that you built and pushed [default with --with or --without: the installed one]
+    #[arg(long, value_parser = image, required_unless_present_any = ["export", "crds_only", "with", "without"])]
     image: Option<String>,
-    /// What to add to the base. What an earlier install added, and this one does not, is removed
+    /// What to add to that which is installed
     #[arg(long, value_name = "COMPONENTS", value_delimiter = ',')]
     with: Vec<Component>,
-    /// Print the manifests, and contact no cluster
-    #[arg(long)]
-    export: bool,
+    /// What to take out of it
+    #[arg(long, value_name = "COMPONENTS", value_delimiter = ',')]
+    without: Vec<Component>,
+    /// Print the manifests, and contact no cluster; or update FILE, which at first gets what the cluster has
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    export: Option<Option<PathBuf>>,
     /// Only the CRDs, for a controller that runs elsewhere
-    #[arg(long, conflicts_with_all = ["image", "with"])]
+    #[arg(long, conflicts_with_all = ["image", "with", "without"])]
     crds_only: bool,
     /// Only a copy of Flux's kustomize-controller Deployment that runs weir with --observe
-    #[arg(long, conflicts_with_all = ["with", "export", "crds_only"])]
+    #[arg(long, conflicts_with_all = ["with", "without", "export", "crds_only"])]
     trial: bool,
     /// How long to wait
     #[arg(long, value_name = "TIME", default_value = "5m")]
@@ -61,56 +70,114 @@ fn image(text: &str) -> Result<String, &'static str> {
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
-    let build = match args.crds_only {
-        true => manifests::crds(),
-        false => manifests::controller(&args.with, args.image.as_deref()),
-    };
-    match build {
-        Err(error) => report::failure(error),
-        Ok(build) if args.export => export(args, &build),
-        Ok(build) => finish(install(args, &build)),
+    if let Some(both) = args.with.iter().find(|it| args.without.contains(it)) {
+        report::failure(format_args!("{both} is named by --with and by --without"));
+        return ExitCode::from(2);
+    }
+    match &args.export {
+        None => finish(install(args)),
+        Some(Some(file)) => finish(export_to(args, file)),
+        Some(None) => match exported(args, &Installed::default(), &args.with) {
+            Ok(build) => report::output(|out| out.write_all(export::text(&build).as_bytes())),
+            Err(error) => report::failure(error),
+        },
     }
 }
 
-fn export(args: &Args, build: &Build) -> ExitCode {
-    if args.image.is_none() && !args.crds_only {
+fn choose(args: &Args, installed: &Installed, with: &[Component]) -> Result<Choice> {
+    let mut choice = installed.choose(with, &args.without)?;
+    choice.image = args.image.clone().or(choice.image);
+    let kept = choice
+        .components
+        .iter()
+        .filter(|it| !args.with.contains(it));
+    let kept = Vec::from_iter(kept.map(Component::to_string)).join(", ");
+    if !kept.is_empty() {
+        report::tell(format_args!("keeping {kept}; --without takes one out"));
+    }
+    Ok(choice)
+}
+
+fn exported(args: &Args, installed: &Installed, with: &[Component]) -> Result<Build> {
+    if args.crds_only {
+        return Ok(manifests::crds()?);
+    }
+    let choice = choose(args, installed, with)?;
+    if choice.image.is_none() {
         report::warning(
             "the image is a placeholder: none is published, so pass your own with --image",
         );
     }
-    report::output(|out| out.write_all(build.to_yaml().join("---\n").as_bytes()))
+    Ok(manifests::controller(&choice)?)
 }
 
-async fn install(args: &Args, build: &Build) -> Result<()> {
+async fn export_to(args: &Args, file: &Path) -> Result<()> {
+    let mut with = args.with.clone();
+    let installed = match export::read(file)? {
+        Some(installed) => {
+            ensure!(
+                !args.crds_only || installed.has_no_controller(),
+                "`{}` holds the controller too, which --crds-only would take out",
+                file.display()
+            );
+            installed
+        }
+        None if args.crds_only => Installed::default(),
+        None => {
+            let client = args.cluster.client().await?;
+            // Git would put weir's CRDs in place of Flux's.
+            for crd in Target::all(&client, &manifests::crds()?) {
+                let is_foreign = crd.live().await?.is_some_and(|live| !is_own(&live));
+                with.extend(is_foreign.then_some(Component::BesideFlux));
+            }
+            Installed::read(&client).await?
+        }
+    };
+    export::write(file, &exported(args, &installed, &with)?)
+}
+
+async fn install(args: &Args) -> Result<()> {
     let client = args.cluster.client().await?;
     let targets = match &args.image {
         Some(image) if args.trial => vec![trial::copy(&client, image).await?],
-        _ => Target::all(&client, build),
+        _ if args.crds_only => Target::all(&client, &manifests::crds()?),
+        _ => make_room(args, &client).await?,
     };
-    if !args.crds_only && !args.trial {
-        let flux = trial::flux(&client).live().await?;
-        ensure!(
-            flux.is_none_or(|flux| flux.data["spec"]["replicas"] == 0),
-            "kustomize-controller is running: switch its image, or set its replicas to 0 in Git first"
-        );
-        for (name, remedy) in args.with.iter().flat_map(|component| component.needs()) {
-            let found = Target::new(&client, objects::crd(name)).live().await?;
-            ensure!(
-                found.is_some(),
-                "the cluster has no CRD {name}: {remedy} first"
-            );
-        }
-        // First, so that a shard is ending before the Deployment that takes its objects begins.
-        for earlier in removable(&client)? {
-            if targets.iter().all(|target| target.object != earlier.object) {
-                earlier.remove().await?;
-            }
-        }
-    }
     for target in &targets {
         apply(target).await?;
     }
     objects::wait(&client, &targets, args.timeout.0).await
+}
+
+/// Returns the objects of the controller, having removed those that it no longer has.
+async fn make_room(args: &Args, client: &Client) -> Result<Vec<Target>> {
+    let flux = trial::flux(client).live().await?;
+    ensure!(
+        flux.is_none_or(|flux| flux.data["spec"]["replicas"] == 0),
+        "kustomize-controller is running: switch its image, or set its replicas to 0 in Git first"
+    );
+    let choice = choose(args, &Installed::read(client).await?, &args.with)?;
+    ensure!(
+        choice.image.is_some(),
+        "weir is not installed yet: pass --image"
+    );
+    for component in &choice.components {
+        for (name, remedy) in component.needs() {
+            let found = Target::new(client, objects::crd(name)).live().await?;
+            ensure!(
+                found.is_some(),
+                "the cluster has no CRD {name}: {remedy} first, or install --without {component}"
+            );
+        }
+    }
+    let targets = Target::all(client, &manifests::controller(&choice)?);
+    // First, so that a shard is ending before the Deployment that takes its objects begins.
+    for earlier in removable(client)? {
+        if targets.iter().all(|target| target.object != earlier.object) {
+            earlier.remove().await?;
+        }
+    }
+    Ok(targets)
 }
 
 async fn apply(target: &Target) -> Result<()> {
@@ -139,7 +206,8 @@ async fn apply(target: &Target) -> Result<()> {
 
 /// All that any install may have made, but for the CRDs and the namespace.
 fn removable(client: &Client) -> Result<Vec<Target>> {
-    let everything = manifests::controller(clap::ValueEnum::value_variants(), None)?;
+    let all = <Component as clap::ValueEnum>::value_variants();
+    let everything = manifests::controller(&Choice::of(all.iter().copied()))?;
     let mut targets = Target::all(client, &everything);
     targets.retain(|target| !target.is_foundation());
     Ok(targets)

@@ -11,6 +11,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::flags::Flags;
+pub(crate) use self::gates::go_bool;
 use crate::cluster;
 
 #[derive(Debug, thiserror::Error)]
