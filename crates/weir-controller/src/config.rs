@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -110,10 +111,17 @@ pub struct Election {
 }
 
 /// A label selector that is known to parse.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Selector {
     pub(crate) text: String,
     pub(crate) parsed: LabelSelector,
+}
+
+impl Selector {
+    pub(crate) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.parsed
+            .matches(|label| labels.get(label).map(String::as_str))
+    }
 }
 
 impl FromStr for Selector {

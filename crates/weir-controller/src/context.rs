@@ -13,6 +13,7 @@ use crate::metrics::Metrics;
 use crate::mirror::Mirror;
 use crate::notifier::Notifier;
 use crate::outbox::Outbox;
+use crate::shard::Shard;
 
 /// What every task shares.
 pub(crate) struct Context {
@@ -23,6 +24,7 @@ pub(crate) struct Context {
     pub(crate) metrics: Metrics,
     pub(crate) notifier: Option<Notifier>,
     pub(crate) outbox: Outbox,
+    pub(crate) shard: Shard,
 }
 
 impl Context {

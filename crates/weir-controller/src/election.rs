@@ -1,17 +1,20 @@
 //! Leader election that Flux's own controller takes part in.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use weir_apply::{ApiError, with_deadline};
 
 use crate::board::{Key, Subscription};
-use crate::config::Election;
+use crate::config::{Election, Selector};
+use crate::lease::Sighting;
+use crate::shard;
 
 /// A stop must not hang on a server that is gone.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -21,19 +24,26 @@ pub(crate) struct Candidate {
     name: String,
     identity: String,
     timing: Election,
-    /// Another holder's record, and when it was first seen. Clocks differ, so a lease has
-    /// expired only when it has stood still for its term by ours.
-    sighting: Option<(LeaseSpec, Instant)>,
+    /// What the other shards read of it.
+    annotations: BTreeMap<String, String>,
+    sighting: Sighting,
 }
 
 impl Candidate {
-    pub(crate) fn new(client: Client, lease: &Key, timing: Election) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        lease: &Key,
+        selector: Option<&Selector>,
+        timing: Election,
+    ) -> Self {
+        let identity = format!("{}_{:016x}", crate::host_name(), fastrand::u64(..));
         Self {
             api: Api::namespaced(client, &lease.namespace),
             name: lease.name.clone(),
-            identity: format!("{}_{:016x}", crate::host_name(), fastrand::u64(..)),
+            annotations: shard::marks(selector, &identity),
+            identity,
             timing,
-            sighting: None,
+            sighting: Sighting::default(),
         }
     }
 
@@ -108,7 +118,7 @@ impl Candidate {
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if !self.is_holder(spec) {
-            if !self.is_vacant(spec) {
+            if self.sighting.is_held(spec) {
                 return Ok(false);
             }
             spec.holder_identity = Some(self.identity.clone());
@@ -120,6 +130,7 @@ impl Candidate {
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(self.timing.lease_duration.as_secs_f64().ceil() as i32);
+        lease.annotations_mut().extend(self.annotations.clone());
         // The version that was read goes with the write, so of two candidates one is refused.
         if exists {
             with_deadline(self.api.replace(&self.name, &PostParams::default(), &lease)).await?;
@@ -131,19 +142,5 @@ impl Candidate {
 
     fn is_holder(&self, spec: &LeaseSpec) -> bool {
         spec.holder_identity.as_ref() == Some(&self.identity)
-    }
-
-    fn is_vacant(&mut self, spec: &LeaseSpec) -> bool {
-        self.sighting.take_if(|(seen, _)| seen != spec);
-        let (_, since) = self
-            .sighting
-            .get_or_insert_with(|| (spec.clone(), Instant::now()));
-        let term = Duration::from_secs(
-            spec.lease_duration_seconds
-                .unwrap_or(0)
-                .unsigned_abs()
-                .into(),
-        );
-        spec.holder_identity.as_deref().is_none_or(str::is_empty) || since.elapsed() > term
     }
 }

@@ -22,6 +22,7 @@ mod outbox;
 mod queue;
 mod run;
 mod servers;
+mod shard;
 mod source_mode;
 mod sources;
 mod status;

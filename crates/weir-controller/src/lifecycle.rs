@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
 use weir_engine::Engine;
 
 use crate::board::{Board, Key, Subscription};
@@ -17,12 +18,10 @@ use crate::metrics::Metrics;
 use crate::notifier::Notifier;
 use crate::outbox::Outbox;
 use crate::servers::Servers;
+use crate::shard::{self, Shard, Survey};
 use crate::source_mode::SourceController;
 use crate::sources::Sources;
 use crate::{Config, client, git_repository, kustomization};
-
-/// Flux's own, so that the two never write at once.
-const LEASE: &str = "kustomize-controller-leader-election";
 
 /// Why the controller could not start, or had to stop.
 #[derive(Debug, thiserror::Error)]
@@ -75,6 +74,7 @@ pub async fn run(
         )),
         notifier: notifier.map_err(Error::Notifier)?,
         outbox: Outbox::new(),
+        shard: Shard::new(&config),
         metrics,
         cache,
         client,
@@ -88,13 +88,13 @@ pub async fn run(
     let _serving = servers.serve(&context, &storage, &ready)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
 
-    let leases = Board::default();
+    let (leases, selector) = (Board::default(), context.config.shard.as_ref());
     let (lease, mut mirror) =
-        context.mirror_one::<Lease, _>(&lease_name(&context.config), &leases, identity);
+        context.mirror_one::<Lease, _>(&shard::lease_name(selector), &leases, identity);
     let mut candidate = context
         .config
         .election
-        .map(|timing| Candidate::new(context.client.clone(), &lease, timing));
+        .map(|timing| Candidate::new(context.client.clone(), &lease, selector, timing));
     if candidate.is_some() {
         context.metrics.set_leading(&lease.name, false);
     }
@@ -135,16 +135,6 @@ pub async fn run(
     Ok(())
 }
 
-fn lease_name(config: &Config) -> String {
-    match &config.shard {
-        None => LEASE.to_owned(),
-        Some(shard) => {
-            let digest = ring::digest::digest(&ring::digest::SHA256, shard.text.as_bytes());
-            format!("{LEASE}-{}", hex::encode(&digest.as_ref()[..4]))
-        }
-    }
-}
-
 async fn while_vacant<F: Future<Output = Infallible>>(
     name: &Key,
     lease: &mut Subscription<Lease>,
@@ -153,17 +143,18 @@ async fn while_vacant<F: Future<Output = Infallible>>(
     loop {
         tokio::select! {
             biased;
-            () = until_held_is(true, lease) => {}
+            () = until_held_is(true, lease, Timestamp::now) => {}
             never = work() => match never {},
         }
         tracing::warn!(
             "another controller holds the lease {name}: nothing is written until it lets go"
         );
-        until_held_is(false, lease).await;
+        until_held_is(false, lease, Timestamp::now).await;
     }
 }
 
 async fn reconcile(context: &Arc<Context>, storage: &Storage) -> Infallible {
+    let survey = Survey::start(context).await;
     let mut source_controller = SourceController::find(context).await;
     let sources = Arc::new(Sources::new(
         context.clone(),
@@ -185,6 +176,7 @@ async fn reconcile(context: &Arc<Context>, storage: &Storage) -> Infallible {
         }
     };
     tokio::select! {
+        never = survey.run() => never,
         never = git => never,
         never = kustomization::supervise(context, &sources) => never,
     }

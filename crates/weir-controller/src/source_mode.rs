@@ -2,9 +2,11 @@
 //! would undo each other.
 
 use std::convert::identity;
+use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 use tokio::task::JoinSet;
 
@@ -54,13 +56,17 @@ impl SourceController {
         match self.mode {
             SourceMode::Flux => true,
             SourceMode::Auto => lease.is_some() || deployment.is_some(),
-            SourceMode::Builtin => lease.as_deref().and_then(time_left).is_some(),
+            SourceMode::Builtin => self.time_left().is_some(),
         }
+    }
+
+    fn time_left(&mut self) -> Option<Duration> {
+        time_left(&*self.lease.current()?, Timestamp::now())
     }
 
     pub(crate) async fn until_in_charge_is(&mut self, wanted: bool) {
         loop {
-            let left = self.lease.current().as_deref().and_then(time_left);
+            let left = self.time_left();
             if self.is_in_charge() == wanted {
                 return;
             }

@@ -246,14 +246,11 @@ impl Sources {
             subject.to_owned(),
             async move { drop(mode.changed().await) },
         );
+        triggers.add(subject.to_owned(), self.context.shard.changed());
         let config = &self.context.config;
         builtin
             && (config.all_namespaces || key.namespace == self.context.namespace())
-            && config.shard.iter().all(|shard| {
-                shard
-                    .parsed
-                    .matches(|label| source.labels.get(label).map(String::as_str))
-            })
+            && self.context.shard.has::<GitRepository>(&source.labels)
     }
 
     async fn read(&self, kind: SourceKind, key: &Key) -> Result<Arc<Announcement>, ApiError> {

@@ -2,6 +2,7 @@
 //! woken. A sleeping task costs no worker.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::mirror::Mirror;
 use crate::observed::{Kind, Observed};
 use crate::queue::{Queue, Urgency, Worker};
 use crate::run::{Next, Run, Triggers};
+use crate::shard::Tenure;
 use crate::status::StatusWriter;
 use crate::undecoded::Undecoded;
 
@@ -196,6 +198,17 @@ struct Task<R: Reconciler> {
 
 impl<R: Reconciler> Task<R> {
     async fn follow(mut self) {
+        let mut tenure = Tenure::new(&self.context, &self.board, &self.key);
+        loop {
+            self.writer.newest(Box::pin(tenure.begin()).await);
+            tenure.hold(pin!(self.serve())).await;
+            self.memory = R::Memory::default();
+            self.reconciler.forget(&self.key);
+            self.context.metrics.forget::<R::Kind>(&self.key);
+        }
+    }
+
+    async fn serve(&mut self) -> Infallible {
         let (mut failures, mut wake) = (0, Wake::Change);
         loop {
             let worker = self.queue_up(wake).await;

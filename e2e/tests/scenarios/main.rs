@@ -41,6 +41,7 @@ mod reinstall;
 mod sandbox;
 mod secrets;
 mod serving;
+mod shards;
 mod sharing;
 mod source_faults;
 mod stale;
