@@ -1,5 +1,6 @@
 //! `weir merge`
 
+mod conceal;
 mod folder;
 
 use std::collections::BTreeSet;
@@ -236,5 +237,27 @@ fn diff(change: &Change<'_>) -> String {
     let lines = similar::TextDiff::configure()
         .timeout(DIFF_PATIENCE)
         .diff_lines(&before, &after);
-    format!("--- {from}\n+++ {to}\n{}", lines.unified_diff())
+    let [before, after] = [&before, &after].map(|text| conceal::lines(&path, text));
+    let mut patch = format!("--- {from}\n+++ {to}\n");
+    for hunk in lines.unified_diff().iter_hunks() {
+        patch += &format!("{}\n", hunk.header());
+        for change in hunk.iter_changes() {
+            let old = change.old_index().and_then(|index| before.get(index));
+            let new = change.new_index().and_then(|index| after.get(index));
+            // Only one side may be known to be a Secret.
+            let line = old
+                .into_iter()
+                .chain(new)
+                .find(|line| *line != change.value());
+            patch += &format!(
+                "{}{}",
+                change.tag(),
+                line.map_or(change.value(), String::as_str)
+            );
+            if change.missing_newline() {
+                patch += "\n\\ No newline at end of file\n";
+            }
+        }
+    }
+    patch
 }

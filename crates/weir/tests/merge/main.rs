@@ -217,6 +217,31 @@ fn wrong_calls_and_bad_files_are_named() {
 }
 
 #[test]
+fn a_dry_run_shows_no_secret_value() {
+    let desk = Desk::new();
+    for (side, version) in [("o", 1), ("u", 2), ("l", 1)] {
+        let secret = format!(
+            "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\nstringData:\n  token: hunter{version}\n  \
+             file: |\n    hunter:{version}\n---\nkind: ConfigMap\nmetadata: {{name: b}}\ndata: {{size: {version}}}\n"
+        );
+        desk.write(&format!("{side}/all.yaml"), &secret);
+        desk.write(
+            &format!("{side}/a.env"),
+            &format!("TOKEN=hunter{version}\n"),
+        );
+    }
+    let (diff, _) = desk.merge("--dry-run o u l", 0);
+    assert!(!diff.contains("hunter"), "{diff}");
+    for part in [
+        "-  token: ***\n+  token: ***\n",
+        "+TOKEN=***\n",
+        "+data: {size: 2}\n",
+    ] {
+        assert!(diff.contains(part), "{diff}");
+    }
+}
+
+#[test]
 fn git_merges_by_field_and_stops_at_a_true_conflict() {
     let desk = Desk::new();
     let commit = |text: &str| {
@@ -246,6 +271,12 @@ fn git_merges_by_field_and_stops_at_a_true_conflict() {
             .contains("conflict at b")
     );
     assert_eq!(desk.git("status --short", 0).0, "UU app.yaml\n");
+    let conflicted = desk.read("app.yaml");
+    assert!(
+        conflicted.contains("<<<<<<< ours") && conflicted.contains("a: 4"),
+        "{conflicted}"
+    );
+    desk.git("checkout --ours app.yaml", 0);
     desk.write("o", &desk.git("show :1:app.yaml", 0).0);
     desk.write("u", &desk.git("show :3:app.yaml", 0).0);
     desk.merge("--prefer local o u app.yaml", 0);
