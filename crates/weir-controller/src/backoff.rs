@@ -15,3 +15,18 @@ impl Backoff {
         self.first.saturating_mul(factor).min(self.longest)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_delay_doubles_up_to_the_longest_and_never_overflows() {
+        let backoff = Backoff {
+            first: Duration::from_secs(3),
+            longest: Duration::from_secs(20),
+        };
+        let delays = [0, 1, 2, 3, 4, 40, u32::MAX].map(|count| backoff.after(count).as_secs());
+        assert_eq!(delays, [3, 3, 6, 12, 20, 20, 20]);
+    }
+}

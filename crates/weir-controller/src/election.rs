@@ -144,3 +144,118 @@ impl Candidate {
         spec.holder_identity.as_ref() == Some(&self.identity)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::sync::{Arc, Mutex};
+
+    use http::{Method, Request, Response};
+    use kube::client::Body;
+
+    use super::*;
+    use crate::board::Board;
+    use crate::lock;
+
+    const TIMING: Election = Election {
+        lease_duration: Duration::from_secs(35),
+        renew_deadline: Duration::from_secs(30),
+        retry_period: Duration::from_secs(5),
+        release_on_cancel: true,
+    };
+
+    /// One lease in memory, since a paused clock does not wait for a socket.
+    #[derive(Clone, Default)]
+    struct Store(Arc<Mutex<Option<Vec<u8>>>>);
+
+    /// How many of a candidate's next requests are never answered.
+    type Hangs = Arc<Mutex<usize>>;
+
+    impl Store {
+        fn candidate(&self) -> (Candidate, Hangs) {
+            let hangs = Hangs::default();
+            let shared = (self.clone(), hangs.clone());
+            let serve = tower::service_fn(move |request: Request<Body>| {
+                let (store, hangs) = shared.clone();
+                async move { Ok::<_, Infallible>(store.answer(request, &hangs).await) }
+            });
+            let client = Client::new(serve, "");
+            (Candidate::new(client, &key(), None, TIMING), hangs)
+        }
+
+        async fn answer(&self, request: Request<Body>, hangs: &Hangs) -> Response<Body> {
+            let left = lock(hangs).checked_sub(1);
+            if let Some(left) = left {
+                *lock(hangs) = left;
+                std::future::pending::<()>().await;
+            }
+            if request.method() != Method::GET {
+                let body = request.into_body().collect_bytes().await.unwrap();
+                *lock(&self.0) = Some(body.to_vec());
+            }
+            let absent = br#"{"status": "Failure", "reason": "NotFound", "code": 404}"#;
+            let stored = lock(&self.0).clone();
+            let (status, body) = stored.map_or((404, absent.to_vec()), |lease| (200, lease));
+            Response::builder()
+                .status(status)
+                .body(body.into())
+                .unwrap()
+        }
+    }
+
+    fn key() -> Key {
+        Key::new("namespace", "lease")
+    }
+
+    async fn win(candidate: &mut Candidate) -> Instant {
+        candidate.win(&mut Board::default().subscribe(&key())).await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_is_cut_off_ends_at_its_deadline_and_a_standby_begins_after_the_term() {
+        let store = Store::default();
+        let ((mut leader, hangs), (mut standby, _)) = (store.candidate(), store.candidate());
+        let since = win(&mut leader).await;
+        *lock(&hangs) = usize::MAX;
+        let lead = async {
+            leader.hold(since).await;
+            Instant::now()
+        };
+        let (ended, began) = tokio::join!(lead, win(&mut standby));
+        assert_eq!(ended - since, TIMING.renew_deadline);
+        assert_eq!(began - since, TIMING.lease_duration + TIMING.retry_period);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_outlasts_a_renewal_that_hangs() {
+        let store = Store::default();
+        let ((mut leader, hangs), (mut standby, _)) = (store.candidate(), store.candidate());
+        let since = win(&mut leader).await;
+        *lock(&hangs) = 1;
+        tokio::select! {
+            () = leader.hold(since) => panic!("the leader gave up"),
+            _ = win(&mut standby) => panic!("the standby took over"),
+            () = sleep(10 * TIMING.lease_duration) => {}
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lease_that_is_given_up_is_taken_at_once_and_its_last_holder_stops() {
+        let store = Store::default();
+        let ((mut first, _), (mut second, _)) = (store.candidate(), store.candidate());
+        let since = win(&mut first).await;
+        first.resign().await;
+        assert_eq!(win(&mut second).await, since);
+        first.hold(since).await;
+        assert_eq!(since.elapsed(), TIMING.retry_period);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stop_does_not_wait_for_a_server_that_is_gone() {
+        let (mut leader, hangs) = Store::default().candidate();
+        let since = win(&mut leader).await;
+        *lock(&hangs) = usize::MAX;
+        leader.resign().await;
+        assert_eq!(since.elapsed(), RELEASE_TIMEOUT);
+    }
+}

@@ -71,3 +71,66 @@ pub(crate) async fn until_held_is(
         until_different(lease, left).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+    use tokio::time::advance;
+
+    use super::*;
+    use crate::board::{Board, Key};
+
+    const TERM: Duration = Duration::from_secs(35);
+    const START: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn renewed_at(time: Timestamp) -> LeaseSpec {
+        LeaseSpec {
+            holder_identity: Some("other".to_owned()),
+            lease_duration_seconds: Some(35),
+            renew_time: Some(MicroTime(time)),
+            ..LeaseSpec::default()
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lease_is_held_until_it_has_stood_still_for_its_term_whatever_its_times_say() {
+        let (mut sighting, spec) = (Sighting::default(), renewed_at(START));
+        assert!(sighting.is_held(&spec));
+        advance(TERM).await;
+        assert!(sighting.is_held(&spec));
+        advance(Duration::from_millis(1)).await;
+        assert!(!sighting.is_held(&spec));
+        assert!(sighting.is_held(&renewed_at(START - TERM)));
+    }
+
+    #[test]
+    fn it_has_long_expired_only_beyond_the_skew_of_clocks() {
+        let (spec, end) = (renewed_at(START), START + TERM + SKEW);
+        assert!(!is_long_expired(&spec, end));
+        assert!(is_long_expired(&spec, end + Duration::from_secs(1)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_wait_for_a_vacancy_ends_a_term_after_the_last_renewal() {
+        let (board, key, began) = (Board::default(), Key::new("", "lease"), Instant::now());
+        let now = || START + began.elapsed();
+        let renew = || {
+            let spec = Some(renewed_at(now()));
+            board.publish(
+                &key,
+                Some(Lease {
+                    spec,
+                    ..Lease::default()
+                }),
+            );
+        };
+        renew();
+        let mut lease = board.subscribe(&key);
+        let renewal = async {
+            advance(TERM / 2).await;
+            renew();
+        };
+        tokio::join!(until_held_is(false, &mut lease, now), renewal);
+        assert_eq!(began.elapsed(), TERM / 2 + TERM);
+    }
+}

@@ -242,10 +242,11 @@ impl Worker {
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
+    use tokio::time::sleep;
 
     use super::*;
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn changes_and_what_they_wait_for_go_first() {
         let (queue, now) = (Queue::new(1), Instant::now());
         let key = |name| Key::new("", name);
@@ -281,7 +282,7 @@ mod tests {
         );
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_promotion_between_two_waits_counts_for_the_second() {
         let (queue, now) = (Queue::new(1), Instant::now());
         let (key, other) = (Key::new("", "dependency"), Key::new("", "dependent"));
@@ -293,7 +294,7 @@ mod tests {
         assert!(queue.enter(&key, Urgency::Unaffected, now).await.is_urgent);
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn only_so_many_stalled_runs_go_on_beside_the_workers() {
         let (queue, started) = (Queue::new(2 * MOST_STALLED), Mutex::new(0));
         let hang = |index: usize| {
@@ -313,5 +314,53 @@ mod tests {
             let _ = tokio::time::timeout(STALL + STALL / 5, &mut all).await;
         }
         assert_eq!(*lock(&started), 3 * MOST_STALLED + 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn routine_work_is_overtaken_only_within_its_handicap() {
+        let lead = Urgency::Routine.handicap() - Urgency::Changed.handicap();
+        for (waited, first) in [(lead - STALL, "changed"), (lead + STALL, "routine")] {
+            let (queue, order) = (Queue::new(1), Mutex::new(Vec::new()));
+            let enter = async |name, urgency| {
+                let key = Key::new("", name);
+                queue.enter(&key, urgency, Instant::now()).await
+            };
+            let busy = enter("busy", Urgency::Changed).await;
+            let arrive = async |name, urgency, after| {
+                sleep(after).await;
+                let _worker = enter(name, urgency).await;
+                lock(&order).push(name);
+            };
+            tokio::join!(
+                arrive("routine", Urgency::Routine, Duration::ZERO),
+                arrive("changed", Urgency::Changed, waited),
+                async {
+                    sleep(2 * lead).await;
+                    busy.release();
+                }
+            );
+            assert_eq!(lock(&order)[0], first);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_keeps_its_worker_until_it_makes_no_progress() {
+        let (queue, began) = (Queue::new(1), Instant::now());
+        let worker = queue
+            .enter(&Key::new("", "slow"), Urgency::Changed, began)
+            .await;
+        let work = worker.unless_stalled(async {
+            for _ in 0..10 {
+                sleep(STALL / 2).await;
+            }
+            sleep(100 * STALL).await;
+        });
+        let next = async {
+            queue
+                .enter(&Key::new("", "next"), Urgency::Repair, began)
+                .await;
+            began.elapsed()
+        };
+        assert_eq!(tokio::join!(work, next).1, 5 * STALL + STALL);
     }
 }
