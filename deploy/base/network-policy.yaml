@@ -1,4 +1,4 @@
-# The artifact port has no authentication, so only pods of weir's own namespace may reach it.
+# Only pods of weir's own namespace need artifacts, so no other may reach their port.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
