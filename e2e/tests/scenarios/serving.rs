@@ -136,6 +136,14 @@ fn a_suspended_source_has_the_files_of_its_status_after_a_restart() -> Result<()
     world.applied("app", text(&artifact(&before)["revision"]))?;
     assert_eq!(world.config_maps()?, "a=1 shared=1");
 
+    // Other files under the old revision would prune what was never removed.
+    world.patch("gitrepo/shared", "spec: {ignore: shared.yaml}")?;
+    world.fetched("shared", &moved)?;
+    world.start_weir(&[])?;
+    world.fails("gitrepo/repo", "NoArtifact", "its files have changed")?;
+    world.fails("ks/app", "ArtifactFailed", "")?;
+    assert_eq!(world.config_maps()?, "a=1 shared=1");
+
     world.patch("gitrepo/repo", "spec: {suspend: false, ignore: null}")?;
     world.applied("app", &later).map(drop)
 }

@@ -36,12 +36,18 @@ impl Fetcher {
             fetcher: self,
             owner: &run.key,
             included: 0,
+            replaced: None,
         };
         let restored = async {
             let revision = &announced.revision;
             let files = restorer
                 .files(&run.key, spec, &run.status, revision)
                 .await?;
+            if let Some(included) = &restorer.replaced
+                && digest(files.clone()).await? != announced.digest
+            {
+                return Err(lost(included, "its files have changed"));
+            }
             let stored = self
                 .storage
                 .store(&run.key, shelf, revision, files, Some(&announced));
@@ -62,6 +68,9 @@ struct Restorer<'a> {
     fetcher: &'a Fetcher,
     owner: &'a Key,
     included: usize,
+    /// An included source that has another artifact by now. Its status tells how it chooses files
+    /// for that one, which may not be how it did.
+    replaced: Option<Key>,
 }
 
 impl Restorer<'_> {
@@ -115,25 +124,19 @@ impl Restorer<'_> {
         let source = with_deadline(api.get(&key.name)).await;
         let source = Observed::<GitRepository>::decode(source.map_err(|error| lost(key, error))?);
         let spec = source.spec.as_ref().map_err(|cause| lost(key, cause))?;
-        let files = self
-            .files(key, spec, &source.status, &artifact.revision)
-            .await?;
-
-        // Its status tells how it chooses files now. For an artifact that it has since replaced,
-        // only the digest can show that it chose the same.
-        let mut current = source.status.artifact.iter();
-        if current.any(|now| (&now.revision, &now.digest) == (&artifact.revision, &artifact.digest))
-        {
-            return Ok(files);
+        let is_it =
+            |now: &Artifact| now.revision == artifact.revision && now.digest == artifact.digest;
+        if !source.status.artifact.as_ref().is_some_and(is_it) {
+            self.replaced = Some(key.clone());
         }
-        blocking(move || Ok((files.write_tarball(std::io::sink())?, files)))
+        self.files(key, spec, &source.status, &artifact.revision)
             .await
-            .map_err(Step::Store.failed())
-            .and_then(|(tarball, files)| match tarball.digest == artifact.digest {
-                true => Ok(files),
-                false => Err(lost(key, "its files have changed")),
-            })
     }
+}
+
+async fn digest(files: Snapshot) -> Result<String, Failure> {
+    let tarball = blocking(move || files.write_tarball(std::io::sink())).await;
+    Ok(tarball.map_err(Step::Store.failed())?.digest)
 }
 
 fn lost(included: &Key, cause: impl std::fmt::Display) -> Failure {
