@@ -1,5 +1,7 @@
 //! Packs and answers that Git would not send, from a server that gives a fixed reply.
 
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
+
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
