@@ -32,10 +32,13 @@ pub(crate) struct Gathered {
     pub(crate) resources: Resources,
     pub(crate) tables: Option<Arc<Tables>>,
     pub(crate) vars: BTreeMap<Str, Located<Var>>,
+    /// Whether a kustomization says `resources: []`, or its patches delete all that it has.
+    pub(crate) asks_for_nothing: bool,
 }
 
 impl Gathered {
     fn absorb(&mut self, base: Self, types: &Types, at: Location) -> Result<()> {
+        self.asks_for_nothing |= base.asks_for_nothing;
         if self.resources.len() == 0 {
             self.resources = base.resources;
         } else {
@@ -69,6 +72,8 @@ pub(crate) struct Builder<'a> {
     /// The directories being built, outermost first.
     pub(crate) trail: Vec<Site>,
     pub(crate) visits: usize,
+    /// As in [`Gathered`], for the whole build once it is done.
+    pub(crate) asks_for_nothing: bool,
     /// A base is kept from its second use on, so that one that is used once can be edited in place.
     pub(crate) bases: HashMap<BaseKey, Option<(Gathered, Events)>>,
 }
@@ -83,6 +88,7 @@ impl<'a> Builder<'a> {
             types: Types::new(),
             trail: Vec::new(),
             visits: 0,
+            asks_for_nothing: false,
             bases: HashMap::default(),
         }
     }
@@ -100,6 +106,7 @@ impl<'a> Builder<'a> {
         };
         let mut gathered = Gathered::default();
         self.run(&scope, kustomization, &mut gathered)?;
+        self.asks_for_nothing = gathered.asks_for_nothing;
         let tables = gathered.tables.unwrap_or_else(Tables::defaults);
         finish::finish(
             self.pass(&scope, &mut gathered.resources),
@@ -159,7 +166,12 @@ impl<'a> Builder<'a> {
             self.component(scope, path, gathered)
                 .map_err(|fault| fault.included_from(path.at))?;
         }
+        let had_objects = gathered.resources.len() > 0;
         self.transform(scope, kustomization, gathered)?;
+        gathered.asks_for_nothing |= match had_objects {
+            true => gathered.resources.len() == 0,
+            false => kustomization.lists_nothing && !kustomization.is_component(),
+        };
         self.types.crds.enabled = outer_crd_schemas;
         self.trail.pop();
         self.check_count(gathered, kustomization.kind.at)

@@ -36,7 +36,9 @@ mod types;
 
 pub use crd_schemas::CRD_SCHEMAS;
 pub use error::{Class, Error, Place, Warning, WarningKind};
-pub use flux::{CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy};
+pub use flux::{
+    CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild, Strategy,
+};
 pub use inputs::{Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
 pub use output::{Build, Kept, Object, Revision};
 pub use remote::{Repository, is_remote_base};
@@ -119,17 +121,24 @@ pub fn build_flux(
     })
 }
 
+/// The folder that a Kustomization's `path` means, as a path of the [`Inputs`].
+pub fn folder_of(path: &str) -> String {
+    paths::clamp(path)
+}
+
 fn run(
     inputs: &dyn Inputs,
     options: &Options,
     build: impl Fn(&mut Builder<'_>) -> error::Result<Vec<resource::Resource>>,
 ) -> Result<Build, Error> {
     let mut known_crds = Default::default();
+    let mut asks_for_nothing;
     let (outcome, (log, meter)) = loop {
         let files = Files::new(inputs, options);
         let mut builder = Builder::new(&files);
         builder.types.crds = crd_schemas::CrdSchemas::knowing(known_crds);
         let outcome = build(&mut builder);
+        asks_for_nothing = builder.asks_for_nothing;
         let crds = builder.types.crds;
         match (files.meter.check(), crds.take_if_late()) {
             (Err(refusal), _) => break (Err(refusal), files.finish()),
@@ -145,7 +154,7 @@ fn run(
         Ok(resources)
     });
     match settled {
-        Ok(resources) => Ok(Build::new(resources, log, meter)),
+        Ok(resources) => Ok(Build::new(resources, asks_for_nothing, log, meter)),
         Err(fault) => Err(fault.into_error(&log.names)),
     }
 }

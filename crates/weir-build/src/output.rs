@@ -22,6 +22,8 @@ pub struct Build {
     pub warnings: Vec<Warning>,
     /// All that it asked of its inputs.
     pub reads: BTreeSet<Read>,
+    /// Whether it has no objects, though no kustomization says `resources: []` or deletes them all.
+    pub is_accidentally_empty: bool,
     copied_secrets: CopiedSecrets,
     names: FileNames,
     memory: Arc<Meter>,
@@ -60,7 +62,12 @@ pub struct Revision {
 }
 
 impl Build {
-    pub(crate) fn new(resources: Vec<Resource>, log: Log, meter: Meter) -> Self {
+    pub(crate) fn new(
+        resources: Vec<Resource>,
+        asks_for_nothing: bool,
+        log: Log,
+        meter: Meter,
+    ) -> Self {
         let Log {
             names,
             reads,
@@ -80,6 +87,7 @@ impl Build {
         };
         let warnings: BTreeSet<Warning> = warnings.into_iter().map(warning).collect();
         Self {
+            is_accidentally_empty: resources.is_empty() && !asks_for_nothing,
             objects: resources.into_iter().map(object).collect(),
             warnings: warnings.into_iter().collect(),
             reads,

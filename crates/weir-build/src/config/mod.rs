@@ -45,6 +45,9 @@ settings! {
         /// Whether it stands in for the missing file of a plain folder.
         #[serde(skip)]
         is_generated: bool,
+        /// Whether it has the key `resources`, with nothing under it.
+        #[serde(skip)]
+        lists_nothing: bool,
         api_version: Text,
         kind: Text,
         metadata: Metadata,
@@ -226,6 +229,9 @@ pub(crate) fn kustomization(
 ) -> Result<Kustomization> {
     let kustomization = Kustomization {
         file_name,
+        lists_nothing: root
+            .get("resources")
+            .is_some_and(|list| list.items().is_empty()),
         ..read(root, mode)?
     };
     let Kustomization {

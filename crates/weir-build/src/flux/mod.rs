@@ -2,10 +2,12 @@
 
 mod expand;
 mod glob;
+mod mentions;
 mod overlay;
 mod post_build;
 
 pub(crate) use expand::SubstitutionError;
+pub use mentions::Mentions;
 pub use overlay::{
     CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy,
 };

@@ -50,6 +50,14 @@ impl<'a> Variables<'a> {
         })
     }
 
+    /// `text` with its variables expanded, if all of them can be.
+    pub(super) fn expand_text(&self, files: &Files<'_>, text: &str) -> Option<String> {
+        let room = files.meter.borrow(text.len(), Location::default()).ok()?;
+        let mut expander = Expander::new(&self.values, files.options.limits.file_bytes, room);
+        let expanded = expander.expand(text).ok()?;
+        expander.unset.is_empty().then_some(expanded)
+    }
+
     pub(super) fn substitute(
         &self,
         files: &Files<'_>,

@@ -5,6 +5,7 @@ mod errors;
 mod flux;
 mod inputs;
 mod limits;
+mod mentions;
 mod oracle;
 mod shared;
 mod substitution;
