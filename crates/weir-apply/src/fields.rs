@@ -64,6 +64,10 @@ impl FieldSet {
         tree
     }
 
+    pub(crate) fn retain(&mut self, keeps: impl Fn(&FieldPath) -> bool) {
+        self.0.retain(keeps);
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

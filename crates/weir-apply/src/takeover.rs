@@ -20,6 +20,21 @@ const LEFTOVERS: [(&str, &str); 4] = [
     ("labels", "fluxcd.io/sync-gc-mark"),
 ];
 
+/// Whether it is an annotation by which someone steers weir. To remove it could apply what is only
+/// observed, or take a guard off a prune.
+fn is_switch(path: &[String]) -> bool {
+    match path {
+        [metadata, annotations, rest @ ..]
+            if metadata == "f:metadata" && annotations == "f:annotations" =>
+        {
+            // Whoever holds the map itself, and gives it up, removes all that nobody holds in it.
+            rest.first()
+                .is_none_or(|key| key.starts_with("f:weir.gitops/"))
+        }
+        _ => false,
+    }
+}
+
 impl Applier {
     /// The merge patch that must precede applying `body`, if any.
     pub(crate) fn takeover_patch(&self, body: &Value, live: &Value) -> Option<Value> {
@@ -60,7 +75,7 @@ impl Applier {
             .iter()
             .partition(|entry| self.overrides(entry));
         let (taken, kept) = (FieldSet::of(taken), FieldSet::of(kept));
-        for path in taken.paths() {
+        for path in taken.paths().filter(|path| !is_switch(path)) {
             // A field goes whole, with its defaults, once nobody holds anything in it.
             let mut enclosing = (1..=path.len()).map(|length| path[..length].to_vec());
             let unheld = enclosing.find(|part| !kept.touches(part));
@@ -90,7 +105,9 @@ impl Applier {
         let mut merged = ours.or(taken.first()).cloned().unwrap_or_else(|| json!({}));
         merged["manager"] = MANAGER.into();
         merged["operation"] = "Apply".into();
-        merged["fieldsV1"] = FieldSet::of(&taken).to_fields_v1();
+        let (mut fields, declared) = (FieldSet::of(&taken), FieldSet::of(ours));
+        fields.retain(|path| !is_switch(path) || declared.paths().any(|own| own == path));
+        merged["fieldsV1"] = fields.to_fields_v1();
         kept.push(merged);
         kept
     }
