@@ -12,7 +12,7 @@ use weir_e2e::git::{Auth, GitServer};
 use weir_e2e::process::retry;
 
 use crate::api::{self, Api};
-use crate::fleet::{Change, Fleet, KUSTOMIZATIONS, SOURCE, SOURCES};
+use crate::fleet::{Change, Fleet, KUSTOMIZATIONS, SOURCE, SOURCES, app_name};
 use crate::interrupt;
 use crate::progress::Progress;
 
@@ -101,6 +101,24 @@ impl Bed {
             |source: &Value| source["status"]["artifact"]["revision"] == self.fleet.revision;
         let waited = self.poll(&path, Duration::from_secs(120), has_artifact)?;
         waited.context("the GitRepository gets no artifact")
+    }
+
+    /// Deletes every Kustomization, and says when the last was first seen to be gone.
+    pub(crate) fn delete_fleet(&self) -> Result<Instant> {
+        let delete = async |app| {
+            self.api
+                .delete(&format!("{KUSTOMIZATIONS}/{}", app_name(app)))
+                .await
+        };
+        self.runtime
+            .block_on(api::for_each(0..self.fleet.size(), 16, delete))?;
+        let is_empty = |list: &Value| list["items"][0].is_null();
+        let waited = self.poll(
+            &format!("{KUSTOMIZATIONS}?limit=1"),
+            Duration::from_secs(3600),
+            is_empty,
+        )?;
+        waited.context("the Kustomizations are not finalized")
     }
 
     /// When the object at `path` was first seen to be as wanted, if that was within `limit`.

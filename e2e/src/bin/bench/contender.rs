@@ -167,6 +167,10 @@ impl Running {
         match (&mut self.floor, change) {
             (Some(floor), _) => bed.runtime.block_on(floor.deliver(&bed.fleet, change))?,
             (None, Change::All) => {}
+            (None, Change::Delete) => {
+                let ready = vec![bed.delete_fleet()?];
+                return Ok(Delivery { fetched, ready });
+            }
             (None, _) => {
                 bed.request_fetch()?;
                 fetched = Some(bed.wait_for_artifact()?);

@@ -34,6 +34,10 @@ pub(crate) enum Change {
     Base,
     /// Takes the Service out of the base.
     Prune,
+    /// Gives the objects of each app to the Kustomization of the next.
+    Move,
+    /// Deletes every Kustomization.
+    Delete,
 }
 
 pub(crate) struct Fleet {
@@ -43,6 +47,9 @@ pub(crate) struct Fleet {
     /// The value in each app's ConfigMap.
     releases: Vec<u32>,
     has_services: bool,
+    /// By how many Kustomizations the objects have moved.
+    shift: usize,
+    is_deleted: bool,
     /// The last commit, as a status names it.
     pub(crate) revision: String,
 }
@@ -115,7 +122,7 @@ impl Change {
     /// The objects of `app` that it changes.
     pub(crate) fn kinds(self, app: usize) -> &'static [Kind] {
         match self {
-            Self::All => &Kind::ALL,
+            Self::All | Self::Move | Self::Delete => &Kind::ALL,
             Self::App(changed) if changed == app => &[Kind::ConfigMap],
             Self::App(_) => &[],
             Self::Base => &[Kind::Deployment],
@@ -131,6 +138,8 @@ impl Fleet {
             base: 0,
             releases: vec![1; size],
             has_services: true,
+            shift: 0,
+            is_deleted: false,
             revision: String::new(),
         }
     }
@@ -156,6 +165,14 @@ impl Fleet {
             Change::Prune => {
                 self.has_services = false;
                 self.write_base()?;
+            }
+            Change::Move => {
+                self.shift += 1;
+                (0..self.size()).try_for_each(|app| self.write_overlay(app))?;
+            }
+            Change::Delete => {
+                self.is_deleted = true;
+                return Ok(());
             }
         }
         self.revision = format!("main@sha1:{}", self.repo.commit("Change the fleet")?);
@@ -197,7 +214,7 @@ impl Fleet {
             kind.manifest(&format!("{name}-web"), &name, self.base, self.releases[app]);
         let metadata = &mut object["metadata"];
         metadata["namespace"] = json!("apps");
-        metadata["labels"]["kustomize.toolkit.fluxcd.io/name"] = json!(name);
+        metadata["labels"]["kustomize.toolkit.fluxcd.io/name"] = json!(self.owner(app));
         metadata["labels"]["kustomize.toolkit.fluxcd.io/namespace"] = json!("flux-system");
         object
     }
@@ -237,7 +254,12 @@ impl Fleet {
     }
 
     fn has(&self, kind: Kind) -> bool {
-        self.has_services || !matches!(kind, Kind::Service)
+        !self.is_deleted && (self.has_services || !matches!(kind, Kind::Service))
+    }
+
+    /// The Kustomization that has the objects of `app`.
+    fn owner(&self, app: usize) -> String {
+        app_name((app + self.shift) % self.size())
     }
 
     fn write_base(&self) -> Result<()> {
@@ -264,7 +286,7 @@ impl Fleet {
             "labels": [{"pairs": {"app": name}, "includeSelectors": true}],
             "patches": [{"patch": serde_yaml::to_string(&patch)?}],
         });
-        self.write_kustomization(&format!("apps/{name}"), overlay)
+        self.write_kustomization(&format!("apps/{}", self.owner(app)), overlay)
     }
 
     fn write_kustomization(&self, dir: &str, mut fields: Value) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use weir_e2e::process::Server;
 
 use crate::audit::{self, Audit, Requests};
@@ -21,6 +21,8 @@ pub(crate) enum Work {
     OneApp,
     Base,
     Prune,
+    Move,
+    Finalize,
 }
 
 /// One work by one contender. Times are in seconds, and memory in MiB.
@@ -57,6 +59,8 @@ impl Work {
             Self::OneApp => "Commit to one app",
             Self::Base => "Commit to the base",
             Self::Prune => "Prune in every app",
+            Self::Move => "Move every app",
+            Self::Finalize => "Delete every app",
         }
     }
 }
@@ -109,13 +113,24 @@ pub(crate) fn run(
     // In the middle, where no order of names favours it.
     let app = size / 2;
     let mut running = Running::default();
-    let prune = contender.is_weir().then_some(Work::Prune);
-    for work in Work::COMPARED.into_iter().chain(prune) {
+    let mut repairs = None;
+    let more = [Work::Prune, Work::Move, Work::Finalize].into_iter();
+    for work in Work::COMPARED
+        .into_iter()
+        .chain(more.filter(|_| contender.is_weir()))
+    {
+        if work == Work::Finalize {
+            repairs = Some(drift::measure(&bed)?);
+            audit.wait_for_quiet()?;
+            audit.take()?;
+        }
         let change = match work {
             Work::FirstApply => Change::All,
             Work::OneApp => Change::App(app),
             Work::Base => Change::Base,
             Work::Prune => Change::Prune,
+            Work::Move => Change::Move,
+            Work::Finalize => Change::Delete,
         };
         if work != Work::FirstApply {
             bed.fleet.commit(change)?;
@@ -144,12 +159,17 @@ pub(crate) fn run(
             requests: audit.take()?,
         };
         bed.verify().context(work.name())?;
+        let has_deleted = row
+            .requests
+            .keys()
+            .any(|request| request.starts_with("delete"));
+        ensure!(
+            work != Work::Move || !has_deleted,
+            "a move deleted an object"
+        );
         report(row);
     }
-    contender
-        .is_weir()
-        .then(|| drift::measure(&bed))
-        .transpose()
+    Ok(repairs)
 }
 
 /// Leaves, for each work, only the fastest of the floor's runs.

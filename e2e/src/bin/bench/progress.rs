@@ -68,7 +68,8 @@ impl Progress {
         Ok(Self { sightings })
     }
 
-    /// When each app was first seen Ready at the fleet's revision. An error of `check` ends the wait.
+    /// When each app was first seen Ready at the fleet's revision, with no prune held. An error of
+    /// `check` ends the wait.
     pub(crate) fn wait(
         &self,
         fleet: &Fleet,
@@ -101,6 +102,10 @@ impl Progress {
                 failure = format!("{}: {}", metadata.name, ready.message);
             } else if ready.status == "True"
                 && status.last_applied_revision == fleet.revision
+                && status
+                    .conditions
+                    .iter()
+                    .all(|other| other.r#type != "PruneHeld")
                 && let Some(app) = waiting.remove(&metadata.name)
             {
                 (times[app], advanced) = (time, time);
