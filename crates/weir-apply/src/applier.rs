@@ -14,7 +14,7 @@ use crate::{ApiError, Cluster, Error, Guard, IgnoreRule, Ledger, ObjectRef};
 pub(crate) const MANAGER: &str = "kustomize-controller";
 
 /// The Kustomization that objects are applied for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner {
     /// Its namespace.
     pub namespace: String,
@@ -65,13 +65,24 @@ pub struct Options {
 
 /// Knows the other Kustomizations.
 pub trait Rivals: Send + Sync {
-    /// Whether `owner`, which the labels of the object with this UID name, still writes it.
-    fn keeps<'a>(
+    /// What `owner`, which the labels of the object with this UID name, wants with it.
+    fn stance<'a>(
         &'a self,
         owner: &'a Owner,
         object: &'a ObjectRef,
         uid: &'a str,
-    ) -> BoxFuture<'a, Result<bool, Box<dyn std::error::Error + Send + Sync>>>;
+    ) -> BoxFuture<'a, Result<Stance, Box<dyn std::error::Error + Send + Sync>>>;
+}
+
+/// What the Kustomization that an object's labels name wants with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    /// It declares the object, and writes it.
+    Writes,
+    /// It no longer declares the object, or is on its way out.
+    LetsGo,
+    /// It is suspended, may not write the object, or is not known here.
+    Absent,
 }
 
 /// Applies and prunes for one owner on one cluster.

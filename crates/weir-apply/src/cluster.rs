@@ -129,6 +129,12 @@ impl Cluster {
         Arc::strong_count(&self.watches) > 1
     }
 
+    /// The name under which the server serves the object's kind, and whether that has namespaces.
+    pub async fn resource(&self, object: &ObjectRef) -> Result<(String, bool), ApiError> {
+        let resource = self.discovery.resource(object).await?;
+        Ok((resource.plural, resource.namespaced))
+    }
+
     /// Whether this identity may apply the object.
     pub async fn may_patch(&self, object: &ObjectRef) -> Result<bool, ApiError> {
         let resource = self.discovery.resource(object).await?;
@@ -270,7 +276,15 @@ impl Cluster {
         build: impl FnOnce(Request) -> BuiltRequest,
     ) -> Result<http::Request<Vec<u8>>, ApiError> {
         let url = self.discovery.resource(object).await?.collection(object)?;
-        let mut request = build(url).map_err(|_| ApiError::InvalidName(object.name.clone()))?;
+        self.sign(object, build(url))
+    }
+
+    fn sign(
+        &self,
+        object: &ObjectRef,
+        built: BuiltRequest,
+    ) -> Result<http::Request<Vec<u8>>, ApiError> {
+        let mut request = built.map_err(|_| ApiError::InvalidName(object.name.clone()))?;
         if let Some(user) = &self.impersonated {
             request
                 .headers_mut()
@@ -284,7 +298,17 @@ impl Cluster {
         object: &ObjectRef,
         build: impl FnOnce(Request) -> BuiltRequest,
     ) -> Result<Value, ApiError> {
-        let request = self.request(object, build).await?;
+        let url = self.discovery.resource(object).await?.collection(object)?;
+        self.send_to(object, build(url)).await
+    }
+
+    /// Sends a request about `object`, or about its kind.
+    pub(crate) async fn send_to(
+        &self,
+        object: &ObjectRef,
+        built: BuiltRequest,
+    ) -> Result<Value, ApiError> {
+        let request = self.sign(object, built)?;
         // As text, because kube logs a body that it cannot decode, and this one may be a Secret.
         let answer = with_deadline(self.client.request_text(request)).await;
         let status = answer.as_ref().err().and_then(ApiError::status);

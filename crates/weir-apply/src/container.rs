@@ -5,29 +5,41 @@ use serde_json::Value;
 use crate::ObjectRef;
 use crate::reference::text;
 
-/// What goes with a Namespace or a CRD.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) enum Container<'a> {
-    Namespace(&'a str),
-    /// A group and a kind.
-    Definition(&'a str, &'a str),
+/// A Namespace or a CRD, by what goes with it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Container {
+    /// All the objects in this namespace.
+    Namespace(String),
+    /// All the objects of this group and kind.
+    Definition(String, String),
 }
 
-impl<'a> Container<'a> {
-    /// The one that this object is, if any.
-    pub(crate) fn of(object: &'a ObjectRef, live: &'a Value) -> Option<Self> {
+impl Container {
+    /// The one that a live object is, if any.
+    pub fn of(live: &Value) -> Option<Self> {
+        let (object, field) = (ObjectRef::of(live), |at| text(live, at).to_owned());
         if object.is_crd() {
-            let (group, kind) = (text(live, "/spec/group"), text(live, "/spec/names/kind"));
-            return Some(Self::Definition(group, kind));
+            return Some(Self::Definition(
+                field("/spec/group"),
+                field("/spec/names/kind"),
+            ));
         }
-        (object.group_kind() == ("", "Namespace")).then_some(Self::Namespace(&object.name))
+        (object.group_kind() == ("", "Namespace")).then_some(Self::Namespace(object.name))
     }
 
     /// Those that would take this object along.
-    pub(crate) fn around(object: &'a ObjectRef) -> [Self; 2] {
+    pub fn around(object: &ObjectRef) -> [Self; 2] {
         [
-            Self::Namespace(&object.namespace),
-            Self::Definition(&object.group, &object.kind),
+            Self::Namespace(object.namespace.clone()),
+            Self::Definition(object.group.clone(), object.kind.clone()),
         ]
+    }
+
+    /// Whether it would take this object along.
+    pub fn holds(&self, object: &ObjectRef) -> bool {
+        match self {
+            Self::Namespace(name) => object.namespace == *name,
+            Self::Definition(group, kind) => object.group_kind() == (group, kind),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds where a kind is served. Each group version is asked for alone, when it is first
 //! needed, so that one unavailable aggregated API fails only its own objects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use kube::Client;
 use kube::core::Request;
 use serde::de::DeserializeOwned;
 
-use crate::{ApiError, ObjectRef, lock, with_deadline};
+use crate::{ApiError, ListError, ObjectRef, lock, with_deadline};
 
 /// A CRD can come back with another scope, and nothing announces it.
 const MAX_AGE: Duration = Duration::from_secs(300);
@@ -130,6 +130,57 @@ impl Discovery {
             Err(ApiError::NoMatch { .. }) => Ok(false),
             found => found.map(|_| true),
         }
+    }
+
+    /// Every kind that a Namespace can hold, at its preferred version. It is never cached.
+    pub(crate) async fn namespaced_kinds(&self) -> Result<Vec<(ObjectRef, Resource)>, ListError> {
+        let (core, others) = futures::try_join!(
+            with_deadline(self.client.list_core_api_versions_aggregated()),
+            with_deadline(self.client.list_api_groups_aggregated()),
+        )?;
+        // A server before 1.27 answers in another form, which reads as no groups.
+        if core.items.is_empty() {
+            return Err(ListError::Unavailable("apidiscovery.k8s.io".to_owned()));
+        }
+        let (mut kinds, mut seen) = (Vec::new(), HashSet::new());
+        for listed in core.items.into_iter().chain(others.items) {
+            let group = listed.metadata.and_then(|it| it.name).unwrap_or_default();
+            for served in listed.versions {
+                let like = ObjectRef {
+                    group: group.clone(),
+                    version: served.version.unwrap_or_default(),
+                    ..ObjectRef::default()
+                };
+                // Metrics are not stored, and their server is the one that is most often down.
+                if served.freshness.as_deref() == Some("Stale")
+                    && !group.ends_with("metrics.k8s.io")
+                {
+                    return Err(ListError::Unavailable(like.api_version()));
+                }
+                for resource in served.resources {
+                    let can = |verb| resource.verbs.iter().any(|known| known == verb);
+                    let is_held = resource.scope.as_deref() == Some("Namespaced")
+                        && can("list")
+                        && can("delete");
+                    let kind = resource.response_kind.and_then(|it| it.kind);
+                    if let Some((kind, plural)) = kind.zip(resource.resource).filter(|_| is_held)
+                        && seen.insert((group.clone(), plural.clone()))
+                    {
+                        kinds.push((
+                            ObjectRef {
+                                kind,
+                                ..like.clone()
+                            },
+                            Resource {
+                                plural,
+                                namespaced: true,
+                            },
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(kinds)
     }
 
     /// The OpenAPI document of the object's group version.

@@ -29,6 +29,14 @@ pub(crate) enum Cause {
     Release(ApiError),
     #[error("was deleted to change an immutable field, and is still terminating after {0:?}")]
     StillTerminating(Duration),
+    #[error(
+        "has a change to an immutable field, and replacing it would take {0} along: delete its objects first"
+    )]
+    NotEmpty(ObjectRef),
+    #[error(
+        "has a change to an immutable field, and what replacing it would take along is unknown: {0}"
+    )]
+    Unlisted(crate::ListError),
     #[error("is not usable by later objects: {0}")]
     Unsettled(HealthError),
     #[error(

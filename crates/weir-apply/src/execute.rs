@@ -88,6 +88,7 @@ impl Applier {
                 .take_over(object, body)
                 .await
                 .map_err(Cause::Takeover)?,
+            Write::Relabel => return self.relabel(object, body).await.map_err(Cause::Apply),
             Write::Recreate => self.make_way(&step.change).await?,
             Write::Patch(patch) => {
                 return self.write_patch(object, patch).await.map_err(Cause::Apply);

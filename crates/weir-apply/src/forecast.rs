@@ -17,7 +17,7 @@ use crate::{Action, ApiError, Applier, Change, Error, Manifest, ObjectRef, Stage
 pub struct Forecast {
     /// What would be done.
     pub change: Change,
-    /// The live object, if it would be written, or is a CRD that would be deleted.
+    /// The live object, if it would be written.
     pub before: Option<Value>,
     /// The manifest of an object that would be made, or the dry-run's result for one that would change.
     pub after: Option<Value>,
@@ -149,7 +149,7 @@ impl Applier {
         };
         let (object, body) = (&step.change.object, &step.manifest.body);
         let asked = match (&step.write, step.change.action) {
-            (None, _) | (_, Action::Created) => None,
+            (None | Some(Write::Relabel), _) | (_, Action::Created) => None,
             (Some(Write::Patch(patch)), _) => patch.own(),
             (Some(_), _) => Some((MANAGER, body)),
         };
@@ -170,6 +170,12 @@ impl Applier {
                     self.cluster
                         .dry_run_merge(object, merge_patch(live, &bare), MANAGER);
                 Some(defaulted.await.unwrap_or(bare))
+            }
+            (_, Some(_)) if matches!(step.write, Some(Write::Relabel)) => {
+                let relabelled = self
+                    .cluster
+                    .dry_run_merge(object, self.owner_labels(), MANAGER);
+                relabelled.await.ok()
             }
             (result, _) => result,
         };

@@ -1,6 +1,11 @@
 //! The named reasons for which an object is not deleted or written.
 
+use std::fmt;
+
 use crate::{ObjectRef, Owner};
+
+/// How many of a container's contents a message names.
+const MOST_NAMED: usize = 3;
 
 /// What stands between an object and a delete, or a write.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,20 +22,67 @@ pub enum Guard {
     Protected,
     /// Pruning is off.
     PruneOff,
+    /// It is left to this Kustomization, which has no need to relabel it.
+    LeftTo(Owner),
     /// Another object took its name while it was being deleted. The next run judges that one.
     Replaced,
     /// Another Kustomization declares it.
     Claimed(Owner),
-    /// It is the Namespace or CRD of this object, which is wanted, claimed or could not be read.
-    Contains(Box<ObjectRef>),
-    /// This Kustomization, or one that it declares, cannot be built or asked, and may declare it.
-    MaybeClaimed(Owner),
-    /// The prune guard wants an approval first.
+    /// This Kustomization may declare it.
+    MaybeClaimed(Owner, Doubt),
+    /// This parent declares a spec that would not prune it, or not unasked.
+    Restrained(Owner),
+    /// It is the Namespace or CRD of these objects, which are needed.
+    Contains(Vec<Content>),
+    /// It is the Namespace or CRD of this object, which is on its way out.
+    GoesAfter(Box<ObjectRef>),
+    /// It is a Namespace or CRD, and for this reason it is not known what it holds.
+    Unlisted(String),
+    /// The whole prune needs an approval.
     Unapproved,
 }
 
-impl std::fmt::Display for Guard {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Why it is not known whether a Kustomization declares an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// Its build fails, and its files name the object.
+    Named,
+    /// Its build began to fail when the object was dropped, and part of it is out of sight.
+    Hidden,
+    /// Its build has not ended.
+    Building,
+    /// Its source or its cluster does not answer.
+    Unreachable,
+}
+
+/// An object that a Namespace or CRD would take along.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Content {
+    /// The object.
+    pub object: ObjectRef,
+    /// Why it must not go that way.
+    pub need: Need,
+}
+
+/// Why an object must not go with its Namespace or CRD.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// This Kustomization declares it.
+    Declared(Owner),
+    /// It has this mark.
+    Marked(&'static str),
+    /// It is part of this Helm release.
+    Release(String),
+    /// It is a Kustomization or a HelmRelease.
+    Owns,
+    /// Its own deletion is held.
+    Held,
+    /// Its owner is about to decide on it.
+    Leaving,
+}
+
+impl fmt::Display for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::StillWanted => f.write_str("the build holds it under another API group"),
             Self::Unmanaged => f.write_str("it is marked reconcile: disabled or ssa: ignore"),
@@ -39,16 +91,55 @@ impl std::fmt::Display for Guard {
             Self::Foreign(None) => f.write_str("it has no owner labels"),
             Self::Protected => f.write_str("weir itself needs it"),
             Self::PruneOff => f.write_str("pruning is off"),
+            Self::LeftTo(owner) => write!(f, "it is left to Kustomization '{owner}'"),
             Self::Replaced => f.write_str("another object has just taken its name"),
             Self::Claimed(owner) => write!(f, "Kustomization '{owner}' declares it"),
-            Self::Contains(object) => write!(f, "it would take {object} along"),
-            Self::MaybeClaimed(owner) => {
-                write!(
-                    f,
-                    "Kustomization '{owner}' may declare it, and its build, a child's spec or its cluster is broken"
-                )
+            Self::MaybeClaimed(owner, doubt) => {
+                write!(f, "Kustomization '{owner}' may declare it, {doubt}")
             }
-            Self::Unapproved => f.write_str("the prune guard needs an approval"),
+            Self::Restrained(parent) => write!(
+                f,
+                "Kustomization '{parent}' is about to turn this prune off or to guard it"
+            ),
+            Self::Contains(contents) => {
+                for (index, Content { object, need }) in contents.iter().enumerate() {
+                    match index {
+                        0 => write!(f, "it would take {object} along, {need}")?,
+                        MOST_NAMED => return f.write_str(", and more"),
+                        _ => write!(f, ", and {object}, {need}")?,
+                    }
+                }
+                Ok(())
+            }
+            Self::GoesAfter(object) => {
+                write!(f, "it waits for the owner of {object} to remove that")
+            }
+            Self::Unlisted(cause) => write!(f, "what it would take along is unknown: {cause}"),
+            Self::Unapproved => f.write_str("the prune needs an approval"),
+        }
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Named => "since its files name it and its build is broken",
+            Self::Hidden => "since its build broke when this was dropped",
+            Self::Building => "and is still being built",
+            Self::Unreachable => "and its source or cluster does not answer",
+        })
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Declared(owner) => write!(f, "which Kustomization '{owner}' declares"),
+            Self::Marked(mark) => write!(f, "which is marked {mark}"),
+            Self::Release(name) => write!(f, "which is part of the Helm release '{name}'"),
+            Self::Owns => f.write_str("which owns other objects"),
+            Self::Held => f.write_str("which is held"),
+            Self::Leaving => f.write_str("which its owner has yet to remove"),
         }
     }
 }

@@ -8,6 +8,7 @@ mod applier;
 mod client;
 mod cluster;
 mod container;
+mod contents;
 mod definition;
 mod discovery;
 mod drift;
@@ -17,6 +18,7 @@ mod expression;
 mod fields;
 mod forecast;
 mod guard;
+mod handover;
 mod health;
 mod ignore;
 mod manifest;
@@ -27,17 +29,20 @@ mod plan;
 mod prune;
 mod recreate;
 mod reference;
+mod sighting;
 mod takeover;
 mod unknown_fields;
 
-pub use applier::{Action, Applier, Change, Options, Outcome, Owner, Rivals};
+pub use applier::{Action, Applier, Change, Options, Outcome, Owner, Rivals, Stance};
 pub use client::client_builder;
 pub use cluster::{ApiError, Cluster, with_deadline};
+pub use container::Container;
+pub use contents::ListError;
 pub use drift::{Fight, Ledger, Repairs};
 pub use error::Error;
 pub use expression::{Expression, ExpressionError};
 pub use forecast::{Expected, Forecast};
-pub use guard::Guard;
+pub use guard::{Content, Doubt, Guard, Need};
 pub use health::{Blocker, CustomRule, HealthError, HealthRules, Progress, Wait};
 pub use ignore::IgnoreRule;
 pub use manifest::{Manifest, Origin, Packed};
@@ -45,6 +50,7 @@ pub use order::{Stage, apply_order};
 pub use plan::Plan;
 pub use prune::PrunePlan;
 pub use reference::ObjectRef;
+pub use sighting::Sighting;
 
 /// A panic fails one Kustomization, and must not lock the others out.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -73,6 +73,17 @@ impl Packed {
         self.patch_only
     }
 
+    /// Whether it is marked so that nothing is ever written for it.
+    pub fn is_unmanaged(&self) -> bool {
+        Mark::Unmanaged.on(&self.unpack().body)
+    }
+
+    /// Whether a live object is kept equal to it.
+    pub fn is_enforced(&self) -> bool {
+        let body = self.unpack().body;
+        !Mark::Unmanaged.on(&body) && !Mark::IfNotPresent.on(&body)
+    }
+
     pub(crate) fn says(&self, manifest: &Manifest) -> bool {
         self.json == manifest.json
     }
@@ -190,6 +201,8 @@ pub(crate) enum Mark {
     /// Fields that kubectl set stay.
     Merge,
     Force,
+    /// Helm leaves it at an uninstall.
+    KeptByHelm,
 }
 
 impl Mark {
@@ -203,6 +216,7 @@ impl Mark {
             Self::IfNotPresent => &[(SSA, "ifnotpresent")],
             Self::Merge => &[(SSA, "merge")],
             Self::Force => &[("kustomize.toolkit.fluxcd.io/force", "enabled")],
+            Self::KeptByHelm => &[("helm.sh/resource-policy", "keep")],
         };
         spellings.iter().any(|(key, wanted)| {
             let values =

@@ -12,7 +12,9 @@ use crate::error::Cause;
 use crate::manifest::Mark;
 use crate::patch_only::PatchWrite;
 use crate::reference::text;
-use crate::{Action, ApiError, Applier, Change, Error, Guard, Ledger, Manifest, Owner, Stage};
+use crate::{
+    Action, ApiError, Applier, Change, Error, Guard, Ledger, Manifest, Owner, Stage, Stance,
+};
 use crate::{drift, health, ignore, unknown_fields};
 
 /// The validated steps of one stage.
@@ -58,7 +60,8 @@ pub(crate) struct Step {
 impl Step {
     /// What planning it again comes to, once the object is as in `live`.
     pub(crate) fn verified(&self, live: &Value) -> Verified {
-        let is_skipped = self.change.action == Action::Skipped;
+        let is_skipped =
+            self.change.action == Action::Skipped || matches!(self.write, Some(Write::Relabel));
         Verified {
             action: if is_skipped {
                 Action::Skipped
@@ -76,6 +79,8 @@ impl Step {
 pub(crate) enum Write {
     Apply,
     TakeOverAndApply,
+    /// Only the owner labels.
+    Relabel,
     Recreate,
     Patch(PatchWrite),
 }
@@ -200,7 +205,8 @@ impl Applier {
         let (step, live) = self.ask_server(manifest).await?;
         match (&step.write, &live) {
             (Some(_), _) => {}
-            (None, Some(live)) if step.change.action != Action::Shared => {
+            // What becomes of another's object depends on that one, which no watch shows.
+            (None, Some(live)) if step.change.guard.is_none() => {
                 ledger.record(&step.manifest, live, step.verified(live));
             }
             (None, _) => ledger.disown(&step.change.object),
@@ -230,10 +236,13 @@ impl Applier {
                 )) => {
                     let settled = action == Action::Unchanged
                         && live.as_ref().is_some_and(health::is_current);
-                    let writer = live.as_ref().filter(|_| action == Action::Shared);
+                    let writer = live.as_ref().and_then(Owner::of).filter(|owner| {
+                        let is_left = matches!(action, Action::Shared | Action::Skipped);
+                        is_left && *owner != self.owner
+                    });
                     let step = Step {
                         change: Change {
-                            guard: writer.map(|live| Guard::Foreign(Owner::of(live))),
+                            guard: writer.map(|owner| Guard::Foreign(Some(owner))),
                             ..Change::new(&attempt.object, action, live.as_ref())
                         },
                         usable: settled || matches!(action, Action::Skipped | Action::Awaited),
@@ -295,10 +304,13 @@ impl Applier {
         };
         let marked =
             |mark: Mark| mark.on(&manifest.body) || live.as_ref().is_some_and(|live| mark.on(live));
-        let decision = if marked(Mark::Unmanaged)
-            || (live.is_some() && Mark::IfNotPresent.on(&manifest.body))
-        {
+        let decision = if marked(Mark::Unmanaged) {
             Decision::leave(Action::Skipped)
+        } else if let Some(live) = live
+            .as_ref()
+            .filter(|_| Mark::IfNotPresent.on(&manifest.body))
+        {
+            self.decide_handover(manifest, live).await?
         } else if let Some(live) = &live
             && self.has_other_writer(manifest, live).await?
         {
@@ -317,15 +329,24 @@ impl Applier {
         Ok((live, decision))
     }
 
-    async fn has_other_writer(&self, manifest: &Manifest, live: &Value) -> Result<bool, Cause> {
+    /// That of the Kustomization that the labels of `live` name, if it is another.
+    pub(crate) async fn rival_stance(
+        &self,
+        manifest: &Manifest,
+        live: &Value,
+    ) -> Result<Stance, Cause> {
         let other = Owner::of(live).filter(|owner| *owner != self.owner && !manifest.patch_only);
         let (Some(other), Some(rivals)) = (other, &self.rivals) else {
-            return Ok(false);
+            return Ok(Stance::Absent);
         };
-        let keeps = rivals
-            .keeps(&other, &manifest.object, text(live, "/metadata/uid"))
+        let stance = rivals
+            .stance(&other, &manifest.object, text(live, "/metadata/uid"))
             .await;
-        if !keeps.map_err(|error| Cause::Rival(other.clone(), error))? {
+        stance.map_err(|error| Cause::Rival(other, error))
+    }
+
+    async fn has_other_writer(&self, manifest: &Manifest, live: &Value) -> Result<bool, Cause> {
+        if self.rival_stance(manifest, live).await? != Stance::Writes {
             return Ok(false);
         }
         // An account that may not write the object does not share it either.
@@ -384,6 +405,7 @@ impl Applier {
                 Decision::write(Action::Configured, Write::TakeOverAndApply)
             }
             Err(refusal) if force && self.needs_recreation(manifest, live, &refusal).await => {
+                self.ensure_empty(live).await?;
                 return Ok(Decision::write(Action::Created, Write::Recreate));
             }
             Err(refusal) => return Err(Cause::DryRun(refusal)),

@@ -8,7 +8,6 @@ use kube::api::Preconditions;
 use serde_json::Value;
 
 use crate::applier::ATTEMPTS;
-use crate::container::Container;
 use crate::error::Cause;
 use crate::manifest::Mark;
 use crate::patch_only::PatchManagers;
@@ -21,17 +20,13 @@ use crate::{
 pub struct PrunePlan {
     steps: Vec<Step>,
     errors: Vec<Error>,
-    /// The wanted objects that would go with a Namespace or CRD among the steps.
-    endangered: Vec<ObjectRef>,
     rules: Rules,
 }
 
 impl PrunePlan {
     /// Whether executing it would change the cluster.
     pub fn writes(&self) -> bool {
-        self.steps.iter().any(|step| {
-            step.live.is_some() && matches!(step.change.action, Action::Deleted | Action::Released)
-        })
+        self.at_stake().next().is_some()
     }
 
     /// What would be done to each object, in order.
@@ -44,63 +39,23 @@ impl PrunePlan {
         &self.errors
     }
 
-    /// The objects that exist and would be deleted, each with its live state.
-    pub fn deletions(&self) -> impl Iterator<Item = (&Change, &Value)> {
-        let deleted = self
-            .steps
-            .iter()
-            .filter(|step| step.change.action == Action::Deleted);
-        deleted.filter_map(|step| Some((&step.change, step.live.as_ref()?)))
+    /// The objects that would be deleted or lose patched fields, each with its live state.
+    pub fn at_stake(&self) -> impl Iterator<Item = (&Change, &Value)> {
+        let written =
+            |step: &&Step| matches!(step.change.action, Action::Deleted | Action::Released);
+        (self.steps.iter().filter(written))
+            .filter_map(|step| Some((&step.change, step.live.as_ref()?)))
     }
 
-    /// The [`deletions`](Self::deletions), and the objects that have passed to another owner but
-    /// would go with a Namespace or CRD among them.
-    pub fn at_stake(&self) -> impl Iterator<Item = &Change> {
-        let is_doomed = goes_along_with(&self.steps);
-        let is_at_stake = move |step: &&Step| match &step.change.guard {
-            Some(Guard::Foreign(Some(_))) => is_doomed(&step.change.object),
-            _ => step.deletes(),
-        };
-        self.steps
-            .iter()
-            .filter(is_at_stake)
-            .map(|step| &step.change)
-    }
-
-    /// Keeps these objects [at stake](Self::at_stake) for their claimants. It also keeps their
-    /// Namespaces and CRDs, and those of the wanted objects.
-    pub fn hold_claimed(&mut self, claims: &HashMap<ObjectRef, Owner>) {
-        let claimed = self
-            .steps
-            .iter()
-            .filter_map(|step| claims.get_key_value(&step.change.object));
-        // One that could not be read may have moved too.
-        let occupied: HashMap<_, _> = (self.errors.iter().map(Error::object))
-            .chain(&self.endangered)
-            .chain(claimed.map(|(object, _)| object))
-            .flat_map(|object| Container::around(object).map(|container| (container, object)))
-            .collect();
-        for step in &mut self.steps {
-            let claimed = claims.get(&step.change.object).cloned().map(Guard::Claimed);
-            let guard = claimed.or_else(|| {
-                let &content = occupied.get(&step.doomed_container()?)?;
-                Some(Guard::Contains(content.clone().into()))
-            });
-            if guard.is_some() {
-                (step.change.action, step.change.guard) = (Action::Held, guard);
-            }
-        }
-    }
-
-    /// Puts off all that is still [at stake](Self::at_stake).
-    pub fn hold_all(&mut self, guard: &Guard) {
-        let at_stake: HashSet<_> = self
-            .at_stake()
-            .map(|change| change.object.clone())
-            .collect();
+    /// Spares these objects. They stay in the inventory, unless they are [left](Guard::LeftTo) to another.
+    pub fn spare(&mut self, mut guards: HashMap<ObjectRef, Guard>) {
         for Step { change, .. } in &mut self.steps {
-            if at_stake.contains(&change.object) {
-                (change.action, change.guard) = (Action::Held, Some(guard.clone()));
+            if let Some(guard) = guards.remove(&change.object) {
+                change.action = match guard {
+                    Guard::LeftTo(_) => Action::Skipped,
+                    _ => Action::Held,
+                };
+                change.guard = Some(guard);
             }
         }
     }
@@ -109,27 +64,6 @@ impl PrunePlan {
 struct Step {
     change: Change,
     live: Option<Value>,
-}
-
-impl Step {
-    fn deletes(&self) -> bool {
-        self.change.action == Action::Deleted && self.live.is_some()
-    }
-
-    fn doomed_container(&self) -> Option<Container<'_>> {
-        Container::of(&self.change.object, self.live.as_ref()?).filter(|_| self.deletes())
-    }
-}
-
-/// Tells whether these steps delete the Namespace or the CRD of an object.
-fn goes_along_with(steps: &[Step]) -> impl Fn(&ObjectRef) -> bool {
-    let doomed: HashSet<_> = steps.iter().filter_map(Step::doomed_container).collect();
-    move |object| {
-        let containers = Container::around(object);
-        containers
-            .iter()
-            .any(|container| doomed.contains(container))
-    }
 }
 
 struct Rules {
@@ -168,17 +102,9 @@ impl Applier {
             }
         }
         steps.retain(|step| deleting || step.change.action == Action::Released);
-        let present = wanted
-            .iter()
-            .filter(|change| change.action != Action::Awaited);
-        let endangered = present
-            .map(|change| change.object.clone())
-            .filter(goes_along_with(&steps))
-            .collect();
         PrunePlan {
             steps,
             errors,
-            endangered,
             rules,
         }
     }

@@ -60,6 +60,15 @@ impl Applier {
             && (object.is_built_in() || is_valid(&with_foreign_fields(body, live)).await)
     }
 
+    /// The objects of a CRD would not come back with it.
+    pub(crate) async fn ensure_empty(&self, live: &Value) -> Result<(), Cause> {
+        let contents = Box::pin(self.cluster.contents(live, |_| true)).await;
+        match contents.map_err(Cause::Unlisted)?.into_iter().next() {
+            Some(first) => Err(Cause::NotEmpty(first.object)),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) async fn make_way(&self, old: &Change) -> Result<(), Cause> {
         let only_if = Preconditions {
             uid: old.uid.clone(),

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use kube::api::ObjectMeta;
@@ -50,17 +49,11 @@ impl fmt::Display for Key {
 type Slots<T> = HashMap<Key, watch::Sender<Option<Arc<T>>>>;
 
 /// Clones share their content.
-pub(crate) struct Board<T>(Arc<Content<T>>);
-
-struct Content<T> {
-    slots: Mutex<Slots<T>>,
-    edition: AtomicU64,
-    is_edit: fn(&T, &T) -> bool,
-}
+pub(crate) struct Board<T>(Arc<Mutex<Slots<T>>>);
 
 impl<T> Default for Board<T> {
     fn default() -> Self {
-        Self::with_editions(|_, _| true)
+        Self(Arc::default())
     }
 }
 
@@ -71,30 +64,12 @@ impl<T> Clone for Board<T> {
 }
 
 impl<T> Board<T> {
-    /// `is_edit` says which changes to a value begin an [`edition`](Self::edition).
-    pub(crate) fn with_editions(is_edit: fn(&T, &T) -> bool) -> Self {
-        Self(Arc::new(Content {
-            slots: Mutex::default(),
-            edition: AtomicU64::default(),
-            is_edit,
-        }))
-    }
-
-    /// Counts the values that came, went or were edited, each before anyone can see it.
-    pub(crate) fn edition(&self) -> u64 {
-        self.0.edition.load(Ordering::SeqCst)
-    }
-
     /// Sets or removes a value, and wakes its subscribers.
     pub(crate) fn publish(&self, key: &Key, value: Option<T>) {
         let mut slots = self.slots();
         let slot = slots.entry(key.clone()).or_default();
         slot.send_if_modified(|current| {
             let stays_absent = current.is_none() && value.is_none();
-            let both = current.as_deref().zip(value.as_ref());
-            if both.map_or(!stays_absent, |(old, new)| (self.0.is_edit)(old, new)) {
-                self.0.edition.fetch_add(1, Ordering::SeqCst);
-            }
             *current = value.map(Arc::new);
             !stays_absent
         });
@@ -151,7 +126,7 @@ impl<T> Board<T> {
     }
 
     fn slots(&self) -> MutexGuard<'_, Slots<T>> {
-        crate::lock(&self.0.slots)
+        crate::lock(&self.0)
     }
 }
 
@@ -214,16 +189,6 @@ mod tests {
                 .now_or_never()
                 .is_some()
         );
-    }
-
-    #[test]
-    fn an_edition_lasts_until_a_value_comes_goes_or_is_edited() {
-        let board = Board::with_editions(|old: &i32, new| old / 10 != new / 10);
-        let editions = [None, Some(10), Some(11), Some(20), None, None].map(|value| {
-            board.publish(&Key::new("a", "b"), value);
-            board.edition()
-        });
-        assert_eq!(editions, [0, 1, 1, 2, 3, 3]);
     }
 
     #[test]

@@ -203,6 +203,15 @@ impl Worker {
         lock(&self.turn).take();
     }
 
+    /// Awaits `wait` without the worker, and then takes the next that comes free.
+    pub(crate) async fn stepping_aside<T>(&self, key: &Key, wait: impl Future<Output = T>) -> T {
+        self.release();
+        let result = wait.await;
+        let again = self.queue.enter(key, Urgency::Repair, Instant::now()).await;
+        *lock(&self.turn) = lock(&again.turn).take();
+        result
+    }
+
     /// Notes that the work goes to another cluster. Any number of runs may stall on those.
     pub(crate) fn mark_remote(&self) {
         self.is_remote.store(true, Ordering::Relaxed);

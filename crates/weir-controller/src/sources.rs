@@ -68,8 +68,8 @@ pub(crate) enum Unavailable {
     /// The object cannot be read, most often because there is none.
     Unread(ApiError),
     NoArtifact,
-    /// Its status names an artifact that went with an earlier process.
-    Lost,
+    /// Its status names an artifact that went with an earlier process, at this revision.
+    Lost(String),
     /// weir has only just started, and is fetching it again.
     Fetching,
 }
@@ -167,7 +167,7 @@ impl Sources {
             // An observer writes no status, so the source will never name an artifact.
             (None, None) if self.context.config.observe => Err(Unavailable::Fetching),
             (_, None) => Err(Unavailable::NoArtifact),
-            (Some(None), Some(_)) => Err(Unavailable::Lost),
+            (Some(None), Some(lost)) => Err(Unavailable::Lost(lost.revision.clone())),
             (None, Some(_)) => Err(Unavailable::Fetching),
         }
     }

@@ -59,7 +59,7 @@ impl Engine {
             concurrency: settings.concurrency,
             timeout: spec.effective_timeout(),
         };
-        Ok(Applier::new(cluster, kustomization.owner(), options))
+        Ok(Applier::new(cluster, kustomization.label(), options))
     }
 
     /// What weir itself needs on `cluster`.
@@ -138,12 +138,16 @@ impl Engine {
         kustomization.spec.kube_config.is_none() && self.account(kustomization).is_none()
     }
 
-    fn account<'a>(&'a self, kustomization: KustomizationRef<'a>) -> Option<&'a str> {
+    pub(crate) fn account<'a>(&'a self, kustomization: KustomizationRef<'a>) -> Option<&'a str> {
         set(&kustomization.spec.service_account_name)
             .or(set(&self.settings.default_service_account))
     }
 
-    async fn target(&self, kustomization: KustomizationRef<'_>) -> Result<Cluster, ConnectError> {
+    /// Its cluster, as weir or as the user of its kubeconfig.
+    pub(crate) async fn target(
+        &self,
+        kustomization: KustomizationRef<'_>,
+    ) -> Result<Cluster, ConnectError> {
         let Some(remote) = &kustomization.spec.kube_config else {
             return Ok(self.local.clone());
         };

@@ -2,13 +2,18 @@
 
 use kube::api::ObjectMeta;
 use serde::Serialize;
-use weir_api::{DeletionPolicy, Kustomization, KustomizationSpec, KustomizationStatus, SourceKind};
+use weir_api::{
+    DeletionPolicy, Kustomization, KustomizationSpec, KustomizationStatus, SourceKind,
+    SubstituteKind,
+};
 use weir_apply::{ObjectRef, Owner};
 
 use crate::engine::set;
 
 pub(crate) const GROUP: &str = "kustomize.toolkit.fluxcd.io";
 const KIND: &str = "Kustomization";
+/// Marks a Kustomization that weir made to keep the inventory of a deleted one, and names that one.
+pub const STANDS_IN_FOR: &str = "weir.gitops/stands-in-for";
 
 /// A Kustomization, borrowed in parts.
 #[derive(Clone, Copy, Serialize)]
@@ -49,12 +54,31 @@ impl<'a> KustomizationRef<'a> {
         }
     }
 
+    /// The name of the one whose inventory it keeps, if it is a stand-in.
+    pub fn stands_in_for(self) -> Option<&'a str> {
+        self.annotation(STANDS_IN_FOR)
+    }
+
+    /// The owner that the labels of its objects name. A stand-in only ever acts once it is deleted.
+    pub(crate) fn label(self) -> Owner {
+        let name = self.stands_in_for().filter(|_| self.is_deleted());
+        Owner {
+            namespace: self.namespace().to_owned(),
+            name: name.unwrap_or(self.name()).to_owned(),
+        }
+    }
+
+    /// `spec.path`, from the root of the source.
+    pub(crate) fn folder(self) -> String {
+        weir_build::folder_of(self.spec.path.as_deref().unwrap_or_default())
+    }
+
     pub(crate) fn is(self, owner: &Owner) -> bool {
         self.name() == owner.name && self.namespace() == owner.namespace
     }
 
     /// The Kustomization that applied this one.
-    pub(crate) fn parent(self) -> Option<Owner> {
+    pub fn parent(self) -> Option<Owner> {
         let labels = self.metadata.labels.as_ref()?;
         Owner::from_labels(|key| labels.get(key).map(String::as_str))
     }
@@ -86,6 +110,26 @@ impl<'a> KustomizationRef<'a> {
     pub fn is_ahead_of(self, other: Self, revision: &str) -> bool {
         self.source() == other.source()
             && other.status.last_applied_revision.as_deref() != Some(revision)
+    }
+
+    /// Whether it decrypts, or takes variables from a Secret.
+    pub fn has_secrets(self) -> bool {
+        let mut variables = self
+            .spec
+            .post_build
+            .iter()
+            .flat_map(|post| &post.substitute_from);
+        self.spec.decryption.is_some() || variables.any(|from| from.kind == SubstituteKind::Secret)
+    }
+
+    /// The objects in its inventory.
+    pub(crate) fn recorded(self) -> impl Iterator<Item = ObjectRef> + use<'a> {
+        let entries = self
+            .status
+            .inventory
+            .iter()
+            .flat_map(|inventory| &inventory.entries);
+        entries.filter_map(|entry| ObjectRef::from_inventory(&entry.id, &entry.v))
     }
 
     /// Whether its inventory has this id.

@@ -11,10 +11,7 @@ use weir_apply::{
 
 use crate::engine::set;
 use crate::redact::Secrets;
-use crate::{
-    Build, Checks, ConnectError, Engine, KustomizationRef, Unapproved, kustomization_object,
-    prune_guard,
-};
+use crate::{Build, Checks, ConnectError, Former, KustomizationRef, kustomization_object};
 
 /// The server stores about 1.5 MB for an object, and the rest of it needs room too.
 const LARGEST_INVENTORY: usize = 1_400_000;
@@ -57,6 +54,8 @@ pub struct Rollout {
     listed: Vec<ObjectRef>,
     build: Build,
     timeout: Duration,
+    /// Whether its spec decrypts, or takes variables from a Secret.
+    has_secrets: bool,
 }
 
 impl Rollout {
@@ -98,6 +97,7 @@ impl Rollout {
             listed: listed.collect(),
             build,
             timeout: kustomization.spec.effective_timeout(),
+            has_secrets: kustomization.has_secrets(),
         };
         if !rollout.build.0.refused.is_empty() {
             return Err(rollout.explain(&rollout.build.0.refused));
@@ -117,7 +117,10 @@ impl Rollout {
             return Ok(None);
         };
         let plan = self.bounded("validating", self.applier.plan(stage)).await?;
-        let plan = plan.map_err(|errors| self.explain(&errors))?;
+        let plan = match plan {
+            Ok(plan) => plan,
+            Err(errors) => return Err(Box::pin(self.without_quotes(self.explain(&errors))).await),
+        };
         self.pending
             .splice(..0, plan.changes().map(|change| entry(&change.object)));
         let warnings: Vec<_> = plan
@@ -168,13 +171,22 @@ impl Rollout {
         }
     }
 
-    /// Decides about all that the inventory has and the build has not, once every stage is applied.
-    pub async fn plan_prune(&mut self, deleting: bool) -> Result<PrunePlan, RolloutError> {
-        let wanted: HashSet<_> = self
-            .changes
+    /// Whether the inventory has an object that no executed stage holds.
+    pub(crate) fn has_stale_objects(&self) -> bool {
+        let wanted = self.wanted();
+        self.pending.iter().any(|entry| !wanted.contains(&entry.id))
+    }
+
+    fn wanted(&self) -> HashSet<String> {
+        self.changes
             .iter()
             .map(|change| change.object.inventory_id())
-            .collect();
+            .collect()
+    }
+
+    /// Judges each stale object by its own labels and marks.
+    pub(crate) async fn plan_prune(&mut self, deleting: bool) -> Result<PrunePlan, RolloutError> {
+        let wanted = self.wanted();
         self.pending.retain(|entry| !wanted.contains(&entry.id));
         if let Some(ledger) = self.ledger() {
             let listed: HashSet<_> = self.listed.iter().map(ObjectRef::inventory_id).collect();
@@ -190,21 +202,6 @@ impl Rollout {
                 .plan_prune(stale.collect(), &self.changes, deleting),
         )
         .await
-    }
-
-    /// Holds the deletions of `plan` if the prune guard wants an approval for them.
-    pub fn guard(
-        &self,
-        engine: &Engine,
-        kustomization: KustomizationRef<'_>,
-        plan: &mut PrunePlan,
-    ) -> Option<Unapproved> {
-        prune_guard::check(
-            kustomization,
-            engine.settings.prune_guard,
-            !self.changes.is_empty(),
-            plan,
-        )
     }
 
     /// Returns what was done and what failed. What failed or is held stays in the inventory.
@@ -325,6 +322,28 @@ impl Rollout {
         self.build.0.variables.mask(message)
     }
 
+    /// The server may quote a live object when it refuses a change, and with it an earlier secret.
+    async fn without_quotes(&self, mut error: RolloutError) -> RolloutError {
+        let may_quote =
+            |line: &&mut String| self.has_secrets && line.contains("dry-run failed (Invalid)");
+        for line in error.lines.iter_mut().filter(may_quote) {
+            let Some(object) = self.build.subject_of(line) else {
+                continue;
+            };
+            *line = match self.cluster().get(object).await {
+                Ok(None) => continue,
+                Ok(Some(live)) => {
+                    self.build
+                        .mask_quotes(line, object, live, &Former::Declared(Vec::new()))
+                }
+                Err(cause) => {
+                    self.mask_names(&format!("{object} is refused, and cannot be read: {cause}"))
+                }
+            };
+        }
+        error
+    }
+
     /// The errors, and then what had been changed before them.
     fn explain(&self, errors: &[weir_apply::Error]) -> RolloutError {
         RolloutError {
@@ -336,7 +355,7 @@ impl Rollout {
         describe_errors(errors, &self.build.0.variables, &self.build.0.secrets)
     }
 
-    async fn bounded<T>(
+    pub(crate) async fn bounded<T>(
         &self,
         phase: &str,
         work: impl Future<Output = T>,

@@ -39,6 +39,11 @@ impl Built {
         })
     }
 
+    /// Whether it has no objects, though no kustomization says that it should have none.
+    pub fn is_accidentally_empty(&self) -> bool {
+        self.build.is_accidentally_empty
+    }
+
     /// Whether `text` holds a value that the build, or one that wrote its spec, copied from a Secret.
     pub fn has_copied_secret(&self, text: &str) -> bool {
         self.copied_secrets().any(|secret| text.contains(secret))

@@ -105,7 +105,7 @@ fn by_a_variable() -> Result<()> {
 
 #[test]
 fn by_a_build_that_breaks() -> Result<()> {
-    let world = pruning_in_vain(WITH_VARIABLES, &config_map("${key}", "1"))?;
-    world.run("delete cm/variables")?;
+    let world = pruning_in_vain("suspend: true", "")?;
+    world.push(&[("new/all.yaml", &(config_map("moved", "2") + "---\n{"))])?;
     is_held(&world, "'$NS/new' may declare it")
 }

@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::objects::yaml;
 
+/// A kustomization that asks for no objects.
+pub(crate) const NOTHING: &str = "resources: []\n";
+
 /// `metadata` is more fields for it, in flow style.
 pub(crate) fn config_map_with(name: &str, value: &str, metadata: &str) -> String {
     format!(

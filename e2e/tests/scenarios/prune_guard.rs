@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::holds::{asked_approval, family, holds, lets_go};
 use crate::world::*;
 
 const CLAIM: &str = "---
@@ -14,15 +15,11 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 
 /// The annotation that the condition asks for.
 fn approval(kustomization: &Value, danger: &str) -> String {
-    let held = condition(kustomization, "PruneHeld");
-    assert_eq!(held["reason"], "ApprovalRequired");
-    let heading = text(&held["message"]).lines().next().unwrap();
-    assert!(heading.contains(danger), "{heading}");
-    heading.rsplit(' ').next().unwrap().to_owned()
-}
-
-fn approve(world: &World, approval: &str) -> Result<String> {
-    world.run(&format!("annotate --overwrite ks/app {approval}"))
+    assert_eq!(
+        condition(kustomization, "PruneHeld")["reason"],
+        "ApprovalRequired"
+    );
+    asked_approval(kustomization, danger)
 }
 
 #[test]
@@ -50,7 +47,7 @@ fn emptying_the_inventory_waits_for_an_approval_of_that_very_set() -> Result<()>
         (2, "a=1 b=1")
     );
     assert_eq!(world.event("this prune would")?["type"], "Warning");
-    approve(&world, &first)?;
+    world.run(&format!("annotate ks/app {first}"))?;
     world.until("ks/app", |app| {
         inventory(app).is_empty() && condition(app, "PruneHeld").is_null()
     })?;
@@ -98,5 +95,37 @@ fn the_guard_holds_what_would_take_more_along() -> Result<()> {
     }
     // Putting it back in Git ends the hold too.
     assert!(condition(&world.update(&all_but(""))?, "PruneHeld").is_null());
+    Ok(())
+}
+
+#[test]
+fn a_commit_that_turns_pruning_off_prunes_nothing_by_the_old_spec() -> Result<()> {
+    let (world, _) = family()?;
+    world.patch("ks/root", "spec: {suspend: true}")?;
+    world.push(&[
+        ("root/all.yaml", &kustomization("old", "prune: false")),
+        ("old/all.yaml", ""),
+    ])?;
+    holds(
+        &world,
+        "old",
+        "ClaimsUnknown",
+        "'$NS/root' is about to turn this prune off",
+    )?;
+    world.patch("ks/root", "spec: {suspend: false}")?;
+    lets_go(&world, "old")?;
+    assert_eq!(world.config_maps()?, "moved=1");
+    Ok(())
+}
+
+#[test]
+fn a_parent_leaves_the_switches_that_kubectl_sets_on_its_child() -> Result<()> {
+    let (world, _) = family()?;
+    world.run("annotate ks/old weir.gitops/mode=observe note=by-hand")?;
+    for _ in 0..2 {
+        world.reconcile("ks/root")?;
+        let annotations = &world.get("ks/old")?["metadata"]["annotations"];
+        assert_eq!(*annotations, yaml("weir.gitops/mode: observe"));
+    }
     Ok(())
 }

@@ -222,3 +222,27 @@ fn the_controllers_own_age_key_is_the_default() -> Result<()> {
     assert_eq!(decoded(&world.get("secret/whole")?, "key")?, HIDDEN);
     Ok(())
 }
+
+#[test]
+fn a_refusal_that_quotes_the_live_object_shows_no_earlier_secret() -> Result<()> {
+    let mut world = World::new()?;
+    world.run("create serviceaccount default")?;
+    world.apply(&secret_of("variables", "password", "first-hunter2"))?;
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: $NS},
+        spec: {containers: [{name: app, image: web, env: [{name: PW, value: '${password}'}]}]}}";
+    world.deploy(
+        pod,
+        "postBuild: {substituteFrom: [{kind: Secret, name: variables}]}",
+    )?;
+    world.weir = None;
+    world.apply(&secret_of("variables", "password", "second-hunter2"))?;
+    world.start_weir(&[])?;
+    world.fails("ks/app", "ReconciliationFailed", "Pod/$NS/web")?;
+    let event = world.event("pod updates may not change")?;
+    assert!(text(&event["message"]).contains("***"), "{event}");
+    assert!(
+        !(event.to_string() + &world.log()).contains("hunter2"),
+        "{event}"
+    );
+    Ok(())
+}

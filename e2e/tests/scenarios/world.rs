@@ -257,7 +257,13 @@ impl World {
         self.apply(&kustomization(name, spec))
     }
 
+    /// An empty `all.yaml` stands for a folder that is meant to be empty, and so comes with a
+    /// kustomization that says so.
     pub(crate) fn write(&self, path: &str, content: &str) -> Result<()> {
+        if let (Some(folder), "") = (path.strip_suffix("/all.yaml"), content) {
+            self.repo
+                .write(&format!("{folder}/nothing/kustomization.yaml"), NOTHING)?;
+        }
         self.repo.write(path, self.fill(content)).map(drop)
     }
 

@@ -2,6 +2,7 @@
 
 mod compare;
 mod ledger;
+mod lookout;
 mod probe;
 mod repair;
 mod strikes;

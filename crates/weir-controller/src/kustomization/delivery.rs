@@ -70,7 +70,7 @@ impl Deployer {
         self.report_sharing(run, kustomization, &rollout, &mut memory.sharing)
             .await;
 
-        self.prune(run, kustomization, &mut rollout, &mut memory.suspense)
+        self.prune(run, kustomization, &mut rollout, &mut memory.hold)
             .await?;
         memory.applied.settle(rollout.build());
 

@@ -1,19 +1,14 @@
 //! Removes or lets go of the objects of a deleted Kustomization.
 
-use std::time::{Duration, Instant};
-
 use weir_api::DeletionPolicy;
-use weir_apply::{Action, ApiError, Change, Guard};
+use weir_apply::{Action, ApiError, Change};
 use weir_engine::{Build, KustomizationRef, Rollout};
 
 use super::pruning::log_deletions;
-use super::{Deployer, Failure, KsRun, Memory, tag_events};
+use super::{Deployer, Failure, KsRun, Memory, stand_in, tag_events};
+use crate::board::Key;
 use crate::conditions::READY;
 use crate::events::Severity;
-
-/// How long a claimant has to take an object over, before the object is just left to it. Were the
-/// claimant deleted before that, nobody would delete the object.
-const HANDOVER: Duration = Duration::from_secs(10);
 
 impl Deployer {
     pub(super) async fn clean_up(
@@ -53,59 +48,57 @@ impl Deployer {
         let applier = engine.connect(kustomization).await?;
         let mut rollout =
             Rollout::new(applier, kustomization, Build::default()).map_err(Failure::Apply)?;
-        let mut plan = rollout.plan_prune(true).await.map_err(Failure::Prune)?;
-        self.hold_claimed(
-            run,
-            kustomization,
-            &rollout,
-            &mut plan,
-            &mut memory.suspense,
-        )
-        .await;
-        let (pruned, result) = rollout.prune(plan).await;
-        log_deletions(&rollout, &pruned, "the Kustomization was deleted");
-        let held: Vec<_> = pruned
-            .iter()
-            .filter(|change| change.action == Action::Held)
-            .cloned()
-            .collect();
-        let handover_began = *memory.handover_began.get_or_insert_with(Instant::now);
-        let handover_left = HANDOVER.saturating_sub(handover_began.elapsed());
-        let is_only_claimed = held
-            .iter()
-            .all(|change| matches!(change.guard, Some(Guard::Claimed(_) | Guard::Contains(_))));
-        let gives_up = is_only_claimed && handover_left.is_zero();
-        let waits = !held.is_empty() && !gives_up;
-
-        // A later try finds gone what this one deleted, and has no news of it.
+        let pruned = self
+            .remove_stale(run, kustomization, &mut rollout, &mut memory.hold)
+            .await?;
+        log_deletions(&rollout, &pruned.done, "the Kustomization was deleted");
+        let awaits_termination = spec.deletion_policy == Some(DeletionPolicy::WaitForTermination);
+        // Otherwise the whole inventory stays, so that a later try still waits for what this one deleted.
+        if !awaits_termination {
+            run.status.inventory = Some(rollout.inventory());
+        }
+        // A later try may find gone what this one deleted, and has no news of it.
         let is_news = |change: &&Change| match change.action {
             Action::Deleted => change.uid.is_some() || is_first_try,
             Action::Released => true,
-            _ => !waits,
+            _ => !awaits_termination || pruned.held.is_empty(),
         };
-        let lines = rollout.describe(pruned.iter().filter(is_news));
+        let lines = rollout.describe(pruned.done.iter().filter(is_news));
         if !lines.is_empty() {
             run.event(Severity::Info, &reason, &lines.join("\n")).await;
         }
-        // The whole inventory stays, so that a later try still waits for what this one deleted.
-        result.map_err(Failure::Prune)?;
-        if waits {
-            self.report_held(run, &rollout, &held, None).await;
-            let pause = if is_only_claimed {
-                handover_left
-            } else {
-                HANDOVER
-            };
+        if !pruned.held.is_empty() {
+            self.report_held(run, &rollout, &pruned).await;
+        }
+        pruned.result.map_err(Failure::Prune)?;
+
+        if pruned.has_successor {
+            memory.successor_of = kustomization.parent().as_ref().map(Key::from);
+            if !pruned.held.is_empty() {
+                let last = KustomizationRef {
+                    status: &run.status,
+                    ..kustomization
+                };
+                let stand_in = stand_in::appoint(&self.context, last, &rollout.inventory()).await;
+                let stand_in = stand_in.map_err(Failure::Unsaved)?;
+                tracing::info!(
+                    "Git declares it again, so {stand_in} keeps its objects for its successor"
+                );
+            }
+        } else if let Some(first) = pruned.held.first() {
+            // In case that some news goes missing.
+            let interval = Some(spec.interval.0).filter(|interval| !interval.is_zero());
             run.triggers.add(
                 format!("Kustomization/{}", run.key),
-                tokio::time::sleep(pause),
+                crate::task::sleep(interval),
             );
-            return Err(Failure::Finalizing(rollout.describe(held.first()).concat()));
+            return Err(Failure::Finalizing(rollout.describe([first]).concat()));
         }
-        if spec.deletion_policy == Some(DeletionPolicy::WaitForTermination) {
+        if awaits_termination {
             run.worker.release();
             let all_gone = async {
                 for deleted in pruned
+                    .done
                     .iter()
                     .filter(|change| change.action == Action::Deleted)
                 {

@@ -1,23 +1,118 @@
-//! Shows the engine the Kustomizations and sources that this controller watches.
+//! Shows the engine the Kustomizations of every shard, and their sources.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
+use kube::api::ApiResource;
+use kube::runtime::watcher;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout, timeout_at};
 use weir_api::Kustomization;
 use weir_apply::Owner;
-use weir_engine::{Files, Fleet, KustomizationRef, Member};
+use weir_engine::{Files, Fleet, KustomizationRef, Member, News, PATIENCE};
 
 use super::preconditions::source_key;
 use crate::board::{Board, Key};
 use crate::context::Context;
+use crate::lock;
+use crate::mirror::Mirror;
 use crate::observed::Observed;
 use crate::run::Triggers;
-use crate::sources::{Sources, Unavailable};
+use crate::sources::{Offer, Sources, Unavailable};
+use crate::undecoded::Undecoded;
+
+/// How long a source is waited for that did not answer the last time.
+const SHORT_PATIENCE: Duration = Duration::from_millis(250);
 
 pub(super) struct Watched {
-    pub(super) context: Arc<Context>,
-    pub(super) sources: Arc<Sources>,
+    context: Arc<Context>,
+    sources: Arc<Sources>,
     pub(super) board: Board<Observed<Kustomization>>,
+    /// The sources that did not answer in time.
+    slow: Mutex<HashSet<(&'static str, Key)>>,
+}
+
+impl Watched {
+    /// A shard watches the others' Kustomizations too, for as long as the returned tasks are kept.
+    pub(super) async fn start(
+        context: &Arc<Context>,
+        sources: &Arc<Sources>,
+        own: &Board<Observed<Kustomization>>,
+    ) -> (Self, JoinSet<()>) {
+        let (mut board, mut watch) = (own.clone(), JoinSet::new());
+        if context.config.shard.is_some() {
+            board = Board::default();
+            let api = context.watched::<Undecoded>(&ApiResource::erase::<Kustomization>(&()));
+            let mut mirror = Mirror::new(api, watcher::Config::default(), &board, Observed::decode);
+            while mirror.next().await.is_err() {}
+            watch.spawn(async { mirror.run().await });
+        }
+        let watched = Self {
+            context: context.clone(),
+            sources: sources.clone(),
+            board,
+            slow: Mutex::default(),
+        };
+        (watched, watch)
+    }
+
+    /// `news` learns when the answer would be another.
+    async fn files_of(
+        &self,
+        kustomization: KustomizationRef<'_>,
+        key: &Key,
+        patience: Duration,
+        news: &mut Triggers,
+    ) -> Files {
+        let (spec, deadline) = (kustomization.spec, Instant::now() + patience);
+        loop {
+            let offer = self.sources.offer(spec.source_ref.kind, key, news);
+            return match timeout(PATIENCE, offer).await {
+                Ok(Ok(offer)) => {
+                    self.open(offer, spec.effective_timeout(), deadline, news)
+                        .await
+                }
+                Ok(Err(Unavailable::Fetching)) => {
+                    if timeout_at(deadline, news.fired()).await.is_err() {
+                        return Files::Pending;
+                    }
+                    *news = Triggers::default();
+                    continue;
+                }
+                Ok(Err(Unavailable::Unread(error))) if matches!(error.code(), Some(403 | 404)) => {
+                    Files::Absent
+                }
+                Ok(Err(Unavailable::NoArtifact)) => Files::Absent,
+                Ok(Err(Unavailable::Lost(revision))) => Files::Unavailable(Some(revision)),
+                Ok(Err(Unavailable::Unread(_))) | Err(_) => Files::Unavailable(None),
+            };
+        }
+    }
+
+    /// A download that takes too long goes on, so that a later survey has the files at hand.
+    async fn open(
+        &self,
+        offer: Offer,
+        limit: Duration,
+        deadline: Instant,
+        news: &mut Triggers,
+    ) -> Files {
+        let (sources, revision) = (self.sources.clone(), offer.artifact.revision.clone());
+        let mut download = tokio::spawn(async move { sources.open(&offer, limit).await.ok() });
+        match timeout_at(deadline, &mut download).await {
+            Ok(Ok(Some(snapshot))) => return Files::At(snapshot),
+            Ok(_) => {}
+            Err(_) => news.add(String::new(), async {
+                if !matches!(download.await, Ok(Some(_))) {
+                    std::future::pending().await
+                }
+            }),
+        }
+        Files::Unavailable(Some(revision))
+    }
 }
 
 impl Member for Observed<Kustomization> {
@@ -32,14 +127,14 @@ impl From<&Owner> for Key {
     }
 }
 
-/// Whether a change begins an [`edition`](Fleet::edition). Those to the status, which every run
-/// makes, do not.
-pub(super) fn is_edit(old: &Observed<Kustomization>, new: &Observed<Kustomization>) -> bool {
-    old.metadata.uid != new.metadata.uid
-        || old.generation() != new.generation()
-        || old.is_deleted() != new.is_deleted()
-        || old.metadata.annotations != new.metadata.annotations
-        || old.spec.is_ok() != new.spec.is_ok()
+/// Whether two states of a Kustomization claim the same, given the same source.
+fn claim_alike(a: Option<KustomizationRef<'_>>, b: Option<KustomizationRef<'_>>) -> bool {
+    let (Some(a), Some(b)) = (a, b) else {
+        return a.is_none() && b.is_none();
+    };
+    // A deletion counts as a generation.
+    (&a.metadata.uid, a.metadata.generation, &a.status.inventory)
+        == (&b.metadata.uid, b.metadata.generation, &b.status.inventory)
 }
 
 impl Fleet for Watched {
@@ -55,39 +150,46 @@ impl Fleet for Watched {
         Some(self.board.get(&name.into())?)
     }
 
-    fn edition(&self) -> u64 {
-        self.board.edition()
-    }
-
     fn admits(&self, kustomization: KustomizationRef<'_>) -> bool {
         source_key(&self.context.config, kustomization).is_ok()
     }
 
-    fn files<'a>(&'a self, kustomization: KustomizationRef<'a>) -> BoxFuture<'a, Files> {
+    fn files<'a>(
+        &'a self,
+        kustomization: KustomizationRef<'a>,
+    ) -> BoxFuture<'a, (Files, Option<News>)> {
         Box::pin(async move {
             let Ok(key) = source_key(&self.context.config, kustomization) else {
-                return Files::Absent;
+                return (Files::Absent, None);
             };
-            let spec = kustomization.spec;
-            loop {
-                let mut news = Triggers::default();
-                return match self
-                    .sources
-                    .offer(spec.source_ref.kind, &key, &mut news)
-                    .await
-                {
-                    Ok(offer) => {
-                        let snapshot = self.sources.open(&offer, spec.effective_timeout()).await;
-                        snapshot.map_or(Files::Unavailable, Files::At)
-                    }
-                    Err(Unavailable::Fetching) => {
-                        news.fired().await;
-                        continue;
-                    }
-                    Err(Unavailable::Unread(error)) if error.code() == Some(404) => Files::Absent,
-                    Err(Unavailable::NoArtifact) => Files::Absent,
-                    Err(Unavailable::Unread(_) | Unavailable::Lost) => Files::Unavailable,
-                };
+            let source = (kustomization.spec.source_ref.kind.as_str(), key);
+            let patience = if lock(&self.slow).remove(&source) {
+                SHORT_PATIENCE
+            } else {
+                PATIENCE
+            };
+            let mut news = Triggers::default();
+            let files = self
+                .files_of(kustomization, &source.1, patience, &mut news)
+                .await;
+            if matches!(files, Files::Pending | Files::Unavailable(_)) {
+                lock(&self.slow).insert(source);
+            }
+            (
+                files,
+                Some(async move { drop(news.fired().await) }.boxed().shared()),
+            )
+        })
+    }
+
+    fn until_changed(&self, name: &Owner, seen: Option<Arc<dyn Member>>) -> BoxFuture<'static, ()> {
+        let mut news = self.board.subscribe(&name.into());
+        Box::pin(async move {
+            while claim_alike(
+                news.current().as_ref().and_then(|now| now.decoded()),
+                seen.as_ref().and_then(|seen| seen.kustomization()),
+            ) {
+                news.changed().await;
             }
         })
     }

@@ -10,7 +10,7 @@ use super::{Deployer, Failure, KsRun, phase};
 use crate::conditions::{PROGRESSING, SUCCEEDED, Truth};
 use crate::events::Severity;
 
-const HEALTHY: &str = "Healthy";
+pub(super) const HEALTHY: &str = "Healthy";
 
 impl Deployer {
     /// `is_news` if a new revision changed something, so that passing is worth an event.

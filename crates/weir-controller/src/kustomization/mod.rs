@@ -15,6 +15,7 @@ mod observe;
 mod preconditions;
 mod pruning;
 mod sharing;
+mod stand_in;
 mod teardown;
 mod triage;
 mod verdict;
@@ -26,7 +27,7 @@ use std::time::Instant;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
 use weir_apply::{Applier, Owner};
-use weir_engine::{Applied, Build, Claims, ConnectError, KustomizationRef, Suspense};
+use weir_engine::{Applied, Build, Claims, ConnectError, KustomizationRef, PruneHold};
 
 use self::configs::Configs;
 use self::failure::Failure;
@@ -98,12 +99,9 @@ impl Observed<Kustomization> {
 }
 
 pub(crate) async fn supervise(context: &Arc<Context>, sources: &Arc<Sources>) -> Infallible {
-    let fleet = Board::with_editions(fleet::is_edit);
-    let watched = Watched {
-        context: context.clone(),
-        sources: sources.clone(),
-        board: fleet.clone(),
-    };
+    let fleet = Board::default();
+    let (watched, _other_shards) = Watched::start(context, sources, &fleet).await;
+    let everyone = watched.board.clone();
     let deployer = Deployer {
         claims: Arc::new(Claims::new(context.engine.clone(), Box::new(watched))),
         neighbours: Neighbours::default(),
@@ -112,6 +110,7 @@ pub(crate) async fn supervise(context: &Arc<Context>, sources: &Arc<Sources>) ->
         context: context.clone(),
         sources: sources.clone(),
         fleet: fleet.clone(),
+        everyone,
     };
     task::supervise(context.clone(), deployer, fleet, context.config.workers).await
 }
@@ -121,6 +120,8 @@ struct Deployer {
     sources: Arc<Sources>,
     configs: Configs,
     fleet: Board<Observed<Kustomization>>,
+    /// With those of the other shards.
+    everyone: Board<Observed<Kustomization>>,
     claims: Arc<Claims>,
     neighbours: Neighbours,
     verdict: Verdict,
@@ -136,11 +137,12 @@ struct Memory {
     applied: Applied,
     next_full_check: Option<tokio::time::Instant>,
     sharing: Sharing,
-    suspense: Option<Suspense>,
+    hold: Option<PruneHold>,
     /// Since when it has waited for a dependency without saying so.
     quiet_since: Option<Instant>,
     is_finalizing: bool,
-    handover_began: Option<Instant>,
+    /// The parent that is to make another of its name, once this one has gone.
+    successor_of: Option<Key>,
     /// Stands for the last warnings and their revision, which are told once.
     warned: Option<u64>,
 }
@@ -170,6 +172,10 @@ impl Reconciler for Deployer {
         memory: &mut Memory,
     ) -> Next {
         let object = run.object.clone();
+        // The one that it stands in for is about to give it an inventory, and to delete it.
+        if object.with(spec).stands_in_for().is_some() {
+            return Next::Postponed;
+        }
         if let Some(next) = self.observe_if_asked(run, object.with(spec), memory).await {
             return next;
         }
@@ -220,6 +226,12 @@ impl Reconciler for Deployer {
         self.note(run);
     }
 
+    fn conclude(&self, _key: &Key, memory: &Memory) {
+        if let Some(parent) = &memory.successor_of {
+            self.notify(parent);
+        }
+    }
+
     fn forget(&self, key: &Key) {
         self.forget_observation(key);
         self.claims.forget(&Owner {
@@ -248,7 +260,7 @@ impl Reconciler for Deployer {
         }
         let object = run.object.clone();
         if let Err(failure) = self.clean_up(run, object.with(spec), memory).await {
-            let only_waits = matches!(failure, Failure::Finalizing(_));
+            let only_waits = matches!(failure, Failure::Finalizing(_) | Failure::Outdated);
             let next = failure
                 .report(run, spec, self.context.config.requeue_dependency)
                 .await;
@@ -266,7 +278,7 @@ impl Deployer {
     /// What applies for it, and leaves to others what they still write.
     async fn connect(&self, kustomization: KustomizationRef<'_>) -> Result<Applier, ConnectError> {
         let applier = self.context.engine.connect(kustomization).await?;
-        let rivals = self.claims.rivals(applier.cluster());
+        let rivals = self.claims.rivals(kustomization, applier.cluster());
         Ok(applier.with_rivals(rivals))
     }
 
@@ -295,12 +307,6 @@ impl Deployer {
         )
         .await?;
 
-        if kustomization.status.last_attempted_revision.as_ref() != Some(&artifact.revision) {
-            // A wait that has run out was the last revision's.
-            memory
-                .suspense
-                .take_if(|suspense| suspense.time_left().is_zero());
-        }
         let build = self.build(run, kustomization, &offer).await?;
         let is_reused = memory
             .build

@@ -49,9 +49,20 @@ impl Neighbours {
     }
 }
 
-/// All of a spec and its fate that bears on a claim.
-fn stance(object: Option<&Observed<Kustomization>>) -> Option<(i64, bool)> {
-    object.map(|object| (object.generation(), object.is_deleted()))
+/// All of a spec and its fate that bears on a claim. Another shard's standing is not known here,
+/// and the revision that it has tried comes closest.
+fn stance(
+    object: Option<&Observed<Kustomization>>,
+    is_ours: bool,
+) -> Option<(i64, bool, Option<String>)> {
+    object.map(|object| {
+        let revision = object
+            .status
+            .last_attempted_revision
+            .clone()
+            .filter(|_| !is_ours);
+        (object.generation(), object.is_deleted(), revision)
+    })
 }
 
 impl Deployer {
@@ -76,9 +87,14 @@ impl Deployer {
                 standing.changed().await;
             }
         });
-        let mut object = self.fleet.subscribe(other);
-        let before = stance(object.current().as_deref());
-        run.triggers
-            .add(subject, object.until(move |now| stance(now) != before));
+        let (mut object, is_ours) = (
+            self.everyone.subscribe(other),
+            self.fleet.get(other).is_some(),
+        );
+        let before = stance(object.current().as_deref(), is_ours);
+        run.triggers.add(
+            subject,
+            object.until(move |now| stance(now, is_ours) != before),
+        );
     }
 }

@@ -3,8 +3,10 @@
 use std::time::Instant;
 
 use weir_apply::Expected;
-use weir_engine::KustomizationRef;
+use weir_engine::{KustomizationRef, PRUNE_HELD, PruneHold};
 
+use super::health::HEALTHY;
+use super::sharing::SHARED;
 use super::{Deployer, Failure, KsRun, Memory, notice, tag_events};
 use crate::conditions::{READY, Truth};
 use crate::run::Next;
@@ -31,12 +33,24 @@ impl Deployer {
         let first_run = memory.first_run.unwrap_or(run.started);
         *memory = Memory {
             first_run: Some(first_run),
+            hold: memory
+                .hold
+                .take()
+                .or_else(|| Some(PruneHold::of(kustomization))),
             ..Memory::default()
         };
+        // Nothing keeps these true while nothing is applied.
+        for kind in [PRUNE_HELD, SHARED, HEALTHY] {
+            run.conditions().remove(kind);
+        }
+        self.context.metrics.kustomizations.set_held(&run.key, 0);
         let spec = kustomization.spec;
         let (changes, next) = match kustomization.check_mode() {
             Err(error) => (None, run.stall("InvalidSpec", &error.to_string()).await),
-            Ok(()) => match self.publish_plan(run, kustomization, first_run).await {
+            Ok(()) => match self
+                .publish_plan(run, kustomization, first_run, memory.hold.as_ref())
+                .await
+            {
                 Ok(changes) => (Some(changes), Next::Around(spec.interval.0)),
                 Err(failure) => (
                     None,
@@ -62,6 +76,7 @@ impl Deployer {
         run: &mut KsRun<'_>,
         kustomization: KustomizationRef<'_>,
         first_run: Instant,
+        hold: Option<&PruneHold>,
     ) -> Result<usize, Failure> {
         self.context.engine.checks(kustomization)?;
         self.configs.wake_for(run, kustomization.spec);
@@ -71,7 +86,7 @@ impl Deployer {
         let build = self.build(run, kustomization, &offer).await?;
         let preview = self
             .claims
-            .preview(kustomization, build, &Expected::default())
+            .preview(kustomization, build, &Expected::default(), hold)
             .await;
         let mut lines = preview.map_err(Failure::Apply)?.describe();
 

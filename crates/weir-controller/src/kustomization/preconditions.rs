@@ -51,7 +51,7 @@ impl Deployer {
                 Failure::CatchingUp
             }
             Unavailable::NoArtifact => Failure::NoArtifact,
-            Unavailable::Lost => Failure::ArtifactGone,
+            Unavailable::Lost(_) => Failure::ArtifactGone,
             Unavailable::Fetching => Failure::SourceFetching,
         })
     }

@@ -1,123 +1,157 @@
-//! Puts a prune past the claims of the fleet and the prune guard, and reports what they hold.
+//! Has a prune decided and carried out, and reports what it holds.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
-use weir_apply::{Action, Change, Guard, PrunePlan};
-use weir_engine::{KustomizationRef, Rollout, Suspense, Unapproved};
+use weir_apply::{Action, Change, Doubt, Guard};
+use weir_engine::{
+    KustomizationRef, PRUNE_HELD, PruneHold, Pruning, Rollout, RolloutError, Unapproved,
+};
 
 use super::delivery::{IN_PROGRESS, tell};
 use super::{Deployer, Failure, KsRun, notice};
-use crate::board::Key;
 
-const PRUNE_HELD: &str = "PruneHeld";
-const IN_DOUBT: &str = "ClaimsUnknown";
-/// A build or a cluster can recover with no event.
-const DOUBT_RETRY: Duration = Duration::from_secs(30);
+/// What came of a prune.
+pub(super) struct Pruned {
+    pub(super) done: Vec<Change>,
+    pub(super) held: Vec<Change>,
+    pub(super) unapproved: Option<Unapproved>,
+    pub(super) has_successor: bool,
+    pub(super) result: Result<(), RolloutError>,
+}
 
 impl Deployer {
+    /// Prunes what has left the build.
     pub(super) async fn prune(
         &self,
         run: &mut KsRun<'_>,
         kustomization: KustomizationRef<'_>,
         rollout: &mut Rollout,
-        suspense: &mut Option<Suspense>,
+        hold: &mut Option<PruneHold>,
     ) -> Result<(), Failure> {
-        let deletes = kustomization.spec.prune;
-        let mut plan = rollout.plan_prune(deletes).await.map_err(Failure::Prune)?;
-        self.hold_claimed(run, kustomization, rollout, &mut plan, suspense)
-            .await;
-        let unapproved = rollout.guard(&self.context.engine, kustomization, &mut plan);
-        if plan.writes() {
-            run.save_progress(IN_PROGRESS)
-                .await
-                .map_err(Failure::Unsaved)?;
-            if run.is_outdated() {
-                return Err(Failure::Outdated);
-            }
-        }
-        let (pruned, result) = rollout.prune(plan).await;
+        let pruned = self.remove_stale(run, kustomization, rollout, hold).await?;
         run.status.inventory = Some(rollout.inventory());
-        let (held, done): (Vec<_>, Vec<_>) = pruned
-            .into_iter()
-            .partition(|change| change.action == Action::Held);
-        log_deletions(rollout, &done, "it is no longer in the build");
-        tell(run, &rollout.describe(&done)).await;
-        self.report_held(run, rollout, &held, unapproved).await;
-        match result {
+        log_deletions(rollout, &pruned.done, "it is no longer in the build");
+        tell(run, &rollout.describe(&pruned.done)).await;
+        self.report_held(run, rollout, &pruned).await;
+        match pruned.result {
             // Without pruning, only the release of a patch was at stake, and the next run tries again.
-            Err(error) if !deletes => tracing::warn!(%error, "cannot let go of an object"),
+            Err(error) if !kustomization.spec.prune => {
+                tracing::warn!(%error, "cannot let go of an object")
+            }
             result => result.map_err(Failure::Prune)?,
         }
         Ok(())
     }
 
-    /// Holds what others claim, and arranges for a run when that may have changed.
-    pub(super) async fn hold_claimed(
+    /// Deletes what may go of the inventory's surplus, and arranges for a run when more may.
+    pub(super) async fn remove_stale(
         &self,
         run: &mut KsRun<'_>,
         kustomization: KustomizationRef<'_>,
-        rollout: &Rollout,
-        plan: &mut PrunePlan,
-        suspense: &mut Option<Suspense>,
-    ) {
-        if suspense.is_none() {
-            let before = run
-                .conditions()
-                .get(PRUNE_HELD)
-                .cloned()
-                .filter(|held| held.reason == IN_DOUBT);
-            *suspense = before.map(|held| Suspense::resume(held.last_transition_time.0.into()));
-        }
-        self.claims
-            .hold(kustomization, rollout, plan, suspense)
+        rollout: &mut Rollout,
+        hold: &mut Option<PruneHold>,
+    ) -> Result<Pruned, Failure> {
+        let before = hold.get_or_insert_with(|| PruneHold::of(kustomization));
+        // Those who wait share a survey, so the more the better.
+        let survey = run.worker.stepping_aside(&run.key, self.claims.survey());
+        let pruning = self
+            .claims
+            .plan_prune(kustomization, rollout, before, survey)
             .await;
-        let claimants = plan.changes().filter_map(|change| match &change.guard {
-            Some(Guard::Claimed(claimant)) => Some(claimant),
-            _ => None,
-        });
-        let others: BTreeSet<_> = claimants
-            .chain(suspense.iter().flat_map(Suspense::culprits))
-            .collect();
-        for other in others {
-            self.wake_for_neighbour(run, &Key::from(other));
+        let Pruning {
+            plan,
+            unapproved,
+            hold,
+            news,
+            has_successor,
+        } = pruning.map_err(Failure::Prune)?;
+        *before = hold;
+        if let Some(news) = news {
+            run.triggers.add(format!("Kustomization/{}", run.key), news);
         }
-        let is_in_doubt = plan
-            .changes()
-            .any(|change| matches!(change.guard, Some(Guard::MaybeClaimed(_))));
-        if let Some(suspense) = suspense.as_ref().filter(|_| is_in_doubt) {
-            let pause = DOUBT_RETRY.min(suspense.time_left());
-            run.triggers.add(
-                format!("Kustomization/{}", run.key),
-                tokio::time::sleep(pause),
-            );
+        if plan.writes() {
+            run.save_progress(IN_PROGRESS)
+                .await
+                .map_err(Failure::Unsaved)?;
+            run.writer.newest(self.fleet.get(&run.key));
+            if run.is_outdated() {
+                return Err(Failure::Outdated);
+            }
         }
+        let (changes, result) = rollout.prune(plan).await;
+        if changes
+            .iter()
+            .any(|change| change.guard == Some(Guard::Replaced))
+        {
+            run.triggers
+                .add(format!("Kustomization/{}", run.key), std::future::ready(()));
+        }
+        let (held, done) = changes
+            .into_iter()
+            .partition(|change| change.action == Action::Held);
+        Ok(Pruned {
+            done,
+            held,
+            unapproved,
+            has_successor,
+            result,
+        })
     }
 
     pub(super) async fn report_held(
         &self,
         run: &mut KsRun<'_>,
         rollout: &Rollout,
-        held: &[Change],
-        unapproved: Option<Unapproved>,
+        pruned: &Pruned,
     ) {
+        let Pruned {
+            held, unapproved, ..
+        } = pruned;
         self.context
             .metrics
             .kustomizations
             .set_held(&run.key, held.len());
-        let any = |is: fn(&Guard) -> bool| held.iter().flat_map(|change| &change.guard).any(is);
-        let (reason, warns) = if unapproved.is_some() {
-            ("ApprovalRequired", true)
-        } else if any(|guard| matches!(guard, Guard::MaybeClaimed(_))) {
-            (IN_DOUBT, true)
-        } else if any(|guard| !matches!(guard, Guard::Contains(_))) {
-            ("Moving", false)
-        } else {
-            ("InUse", true)
-        };
-        let heading = unapproved.map(|unapproved| rollout.mask_names(&unapproved.to_string()));
-        let lines: Vec<_> = heading.into_iter().chain(rollout.describe(held)).collect();
-        notice::report(run, PRUNE_HELD, reason, &lines, warns).await;
+        let causes = held.iter().flat_map(|change| &change.guard).map(Cause::of);
+        let cause = causes.min().unwrap_or(Cause::Move);
+        // The gravest first, since a condition has room for only a few.
+        let mut held = Vec::from_iter(held);
+        held.sort_by_key(|change| change.guard.as_ref().map(Cause::of));
+        let heading = unapproved
+            .iter()
+            .map(|unapproved| rollout.mask_names(&unapproved.to_string()));
+        let lines: Vec<_> = heading.chain(rollout.describe(held)).collect();
+        notice::report(run, PRUNE_HELD, cause.reason(), &lines, cause <= Cause::Use).await;
+    }
+}
+
+/// Why objects are held, the gravest first. Those after `Use` end by themselves.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    Approval,
+    Doubt,
+    Use,
+    Wait,
+    Order,
+    Move,
+}
+
+impl Cause {
+    fn of(guard: &Guard) -> Self {
+        match guard {
+            Guard::Unapproved => Self::Approval,
+            Guard::MaybeClaimed(_, Doubt::Building) | Guard::Restrained(_) => Self::Wait,
+            Guard::MaybeClaimed(..) => Self::Doubt,
+            Guard::Contains(_) | Guard::Unlisted(_) => Self::Use,
+            Guard::GoesAfter(_) => Self::Order,
+            _ => Self::Move,
+        }
+    }
+
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Approval => "ApprovalRequired",
+            Self::Doubt | Self::Wait => "ClaimsUnknown",
+            Self::Use | Self::Order => "InUse",
+            Self::Move => "Moving",
+        }
     }
 }
 

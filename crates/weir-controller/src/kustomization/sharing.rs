@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use weir_api::Kustomization;
-use weir_apply::{Guard, ObjectRef};
+use weir_apply::{Action, Guard, ObjectRef};
 use weir_engine::{KustomizationRef, Rollout};
 
 use super::preconditions::read;
@@ -12,7 +12,7 @@ use super::{Deployer, KsRun};
 use crate::board::Key;
 use crate::observed::Observed;
 
-const SHARED: &str = "Shared";
+pub(super) const SHARED: &str = "Shared";
 
 #[derive(Default)]
 pub(super) struct Sharing {
@@ -34,16 +34,17 @@ impl Deployer {
         rollout: &Rollout,
         sharing: &mut Sharing,
     ) {
-        let yielded = rollout
-            .changes()
-            .iter()
-            .filter_map(|change| match &change.guard {
-                Some(Guard::Foreign(Some(writer))) => {
-                    Some((change.object.clone(), Key::from(writer)))
+        let (mut yielded, mut keepers) = (Vec::new(), BTreeSet::new());
+        for change in rollout.changes() {
+            match (&change.guard, change.action) {
+                (Some(Guard::Foreign(Some(writer))), Action::Shared) => {
+                    yielded.push((change.object.clone(), Key::from(writer)));
                 }
-                _ => None,
-            });
-        let yielded: Vec<_> = yielded.collect();
+                // One that is never updated is no cause for a warning, but may have to be taken over.
+                (Some(Guard::Foreign(Some(keeper))), _) => drop(keepers.insert(Key::from(keeper))),
+                _ => {}
+            }
+        }
         if yielded != sharing.yielded {
             let writers: BTreeSet<_> = yielded
                 .iter()
@@ -77,7 +78,7 @@ impl Deployer {
             others.insert(other.into());
         }
         others
-            .iter()
+            .union(&keepers)
             .for_each(|other| self.wake_for_neighbour(run, other));
         sharing.yielded = yielded;
         let lines: Vec<_> = lines.iter().map(|line| rollout.mask_names(line)).collect();
@@ -86,7 +87,7 @@ impl Deployer {
 
     /// Arranges for a run when `writer` stops writing, which it may have since the plan was made.
     fn wake_for_writer(&self, run: &mut KsRun<'_>, writer: &Key, object: &ObjectRef) {
-        let mut news = self.fleet.subscribe(writer);
+        let mut news = self.everyone.subscribe(writer);
         if news.current().is_none() {
             return self.wake_for_outsider(run, writer, object);
         }
@@ -98,7 +99,7 @@ impl Deployer {
             });
     }
 
-    /// One in another shard is not watched.
+    /// One in another namespace may not be watched.
     fn wake_for_outsider(&self, run: &mut KsRun<'_>, writer: &Key, object: &ObjectRef) {
         let (context, writer, id) = (self.context.clone(), writer.clone(), object.inventory_id());
         run.triggers

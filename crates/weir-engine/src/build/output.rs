@@ -1,6 +1,6 @@
 //! What a build gives, in the form in which it is kept between runs.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use base64::Engine as _;
@@ -11,6 +11,7 @@ use weir_source::Snapshot;
 use super::children::Children;
 use super::lines::Lines;
 use super::recipe::Recipe;
+use crate::claims::keys_of;
 use crate::redact::Secrets;
 
 /// What a Kustomization declares at one revision. Clones share it. The default declares nothing.
@@ -32,7 +33,10 @@ pub(crate) struct Built {
     pub(crate) unpacked_bytes: usize,
     _memory: Option<weir_build::Kept>,
     digest: String,
-    ids: OnceLock<HashSet<String>>,
+    is_accidentally_empty: bool,
+    /// By inventory id, among the manifests.
+    places: OnceLock<HashMap<String, Option<usize>>>,
+    keys: OnceLock<Box<[u64]>>,
     children: OnceLock<Children>,
 }
 
@@ -75,6 +79,7 @@ impl Build {
             variables,
             secrets,
             recipe,
+            is_accidentally_empty: built.is_accidentally_empty,
             unpacked_bytes: built.memory_bytes(),
             _memory: Some(built.keep(packed_bytes)),
             ..build
@@ -96,36 +101,77 @@ impl Build {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Whether it declares the object with this inventory id.
-    pub(crate) fn declares(&self, id: &str) -> bool {
-        let ids = self.0.ids.get_or_init(|| self.declared_ids().collect());
-        ids.contains(id)
+    /// Whether it has no objects, though no kustomization says that it should have none.
+    pub(crate) fn is_accidentally_empty(&self) -> bool {
+        self.0.is_accidentally_empty
     }
 
-    /// The inventory ids that its objects can have. A patch-only manifest declares none.
-    pub(crate) fn declared_ids(&self) -> impl Iterator<Item = String> {
+    /// Whether it read a remote base, a URL or a CRD.
+    pub(crate) fn reaches_outside(&self) -> bool {
+        self.0.recipe.reaches_outside()
+    }
+
+    /// The objects that it declares. A patch-only manifest declares none.
+    pub(crate) fn declared(&self) -> impl Iterator<Item = &ObjectRef> {
         let whole = self
             .0
             .manifests
             .iter()
             .filter(|manifest| !manifest.is_patch_only());
-        let objects = whole
+        whole
             .map(Packed::object)
-            .chain(self.0.refused.iter().map(weir_apply::Error::object));
-        // kustomize gives a namespace to any kind that it does not know, and an id has none if
-        // the kind has none.
-        objects.flat_map(|object| {
-            let unscoped = ObjectRef {
-                namespace: String::new(),
-                ..object.clone()
-            };
-            [object.inventory_id(), unscoped.inventory_id()]
+            .chain(self.0.refused.iter().map(weir_apply::Error::object))
+    }
+
+    /// Whether it declares the object with this inventory id.
+    pub(crate) fn declares(&self, id: &str) -> bool {
+        self.places().contains_key(id)
+    }
+
+    /// The manifest that declares the object with this inventory id, unless that is refused.
+    pub(crate) fn manifest(&self, id: &str) -> Option<&Packed> {
+        self.0.manifests.get((*self.places().get(id)?)?)
+    }
+
+    fn places(&self) -> &HashMap<String, Option<usize>> {
+        self.0.places.get_or_init(|| {
+            let whole = self
+                .0
+                .manifests
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| !it.is_patch_only());
+            let whole = whole.map(|(place, manifest)| (manifest.object(), Some(place)));
+            let objects = whole.chain(self.0.refused.iter().map(|error| (error.object(), None)));
+            let ids = |(object, place)| readings(object).map(|it| (it.inventory_id(), place));
+            objects.flat_map(ids).collect()
+        })
+    }
+
+    /// Those under which a survey finds its objects.
+    pub(crate) fn keys(&self) -> &[u64] {
+        self.0.keys.get_or_init(|| {
+            let objects = self.declared().flat_map(readings);
+            let mut keys = Vec::from_iter(objects.flat_map(|object| keys_of(&object)));
+            keys.sort_unstable();
+            keys.dedup();
+            keys.into()
         })
     }
 
     pub(crate) fn children(&self) -> &Children {
         (self.0.children).get_or_init(|| Children::among(&self.0.manifests))
     }
+}
+
+/// kustomize gives a namespace to any kind that it does not know, and an id has none if the kind
+/// has none.
+fn readings(object: &ObjectRef) -> [ObjectRef; 2] {
+    let unscoped = ObjectRef {
+        namespace: String::new(),
+        ..object.clone()
+    };
+    [object.clone(), unscoped]
 }
 
 fn note_secret_data(manifest: &Manifest, secrets: &mut Secrets) {

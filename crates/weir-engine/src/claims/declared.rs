@@ -1,28 +1,34 @@
-//! What a revision does to the fleet itself: the Kustomizations that it adds, edits and removes.
+//! What the builds do to the fleet itself: the Kustomizations that they add, edit and remove, and
+//! the variables that they change.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
-use weir_api::KustomizationSpec;
-use weir_apply::Owner;
-use weir_source::Snapshot;
+use weir_api::{Kustomization, KustomizationSpec};
+use weir_apply::{ObjectRef, Owner};
 
+use super::Member;
+use super::inputs::{Variables, variable_objects, variables_in};
 use super::latest::Latest;
-use super::survey::{Claimant, source_of};
-use super::{Claims, Member};
-use crate::{KustomizationRef, kustomization_object, lock};
+use super::round::Round;
+use super::survey::{Claimant, Survey};
+use crate::{KustomizationRef, kustomization_object};
 
 /// With variables, a Kustomization can declare new ones without end.
 const MOST_GENERATIONS: usize = 16;
 const MOST_DECLARED: usize = 10_000;
 
-/// The specs that a revision declares, and the cluster does not have yet.
-#[derive(Default)]
-pub(super) struct Declared {
-    pub(super) builds: HashMap<Owner, Arc<Latest>>,
-    /// Whether there is any. Its parent's rights decide if it counts, and they change unseen.
-    pub(super) is_pending: bool,
+/// Names a build that is not of a spec as the cluster has it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Variant {
+    name: Owner,
+    declarer: Owner,
+    /// How many of that name came before it.
+    rank: usize,
 }
+
+type Addition = (Arc<Latest>, Arc<dyn Member>, Option<usize>);
 
 /// `flux suspend` edits a spec, but not what it builds.
 fn builds_alike(a: &KustomizationSpec, b: &KustomizationSpec) -> bool {
@@ -34,125 +40,194 @@ fn builds_alike(a: &KustomizationSpec, b: &KustomizationSpec) -> bool {
             }
 }
 
-impl Claims {
-    /// Adds the new and edited specs that the builds hold, and those that theirs hold in turn.
-    pub(super) async fn add_declared(
-        &self,
-        asker: KustomizationRef<'_>,
-        snapshot: &Snapshot,
-        claimants: &mut Vec<Claimant>,
-    ) -> Declared {
-        let earlier = lock(&self.declared)
-            .get(&source_of(asker))
-            .cloned()
-            .unwrap_or_default();
-        let mut declared = Declared::default();
-        let mut variants = HashMap::<Owner, Vec<usize>>::new();
-        for (index, claimant) in claimants.iter().enumerate() {
-            variants
-                .entry(claimant.name.clone())
-                .or_default()
-                .push(index);
-        }
-        let live = claimants.len();
-        let mut parents = 0..live;
+impl Round<'_> {
+    /// Adds what the builds declare and the cluster lacks, and what that declares in turn.
+    pub(super) async fn add_declared(&mut self) {
+        let live = self.survey.claimants.len();
+        let mut newest = 0..live;
+        let mut changes = HashMap::new();
+        let mut varied = HashSet::new();
         for _ in 0..MOST_GENERATIONS {
-            for index in parents.clone() {
-                let parent = claimants[index].member.clone();
-                for child in claimants[index].children().to_vec() {
-                    let spec = KustomizationRef::from(&*child);
-                    let known = variants.entry(spec.owner()).or_default();
-                    let is_known = |index: &usize| {
-                        claimants[*index]
-                            .spec()
-                            .is_some_and(|known| builds_alike(known.spec, spec.spec))
-                    };
-                    let mut before = known.iter().filter_map(|index| claimants[*index].spec());
-                    let is_here = self.shares_source(asker, spec);
-                    if !(is_here || before.any(|before| self.shares_source(asker, before)))
-                        || known.iter().any(is_known)
-                    {
-                        continue;
-                    }
-                    declared.is_pending = true;
-                    if claimants.len() - live >= MOST_DECLARED
-                        || !self.may_declare(&*parent, spec).await
-                    {
-                        continue;
-                    }
-                    if let Some(edited) = known.first().filter(|index| **index < live) {
-                        claimants[*edited].is_outdated = true;
-                    }
-                    if is_here {
-                        let name = spec.owner();
-                        let latest = earlier.get(&name).cloned();
-                        let latest = latest.unwrap_or_else(|| Latest::new(&self.index));
-                        let outcome = self.attempt(&latest, spec, snapshot).await;
-                        declared.builds.insert(name.clone(), latest);
-                        known.push(claimants.len());
-                        claimants.push(Claimant::new(name, child, outcome));
-                    }
-                }
+            let mut additions = self.new_specs(newest.clone()).await;
+            self.note_new_variables(&mut changes).await;
+            additions.extend(self.with_new_variables(&changes, &mut varied));
+            additions.truncate((live + MOST_DECLARED).saturating_sub(newest.end));
+            if additions.is_empty() {
+                return;
             }
-            parents = parents.end..claimants.len();
+            self.add(additions).await;
+            newest = newest.end..self.survey.claimants.len();
         }
-        declared
     }
 
-    /// A tenant must not borrow the rights of a Kustomization that it could never create.
-    async fn may_declare(&self, parent: &dyn Member, child: KustomizationRef<'_>) -> bool {
-        let Some(parent) = parent.kustomization() else {
-            return false;
-        };
-        if self.engine.acts_as_itself(parent) {
-            return true;
+    async fn new_specs(&mut self, parents: Range<usize>) -> Vec<Addition> {
+        let mut additions = Vec::new();
+        for place in parents {
+            for child in self.survey.claimants[place].children().to_vec() {
+                let spec = KustomizationRef::from(&*child);
+                let name = spec.owner();
+                let is_alike = |(_, known): (_, &Claimant)| {
+                    known
+                        .spec()
+                        .is_some_and(|known| builds_alike(known.spec, spec.spec))
+                };
+                // A tenant must not borrow the rights of a Kustomization that it could never create.
+                if self.survey.variants(&name).any(is_alike)
+                    || !self
+                        .claims
+                        .may_write(&self.survey, place, &kustomization_object(&name))
+                        .await
+                {
+                    continue;
+                }
+                let edited = self
+                    .survey
+                    .variants(&name)
+                    .find(|(_, known)| known.declarer.is_none());
+                if let Some(edited) = edited.map(|(place, _)| place) {
+                    self.survey.claimants[edited].is_outdated = true;
+                }
+                additions.push(self.addition(name, child, place));
+            }
         }
-        let Ok(cluster) = self.engine.cluster(parent).await else {
-            return false;
+        additions
+    }
+
+    /// Finds the objects of variables that a build would change, each with the place of that build.
+    async fn note_new_variables(&self, changes: &mut HashMap<ObjectRef, (Variables, usize)>) {
+        let unchanged = self
+            .reads
+            .objects()
+            .filter(|(object, _)| !changes.contains_key(*object));
+        for (object, live) in Vec::from_iter(unchanged) {
+            for (place, declarer) in Vec::from_iter(self.survey.claimants_of(object)) {
+                let is_local = declarer
+                    .spec()
+                    .is_some_and(|spec| spec.spec.kube_config.is_none());
+                let Some(manifest) = declarer
+                    .manifest(object)
+                    .filter(|it| is_local && it.is_enforced())
+                else {
+                    continue;
+                };
+                let declared = variables_in(object, manifest.unpack().body());
+                if declared
+                    .iter()
+                    .any(|(name, value)| live.get(name) != Some(value))
+                    && self.claims.may_write(&self.survey, place, object).await
+                {
+                    changes.insert(object.clone(), (declared, place));
+                }
+            }
+        }
+    }
+
+    /// A copy of each spec that reads a changed object, with the new variables written into it.
+    fn with_new_variables(
+        &mut self,
+        changes: &HashMap<ObjectRef, (Variables, usize)>,
+        varied: &mut HashSet<(usize, usize)>,
+    ) -> Vec<Addition> {
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let values = changes
+            .iter()
+            .map(|(object, (values, _))| (object.clone(), values.clone()));
+        let (values, mut copies) = (values.collect(), Vec::new());
+        for (place, claimant) in self.survey.claimants.iter().enumerate() {
+            let Some(reader) = claimant.spec() else {
+                continue;
+            };
+            let declarers =
+                variable_objects(reader).filter_map(|object| Some(changes.get(&object)?.1));
+            let declarers = Vec::from_iter(declarers);
+            let Some(declarer) = declarers
+                .last()
+                .filter(|_| varied.insert((place, declarers.len())))
+            else {
+                continue;
+            };
+            let mut copy = Kustomization::new("", reader.spec.clone());
+            copy.metadata.name.clone_from(&reader.metadata.name);
+            copy.metadata
+                .namespace
+                .clone_from(&reader.metadata.namespace);
+            copy.metadata
+                .annotations
+                .clone_from(&reader.metadata.annotations);
+            if let Some(post_build) = &mut copy.spec.post_build {
+                let mut variables = self.reads.variables(reader, &values);
+                variables.append(&mut post_build.substitute);
+                post_build.substitute = variables;
+                post_build.substitute_from.clear();
+            }
+            copies.push((claimant.name.clone(), Arc::new(copy), *declarer));
+        }
+        let copies = copies.into_iter();
+        copies
+            .map(|(name, copy, declarer)| self.addition(name, copy, declarer))
+            .collect()
+    }
+
+    fn addition(&mut self, name: Owner, spec: Arc<Kustomization>, declarer: usize) -> Addition {
+        let mut variant = Variant {
+            name,
+            declarer: self.survey.claimants[declarer].name.clone(),
+            rank: 0,
         };
-        // With no answer, the side that deletes nothing.
-        cluster
-            .may_patch(&kustomization_object(&child.owner()))
-            .await
-            .unwrap_or(true)
+        while self.declared.contains_key(&variant) {
+            variant.rank += 1;
+        }
+        (self.latest_of(variant), spec, Some(declarer))
     }
 }
 
+/// Whether `parent` is about to prune the Kustomizations that its build lacks.
+pub(super) fn prunes(parent: &Claimant) -> bool {
+    let spec = parent.spec().filter(|_| parent.build.is_some());
+    spec.is_some_and(|parent| parent.spec.prune && !parent.spec.suspend)
+}
+
 /// Marks those that their parent is about to prune, and all below them.
-pub(super) fn mark_removed(
-    claimants: &mut [Claimant],
-    mut pruners: HashMap<Owner, Arc<dyn Member>>,
-) {
-    let current = || claimants.iter().filter(|claimant| !claimant.is_outdated);
-    let wanted: HashSet<Owner> = current()
-        .flat_map(Claimant::children)
-        .map(|child| KustomizationRef::from(&**child).owner())
-        .collect();
-    let prunes = |parent: &&Claimant| {
-        parent.build.is_some()
-            && parent
-                .spec()
-                .is_some_and(|parent| parent.spec.prune && !parent.spec.suspend)
+pub(super) fn mark_removed(survey: &mut Survey) {
+    let members = Vec::from_iter(survey.live.values().cloned());
+    let mut children = HashMap::<Owner, Vec<KustomizationRef<'_>>>::new();
+    for child in members.iter().filter_map(|member| member.kustomization()) {
+        if let Some(parent) = child.parent() {
+            children.entry(parent).or_default().push(child);
+        }
+    }
+    let is_pruning = |name: &&Owner| match survey.live(name) {
+        Some(parent) if parent.is_deleted() => parent.deletes_its_objects(),
+        _ => survey.named(name).is_some_and(|(_, parent)| prunes(parent)),
     };
-    let entry = |parent: &Claimant| (parent.name.clone(), parent.member.clone());
-    pruners.extend(current().filter(prunes).map(entry));
-    let mut has_marked = true;
-    while std::mem::take(&mut has_marked) {
-        for claimant in claimants
-            .iter_mut()
-            .filter(|claimant| !claimant.is_outdated)
-        {
-            let Some(child) = claimant.spec().filter(|_| !wanted.contains(&claimant.name)) else {
+    let mut pruners = Vec::from_iter(children.keys().filter(is_pruning).cloned());
+    let mut removed = HashSet::new();
+    while let Some(parent) = pruners.pop() {
+        let mut recorded = None;
+        for child in children.get(&parent).into_iter().flatten() {
+            let object = kustomization_object(&child.owner());
+            if survey
+                .claimants_of(&object)
+                .any(|(_, other)| !other.is_outdated)
+            {
                 continue;
-            };
+            }
             // One that its parent has let go of keeps the labels.
-            let id = kustomization_object(&claimant.name).inventory_id();
-            let parent = child
-                .parent()
-                .and_then(|name| pruners.get(&name)?.kustomization());
-            if parent.is_some_and(|parent| parent.has_recorded(&id)) {
-                pruners.extend(child.deletes_its_objects().then(|| entry(claimant)));
-                (claimant.is_outdated, has_marked) = (true, true);
+            let recorded: &HashSet<_> = recorded.get_or_insert_with(|| {
+                let all = survey
+                    .live(&parent)
+                    .into_iter()
+                    .flat_map(KustomizationRef::recorded);
+                all.map(|object| object.inventory_id()).collect()
+            });
+            if recorded.contains(&object.inventory_id()) && removed.insert(child.owner()) {
+                for place in Vec::from_iter(survey.variants(&child.owner()).map(|(place, _)| place))
+                {
+                    survey.claimants[place].is_outdated = true;
+                }
+                pruners.extend(child.deletes_its_objects().then(|| child.owner()));
             }
         }
     }

@@ -1,59 +1,78 @@
-//! The latest build of one Kustomization, which its own runs and the others' surveys share.
+//! The latest build of one Kustomization, which its own runs and the surveys share.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant, SystemTime};
 
+use futures::FutureExt;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+use weir_build::Mentions;
 use weir_source::{ContentId, Snapshot};
 
-use super::hash;
-use super::holds::LONGEST_SUSPENSE;
-use super::index::{Index, Listing};
+use super::{Member, News, PATIENCE, hash};
 use crate::{Build, BuildError, Engine, KustomizationRef, lock};
 
-/// A variable or a remote base may turn up, so a fresh failure is not believed for long.
-const RETRY: Duration = Duration::from_secs(2);
-
+#[derive(Default)]
 pub(super) struct Latest {
-    index: Arc<Index>,
     /// Held during a build, so that nobody runs the same one beside it.
     turn: tokio::sync::Mutex<()>,
     state: Mutex<State>,
+    /// Counts the attempts that ended otherwise than the one before.
+    edition: watch::Sender<u64>,
 }
 
 #[derive(Default)]
 struct State {
     /// The last that succeeded.
     build: Option<Build>,
-    /// Has the ids of `build`.
-    listing: Option<Listing>,
-    /// The spec and the snapshot of the last attempt.
-    attempted: Option<(u64, ContentId)>,
-    failure: Option<Failure>,
-    /// The mistakes in the children of `build`, and when they came.
-    mistakes: Option<(u64, Moment)>,
+    last: Option<Attempt>,
+    /// An attempt that a survey began, and when. It goes on when the survey does not wait.
+    errand: Option<(Instant, News)>,
     /// What its own last run set out from.
-    running: Option<Moment>,
-    /// What its last run that judged all its stale objects set out from.
-    pruned: Option<Moment>,
+    run: Option<Moment>,
+    mentions: Option<(Inputs, Arc<Mentions>)>,
 }
 
-impl State {
-    fn outcome_of(&self, build: Build, snapshot: ContentId) -> Outcome {
-        match self.mistakes {
-            None => Outcome::Built(build),
-            Some((_, since)) if since.snapshot == snapshot => {
-                Outcome::Misspelt(build, Breakage::ThisRevision)
-            }
-            Some((_, since)) => Outcome::Misspelt(build, Breakage::EarlierRevision(since)),
-        }
-    }
+/// What a build is made from, apart from remote bases and keys.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Inputs {
+    spec: u64,
+    snapshot: ContentId,
+    /// Only a survey knows them beforehand.
+    variables: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Attempt {
+    inputs: Inputs,
+    began: Instant,
+    is_slow: bool,
+    has_failed: bool,
+    /// Stands for the error, or for the mistakes in the Kustomizations that the build declares.
+    fault: Option<(u64, Onset)>,
 }
 
 /// A snapshot, and a time at which it was its source's latest.
-#[derive(Clone, Copy)]
-pub(super) struct Moment {
-    snapshot: ContentId,
-    pub(super) time: Instant,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Moment {
+    pub(crate) snapshot: ContentId,
+    pub(crate) time: Instant,
+}
+
+/// When a build was first seen to be broken as it is now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Onset {
+    pub(crate) moment: Moment,
+    /// Whether it had been seen otherwise before. If not, it may have been so for long.
+    pub(crate) is_witnessed: bool,
+}
+
+pub(super) enum Outcome {
+    Built(Build),
+    /// It is built, but a Kustomization that it declares has a mistake.
+    Misspelt(Build, Onset),
+    Broken(Onset),
+    /// With the last build from these inputs, and when its remote bases were resolved.
+    Building(Option<(Build, Instant)>, News),
 }
 
 impl Moment {
@@ -65,71 +84,76 @@ impl Moment {
     }
 
     /// Snapshots have no order of their own.
-    pub(super) fn is_before(self, other: Self) -> bool {
+    pub(crate) fn is_before(self, other: Self) -> bool {
         self.snapshot != other.snapshot && self.time < other.time
     }
 }
 
-struct Failure {
-    /// Stands for the error, the spec and the files under its path.
-    cause: u64,
-    /// When it first failed so, unless that was before weir started.
-    since: Option<Moment>,
-    tried: Instant,
+impl Inputs {
+    pub(super) fn new(
+        kustomization: KustomizationRef<'_>,
+        snapshot: &Snapshot,
+        variables: Option<u64>,
+    ) -> Self {
+        let metadata = kustomization.metadata;
+        let schemas = kustomization.annotation(weir_build::CRD_SCHEMAS);
+        let mut objects = kustomization
+            .spec
+            .post_build
+            .iter()
+            .flat_map(|post| &post.substitute_from);
+        Self {
+            // Only the server counts generations.
+            spec: match &metadata.uid {
+                Some(uid) => hash((uid, metadata.generation, schemas)),
+                None => hash((serde_json::to_string(kustomization.spec).ok(), schemas)),
+            },
+            snapshot: snapshot.id(),
+            variables: if objects.next().is_some() {
+                variables
+            } else {
+                Some(0)
+            },
+        }
+    }
 }
 
-pub(super) enum Outcome {
-    Built(Build),
-    /// It is built, but a Kustomization that it declares has a mistake.
-    Misspelt(Build, Breakage),
-    /// It is on another source, and its last build cannot be had.
-    Unbuilt,
-    Broken(Breakage),
-}
-
-/// Since when a build has failed, so that what it was meant to hold is unknown.
-#[derive(Clone, Copy)]
-pub(super) enum Breakage {
-    ThisRevision,
-    EarlierRevision(Moment),
-    BeforeStart,
-}
-
-/// Changes with the spec. Only the server counts generations.
-fn stamp(kustomization: KustomizationRef<'_>) -> u64 {
-    let metadata = kustomization.metadata;
-    let schemas = kustomization.annotation(weir_build::CRD_SCHEMAS);
-    match &metadata.uid {
-        Some(uid) => hash((uid, metadata.generation, schemas)),
-        None => hash((serde_json::to_string(kustomization.spec).ok(), schemas)),
+impl State {
+    fn outcome(&self) -> Option<Outcome> {
+        let last = self.last?;
+        Some(match last.fault {
+            Some((_, onset)) if last.has_failed => Outcome::Broken(onset),
+            Some((_, onset)) => Outcome::Misspelt(self.build.clone()?, onset),
+            None => Outcome::Built(self.build.clone()?),
+        })
     }
 }
 
 impl Latest {
-    pub(super) fn new(index: &Arc<Index>) -> Arc<Self> {
-        Arc::new(Self {
-            index: index.clone(),
-            turn: tokio::sync::Mutex::default(),
-            state: Mutex::default(),
-        })
-    }
-
     pub(super) fn last_build(&self) -> Option<Build> {
         let state = lock(&self.state);
-        state.build.clone().filter(|_| state.failure.is_none())
+        state
+            .build
+            .clone()
+            .filter(|_| state.last.is_some_and(|last| !last.has_failed))
     }
 
     pub(super) fn begin_run(&self, snapshot: &Snapshot) {
-        lock(&self.state).running = Some(Moment::now(snapshot));
+        lock(&self.state).run = Some(Moment::now(snapshot));
     }
 
-    pub(super) fn last_prune(&self) -> Option<Moment> {
-        lock(&self.state).pruned
+    pub(super) fn last_run(&self) -> Option<Moment> {
+        lock(&self.state).run
     }
 
-    pub(super) fn note_prune(&self) {
-        let mut state = lock(&self.state);
-        state.pruned = state.running;
+    pub(super) fn edition(&self) -> u64 {
+        *self.edition.borrow()
+    }
+
+    /// Ends when an attempt has given something else than at `edition`.
+    pub(super) fn until_past(&self, edition: u64) -> impl Future<Output = ()> + use<> {
+        let mut editions = self.edition.subscribe();
+        async move { drop(editions.wait_for(|now| *now != edition).await) }
     }
 
     pub(super) async fn build(
@@ -137,92 +161,189 @@ impl Latest {
         engine: &Engine,
         kustomization: KustomizationRef<'_>,
         snapshot: Snapshot,
+        variables: Option<u64>,
     ) -> Result<Build, BuildError> {
+        let mut inputs = Inputs::new(kustomization, &snapshot, variables);
+        let moment = Moment::now(&snapshot);
         let _turn = self.turn.lock().await;
-        let earlier = lock(&self.state).build.clone();
+        let (earlier, began) = (lock(&self.state).build.clone(), Instant::now());
         let built = engine
-            .rebuild(kustomization, snapshot.clone(), earlier)
+            .rebuild(kustomization, snapshot, earlier.clone())
             .await;
+        let cause = match &built {
+            Ok(_) if kustomization.spec.kube_config.is_some() => None,
+            Ok(build) => build.children().mistakes,
+            Err(error) => Some(hash((error.to_string(), inputs.spec))),
+        };
+
         let mut state = lock(&self.state);
-        let attempt = (stamp(kustomization), snapshot.id());
-        let last_attempt = state.attempted.replace(attempt);
-        let is_first = last_attempt.is_none();
-        let before = state.failure.take();
-        if last_attempt != Some(attempt) || before.is_some() || built.is_err() {
-            self.index.note_change();
+        let before = state.last;
+        let known = before.and_then(|before| before.fault);
+        let fault = cause.map(|cause| match known {
+            Some(known) if known.0 == cause => known,
+            _ => (
+                cause,
+                Onset {
+                    moment,
+                    is_witnessed: before.is_some(),
+                },
+            ),
+        });
+        let is_reused = built
+            .as_ref()
+            .is_ok_and(|build| earlier.is_some_and(|it| it.is(build)));
+        let is_as_before = before.is_some_and(|before| before.has_failed == built.is_err())
+            && fault == known
+            && (is_reused || built.is_err());
+        if let Some(before) = before.filter(|_| is_as_before && is_reused) {
+            inputs.variables = inputs.variables.or(before.inputs.variables);
         }
-        match &built {
-            Ok(build) => {
-                let is_local = kustomization.spec.kube_config.is_none();
-                let mistakes = build.children().mistakes.filter(|_| is_local);
-                if mistakes != state.mistakes.map(|(known, _)| known) {
-                    state.mistakes = mistakes.map(|new| (new, Moment::now(&snapshot)));
-                }
-                let earlier = state.build.replace(build.clone());
-                if !earlier.is_some_and(|earlier| earlier.is(build)) {
-                    state.listing = Some(self.index.list(build.declared_ids()));
-                }
-            }
-            Err(error) => {
-                let path = kustomization.spec.path.as_deref().unwrap_or_default();
-                let files = snapshot.content_id(path).ok().flatten();
-                let cause = hash((error.to_string(), files, stamp(kustomization)));
-                let since = match before {
-                    Some(before) if before.cause == cause => before.since,
-                    None if is_first && has_long_been_broken(kustomization) => None,
-                    _ => Some(Moment::now(&snapshot)),
-                };
-                let tried = Instant::now();
-                state.failure = Some(Failure {
-                    cause,
-                    since,
-                    tried,
-                });
-            }
+        state.last = Some(Attempt {
+            inputs,
+            began,
+            is_slow: began.elapsed() >= PATIENCE,
+            has_failed: built.is_err(),
+            fault,
+        });
+        if let Ok(build) = &built {
+            state.build = Some(build.clone());
+            state.mentions.take_if(|_| fault.is_none());
+        }
+        if !is_as_before {
+            self.edition.send_modify(|edition| *edition += 1);
         }
         built
     }
 
-    /// Builds only if this spec has not been tried on this snapshot.
+    /// What `member` builds from these inputs. It waits no longer than [`PATIENCE`].
     pub(super) async fn outcome(
-        &self,
-        engine: &Engine,
-        kustomization: KustomizationRef<'_>,
+        self: &Arc<Self>,
+        engine: &Arc<Engine>,
+        member: &Arc<dyn Member>,
         snapshot: &Snapshot,
+        inputs: Inputs,
     ) -> Outcome {
-        let attempt = (stamp(kustomization), snapshot.id());
-        if let Some(outcome) = self.recall(attempt) {
-            return outcome;
-        }
-        match Box::pin(self.build(engine, kustomization, snapshot.clone())).await {
-            Ok(build) => lock(&self.state).outcome_of(build, snapshot.id()),
-            Err(_) => self
-                .recall(attempt)
-                .unwrap_or(Outcome::Broken(Breakage::ThisRevision)),
+        let (asked, deadline) = (Instant::now(), Instant::now() + PATIENCE);
+        loop {
+            let (began, errand) = {
+                let mut state = lock(&self.state);
+                let last = state.last.filter(|last| last.inputs == inputs);
+                let is_pure = state
+                    .build
+                    .as_ref()
+                    .is_some_and(|build| !build.reaches_outside());
+                if last.is_some_and(|last| last.began >= asked || (is_pure && !last.has_failed))
+                    && let Some(outcome) = state.outcome()
+                {
+                    return outcome;
+                }
+                let start = || {
+                    (
+                        Instant::now(),
+                        self.send_errand(engine, member, snapshot, inputs),
+                    )
+                };
+                let errand = state.errand.get_or_insert_with(start).clone();
+                // A server that hung the last time is not waited for again.
+                let has_hung = |last: Attempt| {
+                    last.has_failed && last.is_slow && last.inputs.spec == inputs.spec
+                };
+                if state.last.is_some_and(has_hung)
+                    && let Some(outcome) = state.outcome()
+                {
+                    return outcome;
+                }
+                errand
+            };
+            let has_ended = timeout_at(deadline.min(began + PATIENCE), errand.clone())
+                .await
+                .is_ok();
+            let state = lock(&self.state);
+            let is_alike = |last: &Attempt| {
+                Inputs {
+                    snapshot: inputs.snapshot,
+                    ..last.inputs
+                } == inputs
+            };
+            match (state.last.filter(is_alike), state.outcome()) {
+                (Some(last), Some(outcome)) if has_ended && last.inputs == inputs => {
+                    return outcome;
+                }
+                // Its own run, or an earlier survey, had other inputs.
+                _ if has_ended && Instant::now() < deadline => {}
+                (last, _) => {
+                    let last = last.filter(|last| !last.has_failed);
+                    let build = state
+                        .build
+                        .clone()
+                        .filter(|build| !build.is_affected_by(snapshot));
+                    return Outcome::Building(build.zip(last.map(|last| last.began)), errand);
+                }
+            }
         }
     }
 
-    fn recall(&self, attempt: (u64, ContentId)) -> Option<Outcome> {
-        let state = lock(&self.state);
-        state.attempted.filter(|attempted| *attempted == attempt)?;
-        let Some(failure) = &state.failure else {
-            return Some(state.outcome_of(state.build.clone()?, attempt.1));
-        };
-        Some(Outcome::Broken(match failure.since {
-            None => Breakage::BeforeStart,
-            Some(since) if since.snapshot != attempt.1 => Breakage::EarlierRevision(since),
-            Some(_) if failure.tried.elapsed() < RETRY => Breakage::ThisRevision,
-            Some(_) => return None,
-        }))
+    fn send_errand(
+        self: &Arc<Self>,
+        engine: &Arc<Engine>,
+        member: &Arc<dyn Member>,
+        snapshot: &Snapshot,
+        inputs: Inputs,
+    ) -> News {
+        let (this, engine, member, snapshot) = (
+            self.clone(),
+            engine.clone(),
+            member.clone(),
+            snapshot.clone(),
+        );
+        let task = tokio::spawn(async move {
+            if let Some(kustomization) = member.kustomization() {
+                let build = this.build(&engine, kustomization, snapshot.clone(), inputs.variables);
+                if std::panic::AssertUnwindSafe(build)
+                    .catch_unwind()
+                    .await
+                    .is_err()
+                {
+                    this.note_panic(inputs, Moment::now(&snapshot));
+                }
+            }
+            lock(&this.state).errand = None;
+        });
+        task.map(drop).boxed().shared()
     }
-}
 
-/// All that a new process can know of it.
-fn has_long_been_broken(kustomization: KustomizationRef<'_>) -> bool {
-    kustomization.status.conditions.iter().any(|condition| {
-        let age = SystemTime::from(condition.last_transition_time.0).elapsed();
-        condition.type_ == "Ready"
-            && ["BuildFailed", "ArtifactFailed"].contains(&condition.reason.as_str())
-            && age.is_ok_and(|age| age > LONGEST_SUSPENSE)
-    })
+    /// To the others, it is one more broken build.
+    fn note_panic(&self, inputs: Inputs, moment: Moment) {
+        let mut state = lock(&self.state);
+        let known = state.last.and_then(|last| last.fault);
+        let is_witnessed = state.last.is_some();
+        state.last = Some(Attempt {
+            inputs,
+            began: moment.time,
+            is_slow: false,
+            has_failed: true,
+            fault: known.or(Some((
+                0,
+                Onset {
+                    moment,
+                    is_witnessed,
+                },
+            ))),
+        });
+    }
+
+    /// The mentions in these inputs, which `scan` finds unless they are known.
+    pub(super) async fn mentions(
+        &self,
+        inputs: Inputs,
+        scan: impl Future<Output = Mentions>,
+    ) -> Arc<Mentions> {
+        let known = lock(&self.state).mentions.clone();
+        if let Some((_, mentions)) = known.filter(|(found_in, _)| *found_in == inputs) {
+            return mentions;
+        }
+        let mentions = Arc::new(scan.await);
+        lock(&self.state).mentions = Some((inputs, mentions.clone()));
+        mentions
+    }
 }

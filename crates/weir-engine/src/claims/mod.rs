@@ -2,69 +2,37 @@
 //! inventory where that build cannot be had, if its account may patch that object.
 
 mod declared;
-mod holds;
-mod index;
+mod fleet;
+mod grants;
+mod inputs;
 mod latest;
+mod rights;
+mod round;
 mod survey;
+mod writers;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use futures::future::BoxFuture;
 use serde::Deserialize;
-use weir_api::{Kustomization, SourceKind};
-use weir_apply::{Cluster, ObjectRef, Owner, Rivals};
+use weir_api::Kustomization;
+use weir_apply::{ApiError, Cluster, Owner};
 use weir_source::Snapshot;
 
-pub use self::holds::Suspense;
-use self::index::Index;
+pub use self::fleet::{Files, Fleet, Member, News};
 use self::latest::Latest;
-use self::survey::{Reach, Survey};
-use crate::{Build, BuildError, Coalescer, ConnectError, Engine, KustomizationRef, lock};
+pub(crate) use self::latest::{Moment, Onset};
+pub(crate) use self::rights::{Right, Target};
+use self::round::Rounds;
+pub use self::survey::Survey;
+pub(crate) use self::survey::{Claimant, Sight, keys_of};
+use crate::{Build, BuildError, Engine, KustomizationRef, kustomization_object, lock};
 
-/// A Kustomization of a [`Fleet`].
-pub trait Member: Send + Sync {
-    /// `None` if it cannot be decoded.
-    fn kustomization(&self) -> Option<KustomizationRef<'_>>;
-}
-
-impl Member for Kustomization {
-    fn kustomization(&self) -> Option<KustomizationRef<'_>> {
-        Some(self.into())
-    }
-}
-
-/// What a source has to offer.
-#[derive(Clone)]
-pub enum Files {
-    /// Its current files.
-    At(Snapshot),
-    /// There is no such source, or it has no artifact.
-    Absent,
-    /// It has files that cannot be had just now.
-    Unavailable,
-}
-
-/// The Kustomizations that share a controller, and their sources.
-pub trait Fleet: Send + Sync {
-    /// All of them, as they are now.
-    fn members(&self) -> Vec<Arc<dyn Member>>;
-
-    /// One of them, as it is now.
-    fn member(&self, name: &Owner) -> Option<Arc<dyn Member>>;
-
-    /// Changes whenever one comes, goes or is deleted, or has its spec or annotations edited.
-    fn edition(&self) -> u64;
-
-    /// Whether a Kustomization may use the source that it names.
-    fn admits(&self, kustomization: KustomizationRef<'_>) -> bool;
-
-    /// The files of its source.
-    fn files<'a>(&'a self, kustomization: KustomizationRef<'a>) -> BoxFuture<'a, Files>;
-}
-
-type Source = (SourceKind, String, String);
+/// How long a prune waits for another's source, build or cluster. It then holds what that one may
+/// declare, and deletes the rest.
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
@@ -75,10 +43,7 @@ pub struct Claims {
     pub(crate) engine: Arc<Engine>,
     fleet: Box<dyn Fleet>,
     live: Mutex<HashMap<Owner, Arc<Latest>>>,
-    /// For the specs that a source's revision declares, and the cluster does not have yet.
-    declared: Mutex<HashMap<Source, HashMap<Owner, Arc<Latest>>>>,
-    index: Arc<Index>,
-    surveys: Coalescer<(Source, Reach), Arc<Survey>>,
+    rounds: Rounds,
 }
 
 impl Claims {
@@ -88,9 +53,7 @@ impl Claims {
             engine,
             fleet,
             live: Mutex::default(),
-            declared: Mutex::default(),
-            index: Arc::default(),
-            surveys: Coalescer::default(),
+            rounds: Rounds::default(),
         }
     }
 
@@ -102,7 +65,9 @@ impl Claims {
     ) -> Result<Build, BuildError> {
         let latest = self.latest(kustomization.owner());
         latest.begin_run(&snapshot);
-        latest.build(&self.engine, kustomization, snapshot).await
+        latest
+            .build(&self.engine, kustomization, snapshot, None)
+            .await
     }
 
     /// Frees the build of a Kustomization that has left the fleet.
@@ -111,124 +76,35 @@ impl Claims {
     }
 
     fn latest(&self, name: Owner) -> Arc<Latest> {
-        let new = || Latest::new(&self.index);
-        lock(&self.live).entry(name).or_insert_with(new).clone()
+        lock(&self.live).entry(name).or_default().clone()
     }
 
-    /// As the Kustomization `asker`, tells which objects another one still writes.
-    pub fn rivals(self: &Arc<Self>, asker: &Cluster) -> Arc<dyn Rivals> {
-        Arc::new(Asker {
-            claims: self.clone(),
-            cluster: asker.clone(),
-        })
+    /// What its own last run set out from.
+    pub(crate) fn last_run(&self, name: &Owner) -> Option<Moment> {
+        lock(&self.live).get(name)?.last_run()
     }
 
-    /// Whether `claimant` reaches the very object that has this UID on `cluster`, and may write it.
-    async fn has_right(
-        &self,
-        claimant: KustomizationRef<'_>,
-        cluster: &Cluster,
-        object: &ObjectRef,
-        uid: &str,
-    ) -> Result<bool, ConnectError> {
-        let ask = async {
-            let theirs = self.engine.cluster(claimant).await?;
-            // One server can have many addresses, but no two have an object with one UID.
-            if !theirs.shares_connections_with(cluster) {
-                match theirs.get(object).await {
-                    Ok(Some(live)) if live["metadata"]["uid"] == uid => {}
-                    Err(error) if error.code() != Some(403) => return Err(error.into()),
-                    _ => return Ok(false),
-                }
-            }
-            Ok(self.engine.acts_as_itself(claimant) || theirs.may_patch(object).await?)
-        };
-        let answer = tokio::time::timeout(survey::PATIENCE, ask).await;
-        answer.unwrap_or(Err(ConnectError::Silent))
-    }
-
-    /// Whether it matters on `cluster` that `claimant` gives no answer. Another cluster that is
-    /// down is no reason to doubt what happens on weir's own.
-    fn must_answer(&self, claimant: KustomizationRef<'_>, cluster: &Cluster) -> bool {
-        claimant.spec.kube_config.is_none() || !self.engine.local.shares_connections_with(cluster)
-    }
-
-    async fn keeps(
-        &self,
-        owner: &Owner,
-        cluster: &Cluster,
-        object: &ObjectRef,
-        uid: &str,
-    ) -> Result<bool, ConnectError> {
-        let member = (self.fleet.member(owner)).filter(|member| member.kustomization().is_some());
-        let in_fleet = member.is_some();
-        let member = match member {
-            Some(member) => Some(member),
-            None => self.read_outsider(owner).await?,
-        };
-        let Some(live) = member.as_deref().and_then(Member::kustomization) else {
-            return Ok(false);
-        };
-        if live.spec.suspend || live.is_deleted() {
-            return Ok(false);
-        }
-        let id = object.inventory_id();
-        let still_claims = if in_fleet {
-            self.catch_up(live).await;
-            let survey = self.survey(live, Reach::Parents).await;
-            // One that is on its way out yields, but not to another such: they would take turns.
-            let any_stays = survey
-                .claimants_of(&id)
-                .any(|claimant| !claimant.is_outdated);
-            survey
-                .claimants_of(&id)
-                .any(|claimant| claimant.name == *owner && !(claimant.is_outdated && any_stays))
-        } else {
-            live.has_recorded(&id)
-        };
-        if !still_claims {
-            return Ok(false);
-        }
-        match self.has_right(live, cluster, object, uid).await {
-            Err(_) if !self.must_answer(live, cluster) => Ok(false),
-            answer => answer,
-        }
-    }
-
-    /// A Kustomization of another shard.
-    async fn read_outsider(&self, name: &Owner) -> Result<Option<Arc<dyn Member>>, ConnectError> {
-        match self
-            .engine
-            .local
-            .get(&crate::kustomization_object(name))
-            .await
-        {
-            Ok(found) => {
-                let decoded = found.and_then(|found| Kustomization::deserialize(found).ok());
-                Ok(decoded.map(|outsider| Arc::new(outsider) as _))
-            }
-            // weir may be confined to a namespace, and a label may hold any text.
-            Err(weir_apply::ApiError::InvalidName(_) | weir_apply::ApiError::NoNamespace) => {
-                Ok(None)
-            }
-            Err(error) if error.code() == Some(403) => Ok(None),
-            Err(error) => Err(error.into()),
+    /// The Kustomization that an object's labels name. It may be in a namespace that is not watched.
+    pub(crate) async fn find(&self, name: &Owner) -> Result<Option<Arc<dyn Member>>, ApiError> {
+        match self.fleet.member(name) {
+            Some(member) => Ok(Some(member)),
+            None => read(&self.engine.local, name).await,
         }
     }
 }
 
-struct Asker {
-    claims: Arc<Claims>,
-    cluster: Cluster,
-}
-
-impl Rivals for Asker {
-    fn keeps<'a>(
-        &'a self,
-        owner: &'a Owner,
-        object: &'a ObjectRef,
-        uid: &'a str,
-    ) -> BoxFuture<'a, Result<bool, Box<dyn std::error::Error + Send + Sync>>> {
-        Box::pin(async move { Ok(self.claims.keeps(owner, &self.cluster, object, uid).await?) })
+pub(crate) async fn read(
+    cluster: &Cluster,
+    name: &Owner,
+) -> Result<Option<Arc<dyn Member>>, ApiError> {
+    match cluster.get(&kustomization_object(name)).await {
+        Ok(found) => {
+            let decoded = found.and_then(|found| Kustomization::deserialize(found).ok());
+            Ok(decoded.map(|member| Arc::new(member) as _))
+        }
+        // weir may be confined to a namespace, and a label may hold any text.
+        Err(ApiError::InvalidName(_) | ApiError::NoNamespace) => Ok(None),
+        Err(error) if error.code() == Some(403) => Ok(None),
+        Err(error) => Err(error),
     }
 }

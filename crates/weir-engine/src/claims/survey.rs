@@ -1,85 +1,89 @@
-//! Builds every Kustomization on one source, as its revision declares them.
+//! What every Kustomization declares at one time, by object.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::time::Instant;
 use weir_api::Kustomization;
-use weir_apply::Owner;
-use weir_source::Snapshot;
+use weir_apply::{Container, ObjectRef, Owner, Packed};
+use weir_build::Mentions;
 
-use super::declared::{Declared, mark_removed};
-use super::index::Findings;
-use super::latest::{Breakage, Latest, Outcome};
-use super::{Claims, Files, Member, Source};
-use crate::{Build, KustomizationRef, lock};
+use super::latest::{Latest, Onset};
+use super::{Claims, Member, News, hash};
+use crate::{Build, KustomizationRef};
 
-/// How long one Kustomization waits for another's build or cluster, before it counts as broken.
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
-const CONCURRENT_BUILDS: usize = 4;
-
-/// Whom a survey builds on its source. The last builds of the others stand in.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Reach {
-    All,
-    /// Those that apply Kustomizations. It will do where nothing is deleted, and waits for less.
-    Parents,
-}
-
+/// A Kustomization as it is, or as a build says it will be.
 #[derive(Clone)]
-pub(super) struct Claimant {
-    pub(super) name: Owner,
+pub(crate) struct Claimant {
+    pub(crate) name: Owner,
     pub(super) member: Arc<dyn Member>,
     /// Without one, its inventory stands in.
-    pub(super) build: Option<Build>,
-    pub(super) breakage: Option<Breakage>,
-    /// Whether the revision edits or removes this spec. It claims until that is applied.
-    pub(super) is_outdated: bool,
+    pub(crate) build: Option<Build>,
+    pub(crate) sight: Sight,
+    /// The place of the one whose build declares this spec or these variables.
+    pub(super) declarer: Option<usize>,
+    /// Whether a build replaces or removes this spec. It claims until that is applied.
+    pub(crate) is_outdated: bool,
+    /// With the edition that was seen.
+    pub(super) latest: Option<(Arc<Latest>, u64)>,
+    pub(super) news: Vec<News>,
 }
 
-/// Kustomizations that are not being deleted.
-pub(super) struct Survey {
+/// How much is known of what a Kustomization declares.
+#[derive(Clone)]
+pub(crate) enum Sight {
+    Clear,
+    /// Its build fails, or a spec in it has a mistake.
+    Broken {
+        mentions: Arc<Mentions>,
+        has_gaps: bool,
+        onset: Onset,
+    },
+    /// `checked` is when the claimant's build was last found to be right.
+    Building {
+        mentions: Arc<Mentions>,
+        checked: Option<Instant>,
+    },
+    /// Its source has a revision that it has not applied, and that cannot be had.
+    Unreachable,
+}
+
+/// The claims of the whole fleet, whatever each one's cluster and rights.
+#[derive(Default)]
+pub struct Survey {
     pub(super) claimants: Vec<Claimant>,
+    /// The places of the claimants under their names and the keys of their objects. A collision only holds too much.
+    index: HashMap<u64, Vec<u32>>,
+    /// The places of those that are not in clear sight.
+    obscure: Vec<usize>,
+    /// The members that the cluster has, also those that are being deleted.
+    pub(super) live: HashMap<Owner, Arc<dyn Member>>,
 }
 
-impl Survey {
-    /// Those that hold the object with this inventory id, whatever their cluster and rights.
-    pub(super) fn claimants_of(&self, id: &str) -> impl Iterator<Item = &Claimant> {
-        self.claimants
-            .iter()
-            .filter(move |claimant| match &claimant.build {
-                Some(build) => build.declares(id),
-                None => claimant.spec().is_some_and(|spec| spec.has_recorded(id)),
-            })
-    }
+/// The keys under which an object is found: its id, its namespace and its kind.
+pub(crate) fn keys_of(object: &ObjectRef) -> [u64; 3] {
+    let [namespace, kind] = Container::around(object).map(hash);
+    [hash(object.inventory_id()), namespace, kind]
 }
 
 impl Claimant {
-    pub(super) fn new(name: Owner, member: Arc<dyn Member>, outcome: Outcome) -> Self {
-        let (build, breakage) = match outcome {
-            Outcome::Built(build) => (Some(build), None),
-            Outcome::Misspelt(build, breakage) => (Some(build), Some(breakage)),
-            Outcome::Unbuilt => (None, None),
-            Outcome::Broken(breakage) => (None, Some(breakage)),
-        };
+    pub(super) fn new(name: Owner, member: Arc<dyn Member>, build: Option<Build>) -> Self {
         Self {
             name,
             member,
-            build,
-            breakage,
+            build: build.filter(|build| !build.is_accidentally_empty()),
+            sight: Sight::Clear,
+            declarer: None,
             is_outdated: false,
+            latest: None,
+            news: Vec::new(),
         }
     }
 
-    pub(super) fn spec(&self) -> Option<KustomizationRef<'_>> {
+    pub(crate) fn spec(&self) -> Option<KustomizationRef<'_>> {
         self.member.kustomization()
-    }
-
-    /// Whether it is due to be built again, or is spared from holding a prune by its parent's status.
-    fn is_unsettled(&self) -> bool {
-        matches!(self.breakage, Some(Breakage::ThisRevision))
-            || (self.breakage.is_some() && self.is_outdated)
     }
 
     /// The Kustomizations that it would apply to weir's own cluster.
@@ -87,146 +91,113 @@ impl Claimant {
         let is_local = self
             .spec()
             .is_some_and(|parent| parent.spec.kube_config.is_none());
-        self.build
-            .as_ref()
-            .filter(|_| is_local)
-            .map_or(&[], |build| &build.children().specs)
+        let build = self.build.as_ref().filter(|_| is_local);
+        build.map_or(&[], |build| &build.children().specs)
+    }
+
+    fn recorded(&self) -> impl Iterator<Item = ObjectRef> {
+        let spec = self.spec().filter(|_| self.build.is_none());
+        spec.into_iter().flat_map(KustomizationRef::recorded)
+    }
+
+    /// Its objects that would go with `container`.
+    pub(crate) fn objects_in(&self, container: &Container) -> impl Iterator<Item = ObjectRef> {
+        let built = self.build.iter().flat_map(Build::declared);
+        let built = built.filter(|object| container.holds(object)).cloned();
+        built.chain(self.recorded().filter(|object| container.holds(object)))
+    }
+
+    pub(crate) fn manifest(&self, object: &ObjectRef) -> Option<&Packed> {
+        self.build.as_ref()?.manifest(&object.inventory_id())
     }
 }
 
-pub(super) fn source_of(kustomization: KustomizationRef<'_>) -> Source {
-    let (kind, namespace, name) = kustomization.source();
-    (kind, namespace.to_owned(), name.to_owned())
+impl Survey {
+    pub(super) fn add(&mut self, claimant: Claimant) {
+        let place = self.claimants.len();
+        let built = claimant.build.iter().flat_map(Build::keys).copied();
+        let recorded = claimant.recorded().flat_map(|object| keys_of(&object));
+        for key in built.chain(recorded).chain([hash(&claimant.name)]) {
+            let places = self.index.entry(key).or_default();
+            if places.last() != Some(&(place as u32)) {
+                places.push(place as u32);
+            }
+        }
+        if !matches!(claimant.sight, Sight::Clear) {
+            self.obscure.push(place);
+        }
+        self.claimants.push(claimant);
+    }
+
+    /// The Kustomization of this name as the cluster has it.
+    pub(crate) fn live(&self, name: &Owner) -> Option<KustomizationRef<'_>> {
+        self.live.get(name)?.kustomization()
+    }
+
+    fn under(&self, key: u64) -> impl Iterator<Item = (usize, &Claimant)> {
+        let places = self.index.get(&key).into_iter().flatten();
+        places.map(|place| (*place as usize, &self.claimants[*place as usize]))
+    }
+
+    /// Those that hold this object, each with its place.
+    pub(crate) fn claimants_of(
+        &self,
+        object: &ObjectRef,
+    ) -> impl Iterator<Item = (usize, &Claimant)> + use<'_> {
+        self.under(hash(object.inventory_id()))
+    }
+
+    /// Those that hold an object in `container`.
+    pub(crate) fn claimants_in(
+        &self,
+        container: &Container,
+    ) -> impl Iterator<Item = (usize, &Claimant)> + use<'_> {
+        self.under(hash(container))
+    }
+
+    /// Those that may hold more than is known, and are not about to be replaced.
+    pub(crate) fn obscure(&self) -> impl Iterator<Item = (usize, &Claimant)> {
+        let all = self
+            .obscure
+            .iter()
+            .map(|place| (*place, &self.claimants[*place]));
+        all.filter(|(_, claimant)| !claimant.is_outdated)
+    }
+
+    /// The newest spec of this name that is to stay, if there is one.
+    pub(crate) fn named(&self, name: &Owner) -> Option<(usize, &Claimant)> {
+        self.variants(name)
+            .filter(|(_, one)| !one.is_outdated)
+            .last()
+    }
+
+    /// The specs of this name, that of the cluster first.
+    pub(super) fn variants(&self, name: &Owner) -> impl Iterator<Item = (usize, &Claimant)> {
+        self.under(hash(name))
+            .filter(move |(_, one)| one.name == *name)
+    }
 }
 
 impl Claims {
-    /// The fleet, with those on the source of `asker` built at its current revision.
-    pub(super) async fn survey(&self, asker: KustomizationRef<'_>, reach: Reach) -> Arc<Survey> {
-        let work = || async move { Arc::new(self.take_survey(asker, reach).await) };
-        self.surveys.ask((source_of(asker), reach), work).await
-    }
-
-    /// Brings the build of one member up to the current revision of its source.
-    pub(super) async fn catch_up(&self, member: KustomizationRef<'_>) {
-        let latest = self.latest(member.owner());
-        if let Files::At(snapshot) = self.files(member).await {
-            self.attempt(&latest, member, &snapshot).await;
+    /// Each ends when the claimant at `place` may have changed its mind.
+    pub(crate) fn news_of(&self, survey: &Survey, place: usize) -> Vec<BoxFuture<'static, ()>> {
+        let lineage = std::iter::successors(Some(place), |place| survey.claimants[*place].declarer);
+        let mut all = Vec::new();
+        for claimant in lineage.map(|place| &survey.claimants[place]) {
+            all.push(self.news_of_member(survey, &claimant.name));
+            all.extend(claimant.news.iter().map(|news| news.clone().boxed()));
+            // The build of a declared spec is dropped with the spec.
+            let latest = claimant
+                .latest
+                .iter()
+                .filter(|_| claimant.declarer.is_none());
+            all.extend(latest.map(|(latest, edition)| latest.until_past(*edition).boxed()));
         }
+        all
     }
 
-    pub(super) async fn files(&self, user: KustomizationRef<'_>) -> Files {
-        let files = tokio::time::timeout(PATIENCE, self.fleet.files(user)).await;
-        files.unwrap_or(Files::Unavailable)
-    }
-
-    pub(super) fn shares_source(
-        &self,
-        asker: KustomizationRef<'_>,
-        other: KustomizationRef<'_>,
-    ) -> bool {
-        other.source() == asker.source() && self.fleet.admits(other)
-    }
-
-    async fn take_survey(&self, asker: KustomizationRef<'_>, reach: Reach) -> Survey {
-        let (edition, changes) = (self.fleet.edition(), self.index.changes());
-        let members = self.fleet.members();
-        let parents: HashSet<_> = members
-            .iter()
-            .filter_map(|member| member.kustomization()?.parent())
-            .collect();
-        let (mut here, mut others, mut deleted) = (Vec::new(), Vec::new(), HashMap::new());
-        for member in members {
-            let Some(kustomization) = member.kustomization() else {
-                continue;
-            };
-            let name = kustomization.owner();
-            if kustomization.is_deleted() {
-                deleted.extend(
-                    kustomization
-                        .deletes_its_objects()
-                        .then(|| (name, member.clone())),
-                );
-            } else if self.shares_source(asker, kustomization)
-                && (reach == Reach::All || parents.contains(&name))
-            {
-                here.push((self.latest(name.clone()), name, member));
-            } else {
-                let outcome = self.last_outcome(&name);
-                others.push(Claimant::new(name, member, outcome));
-            }
-        }
-        // The parents of the Kustomizations on one source are often on another.
-        let children = others.iter().flat_map(Claimant::children);
-        let user = (here.first().and_then(|(.., member)| member.kustomization())).or_else(|| {
-            let mut specs = children.map(|child| KustomizationRef::from(&**child));
-            specs.find(|child| self.shares_source(asker, *child))
-        });
-        let files = match user {
-            Some(user) => self.files(user).await,
-            None => Files::Absent,
-        };
-        let mut outcomes = Vec::new();
-        for (latest, name, member) in here {
-            let files = &files;
-            outcomes.push(async move {
-                let outcome = match (files, member.kustomization()) {
-                    (Files::At(snapshot), Some(spec)) => {
-                        self.attempt(&latest, spec, snapshot).await
-                    }
-                    (Files::Unavailable, _) => Outcome::Broken(Breakage::ThisRevision),
-                    _ => self.last_outcome(&name),
-                };
-                Claimant::new(name, member, outcome)
-            });
-        }
-        let mut claimants: Vec<_> = stream::iter(outcomes)
-            .buffer_unordered(CONCURRENT_BUILDS)
-            .collect()
-            .await;
-        claimants.extend(others);
-        let mut declared = Declared::default();
-        if let Files::At(snapshot) = &files {
-            declared = self.add_declared(asker, snapshot, &mut claimants).await;
-            mark_removed(&mut claimants, deleted);
-        }
-        claimants.sort_by(|a, b| a.name.cmp(&b.name));
-        if let Files::At(snapshot) = &files
-            && reach == Reach::All
-            && !declared.is_pending
-            && !claimants.iter().any(Claimant::is_unsettled)
-        {
-            let is_unknown = |one: &&Claimant| one.build.is_none() || one.breakage.is_some();
-            let findings = Findings {
-                edition,
-                snapshot: snapshot.id(),
-                unknown: claimants.iter().filter(is_unknown).cloned().collect(),
-            };
-            self.index.record(source_of(asker), changes, findings);
-        }
-        let mut all_declared = lock(&self.declared);
-        match declared.builds.is_empty() {
-            true => all_declared.remove(&source_of(asker)),
-            false => all_declared.insert(source_of(asker), declared.builds),
-        };
-        Survey { claimants }
-    }
-
-    fn last_outcome(&self, name: &Owner) -> Outcome {
-        let build = lock(&self.live)
-            .get(name)
-            .and_then(|latest| latest.last_build());
-        build.map_or(Outcome::Unbuilt, Outcome::Built)
-    }
-
-    pub(super) async fn attempt(
-        &self,
-        latest: &Latest,
-        kustomization: KustomizationRef<'_>,
-        snapshot: &Snapshot,
-    ) -> Outcome {
-        let outcome = latest.outcome(&self.engine, kustomization, snapshot);
-        tokio::time::timeout(PATIENCE, outcome)
-            .await
-            .unwrap_or(Outcome::Broken(Breakage::ThisRevision))
+    pub(crate) fn news_of_member(&self, survey: &Survey, name: &Owner) -> BoxFuture<'static, ()> {
+        self.fleet
+            .until_changed(name, survey.live.get(name).cloned())
     }
 }

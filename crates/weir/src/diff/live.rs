@@ -15,7 +15,6 @@ use weir_source::Cache;
 
 use super::Args;
 use super::change::{Change, Section, Verb};
-use super::contents::Contents;
 use super::past::Past;
 use super::world::{Members, World};
 use crate::checkout::Checkout;
@@ -97,7 +96,6 @@ async fn sections(
     world: &World,
     outlooks: &BTreeMap<Key, Outlook>,
 ) -> Vec<Section> {
-    let contents = contents(world, outlooks);
     let (mut sections, mut children) = (Vec::new(), Vec::new());
     for (key, outlook) in outlooks {
         let own = &world.kustomizations[key];
@@ -115,7 +113,7 @@ async fn sections(
         if !args.shows(Some(key)) {
             continue;
         }
-        let mut section = outlook.section(own, &contents, &mut past).await;
+        let mut section = outlook.section(own, &mut past).await;
         if let Some(build) = &outlook.refused {
             mask_quotes(&mut section.errors, engine, own, build, &mut past).await;
         }
@@ -162,44 +160,6 @@ async fn mask_quotes(
             Err(cause) => *line = build.mask_names(&format!("{object} cannot be read: {cause}")),
         }
     }
-}
-
-/// What all Kustomizations will declare. Where there is no preview, the inventory stands for it.
-fn contents(world: &World, outlooks: &BTreeMap<Key, Outlook>) -> Contents {
-    let mut contents = Contents::default();
-    for (key, own) in &world.kustomizations {
-        let cluster = own.target();
-        match outlooks
-            .get(key)
-            .and_then(|outlook| outlook.preview.as_ref())
-        {
-            _ if own.metadata.deletion_timestamp.is_some() => {}
-            Some(preview) => {
-                for change in preview.forecasts.iter().map(|forecast| &forecast.change) {
-                    if matches!(
-                        (change.action, &change.guard),
-                        (
-                            Action::Created
-                                | Action::Configured
-                                | Action::Unchanged
-                                | Action::Skipped,
-                            None
-                        )
-                    ) {
-                        contents.add(&cluster, &change.object);
-                    }
-                }
-            }
-            None => (own
-                .status
-                .inventory
-                .iter()
-                .flat_map(|inventory| &inventory.entries))
-            .filter_map(|entry| ObjectRef::from_inventory(&entry.id, &entry.v))
-            .for_each(|object| contents.add(&cluster, &object)),
-        }
-    }
-    contents
 }
 
 /// Those that the folder stands for. If no Kustomization applies it, what it declares joins `live`.
@@ -376,7 +336,7 @@ impl Round<'_> {
             .unwrap_or_default();
         match self
             .claims
-            .preview(own.as_ref(), build.clone(), &expected)
+            .preview(own.as_ref(), build.clone(), &expected, None)
             .await
         {
             Ok(preview) => outlook.preview = Some(preview),
@@ -400,12 +360,7 @@ impl Outlook {
         self
     }
 
-    async fn section(
-        &self,
-        own: &Kustomization,
-        contents: &Contents,
-        past: &mut Past<'_>,
-    ) -> Section {
+    async fn section(&self, own: &Kustomization, past: &mut Past<'_>) -> Section {
         let mut section = Section {
             name: Some(own.key.name.clone()),
             title: format!("Kustomization {}", own.key),
@@ -433,7 +388,7 @@ impl Outlook {
             );
             section.title = preview.name(&section.title);
             for forecast in &preview.forecasts {
-                let Some((verb, remark)) = verb(forecast, &own.target(), contents) else {
+                let Some((verb, remark)) = verb(forecast) else {
                     continue;
                 };
                 let object = &forecast.change.object;
@@ -454,7 +409,7 @@ impl Outlook {
     }
 }
 
-fn verb(forecast: &Forecast, cluster: &str, contents: &Contents) -> Option<(Verb, Option<String>)> {
+fn verb(forecast: &Forecast) -> Option<(Verb, Option<String>)> {
     let remark = |text: &str| Some(text.to_owned());
     Some(match (forecast.change.action, &forecast.change.guard) {
         (Action::Created, _) if forecast.before.is_some() => (
@@ -472,10 +427,10 @@ fn verb(forecast: &Forecast, cluster: &str, contents: &Contents) -> Option<(Verb
         ),
         (Action::Configured, _) => (Verb::Changed, None),
         (Action::Released, _) => (Verb::Changed, remark("the fields that its patch added go")),
-        (Action::Deleted, _) => (
-            Verb::Pruned,
-            contents.remark(cluster, &forecast.change.object, forecast.before.as_ref()),
-        ),
+        (Action::Deleted, _) => (Verb::Pruned, None),
+        (Action::Held, Some(Guard::GoesAfter(object))) => {
+            (Verb::Pruned, Some(format!("after {object}")))
+        }
         (Action::Held, Some(Guard::Claimed(owner))) => {
             (Verb::Left, Some(format!("moved to {owner}")))
         }

@@ -126,7 +126,10 @@ impl<'a> Past<'a> {
         let (variables, are_clean) = self.plain_variables(live).await;
         let entries = live.status.inventory.iter().flat_map(|it| &it.entries);
         let mut record = Record {
-            is_clean: !has_secrets(live) && is_settled(live) && own.spec == live.spec && are_clean,
+            is_clean: !live.as_ref().has_secrets()
+                && is_settled(live)
+                && own.spec == live.spec
+                && are_clean,
             inventory: entries.map(|entry| entry.id.clone()).collect(),
             ..Record::default()
         };
@@ -184,7 +187,7 @@ impl<'a> Past<'a> {
 
     /// Who wrote an object that `own` reads, unless that is known to have had no secret.
     async fn suspect(&mut self, own: &Kustomization, writer: Option<Key>) -> Option<Rc<Record>> {
-        let writer = writer.filter(|writer| *writer != own.key || has_secrets(own))?;
+        let writer = writer.filter(|writer| *writer != own.key || own.as_ref().has_secrets())?;
         Some(self.record(&writer).await).filter(|record| !record.is_clean)
     }
 
@@ -272,11 +275,6 @@ fn blank(value: &mut Value, matches: &dyn Fn(&str) -> bool) -> bool {
         *value = "".into();
     }
     is_match
-}
-
-pub(super) fn has_secrets(own: &Kustomization) -> bool {
-    let mut sources = (own.spec.post_build.iter()).flat_map(|post| &post.substitute_from);
-    own.spec.decryption.is_some() || sources.any(|from| from.kind == SubstituteKind::Secret)
 }
 
 /// Whether its objects are those of its present spec. `status.observedGeneration` also moves for a

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use weir_apply::ObjectRef;
+use weir_apply::Container;
 use weir_fleet::{Declared, Finding, Fleet, Key, Member, Outcome, Rule, Severity};
 
 use super::change::{Change, Section, Verb};
-use super::contents::Contents;
+use super::contents::{self, Contents};
 use super::marks::{has_mark, is_exempt, is_unmanaged};
 use crate::checkout::Checkout;
 
@@ -32,6 +32,8 @@ struct State<'a> {
     /// The first to declare each object.
     owners: HashMap<Id, Option<&'a Key>>,
     contents: Contents,
+    /// The part of `contents` that stays when it leaves Git.
+    marked: Contents,
 }
 
 struct Part<'a> {
@@ -49,7 +51,6 @@ impl Part<'_> {
 }
 
 struct Object {
-    reference: ObjectRef,
     body: Value,
     is_patch_only: bool,
     declared: Declared,
@@ -145,12 +146,14 @@ impl<'a> State<'a> {
                                 .entry(id.clone())
                                 .or_insert(member.key.as_ref());
                             state.contents.add(&cluster, manifest.object());
+                            if is_exempt(manifest.body()) {
+                                state.marked.add(&cluster, manifest.object());
+                            }
                         }
                         let body = manifest.body().clone();
                         objects.insert(
                             id,
                             Object {
-                                reference: manifest.object().clone(),
                                 body,
                                 is_patch_only,
                                 declared,
@@ -336,18 +339,13 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
         }
     }
     let prunes = old.prunes(key, new, 0);
-    // What it keeps or hands over holds its Namespace and its CRD. What others declare does not.
-    let mut kept = Contents::default();
-    for (id, object) in before
-        .iter()
-        .chain(after)
-        .filter(|(id, _)| new.owners.contains_key(id))
-    {
-        kept.add(&id.0, &object.reference);
-    }
+    let outcome = new.members.get(&key).map(|part| &part.member.outcome);
+    let is_accident =
+        matches!(outcome, Some(Outcome::Built(built)) if built.is_accidentally_empty());
     for (id, object) in before.iter().filter(|(id, _)| !after.contains_key(id)) {
+        let container = Container::of(&object.body);
         let along =
-            |contents: &Contents| contents.remark(&id.0, &object.reference, Some(&object.body));
+            container.and_then(|it| contents::remark(&id.0, it, [&new.contents, &old.marked]));
         let (verb, remark) = match new.owners.get(id) {
             _ if object.is_patch_only => (
                 Verb::Changed,
@@ -357,8 +355,11 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
             None if is_exempt(&object.body) => {
                 (Verb::Left, Some("it is marked not to be pruned".to_owned()))
             }
-            None if prunes && along(&kept).is_some() => (Verb::Held, along(&new.contents)),
-            None if prunes => (Verb::Pruned, along(&new.contents)),
+            None if prunes && along.is_some() => (Verb::Held, along),
+            None if prunes && is_accident => {
+                (Verb::Held, Some("the folder has no manifests".to_owned()))
+            }
+            None if prunes => (Verb::Pruned, None),
             None => (Verb::Left, Some("nothing prunes it".to_owned())),
         };
         changes.push(Change::new(verb, object.declared.name(), None, None).because(remark));

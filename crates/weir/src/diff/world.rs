@@ -10,11 +10,11 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
 use weir_apply::{Action, Expected, Forecast, ObjectRef, Owner};
-use weir_engine::{Files, KustomizationRef, Member};
+use weir_engine::{Files, KustomizationRef, Member, News};
 use weir_fleet::{Catalog, Key, Kustomization, Repository, Source, Unavailable};
 use weir_yaml::Node;
 
-use super::past::{has_secrets, owner, parent};
+use super::past::{owner, parent};
 use crate::listing::{self, GIT_REPOSITORY, Kind};
 use crate::report;
 
@@ -129,7 +129,7 @@ impl World {
         }
         all.filter(move |own| {
             let mut entries = own.status.inventory.iter().flat_map(|it| &it.entries);
-            has_secrets(own)
+            own.as_ref().has_secrets()
                 && (writers.contains(&own.key) || entries.any(|it| holders.contains(&it.id)))
         })
     }
@@ -204,25 +204,24 @@ impl weir_engine::Fleet for Members {
         self.kustomizations.get(&key).cloned()
     }
 
-    /// They never change.
-    fn edition(&self) -> u64 {
-        0
-    }
-
     fn admits(&self, _kustomization: KustomizationRef<'_>) -> bool {
         true
     }
 
-    fn files<'a>(&'a self, kustomization: KustomizationRef<'a>) -> BoxFuture<'a, Files> {
+    fn files<'a>(
+        &'a self,
+        kustomization: KustomizationRef<'a>,
+    ) -> BoxFuture<'a, (Files, Option<News>)> {
         let metadata = kustomization.metadata;
         let key = Key::default().beside(
             metadata.namespace.as_deref(),
             metadata.name.as_deref().unwrap_or_default(),
         );
-        Box::pin(std::future::ready(match self.files.get(&key) {
+        let files = match self.files.get(&key) {
             Some(Ok(source)) if source.unread_pin().is_none() => Files::At(source.files.clone()),
             // Their inventories then stand for them.
             _ => Files::Absent,
-        }))
+        };
+        Box::pin(std::future::ready((files, None)))
     }
 }

@@ -263,7 +263,7 @@ fn what_would_newly_stop_the_controller_is_an_error() {
 }
 
 #[test]
-fn a_pruned_namespace_or_crd_counts_what_it_takes_along() {
+fn a_namespace_or_crd_is_held_for_what_it_would_take_along() {
     let namespace =
         |name| format!("---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}\n");
     let crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: mice.x.test}, spec: {group: x.test, names: {kind: Mouse}}}";
@@ -286,9 +286,21 @@ fn a_pruned_namespace_or_crd_counts_what_it_takes_along() {
     repo.weir("diff cluster --base HEAD").says(&[
         "Namespace/empty pruned\n",
         "Namespace/shop held (it would take along 1 declared object)\n",
-        "Namespace/zoo pruned (it would take along 1 declared object)\n",
-        "mice.x.test pruned (it would take along 1 declared object)\n",
+        "Namespace/zoo held (it would take along 1 declared object)\n",
+        "mice.x.test held (it would take along 1 declared object)\n",
     ]);
+}
+
+#[test]
+fn a_folder_that_loses_its_only_manifest_is_held() {
+    let repo = Repo::new(&[
+        ("cluster/a.yaml", &kustomization("a", "")),
+        ("a/web.yaml", DEPLOYMENT),
+    ]);
+    repo.commit();
+    repo.git("mv a/web.yaml a/web.yaml.bak");
+    repo.weir("diff cluster --base HEAD")
+        .says(&["Deployment/shop/web held (the folder has no manifests)\n"]);
 }
 
 #[test]

@@ -481,7 +481,7 @@ fn diff_hides_secrets_that_neither_the_cluster_nor_the_objects_hold() -> Result<
 }
 
 #[test]
-fn diff_counts_what_goes_with_a_namespace_or_a_crd() -> Result<()> {
+fn diff_names_what_holds_a_namespace_or_a_crd() -> Result<()> {
     let world = world()?;
     let inside = |name| config_map(name, "1").replace("$NS", "$NS-doomed");
     let revision = world.push(&[
@@ -502,13 +502,29 @@ fn diff_counts_what_goes_with_a_namespace_or_a_crd() -> Result<()> {
     world.patch("ks/b", r#"{"spec": {"suspend": true}}"#)?;
     world.write("a/space.yaml", "")?;
     world.write("a/crd.yaml", "")?;
-    assert_has(&weir(&world, "diff")?.1, &["-doomed held (it would take "]);
     world.write("a/maps.yaml", "")?;
+    world.write("a/all.yaml", "")?;
+    let held = [
+        "-doomed held (it would take ConfigMap/",
+        "-doomed/suspended along",
+        ".test held (it would take Widget/",
+    ];
+    assert_has(&weir(&world, "diff")?.1, &held);
+    world.patch("ks/b", r#"{"spec": {"suspend": false}}"#)?;
+    for emptied in [
+        "b/maps.yaml",
+        "b/widget.yaml",
+        "b/all.yaml",
+        "c/maps.yaml",
+        "c/all.yaml",
+    ] {
+        world.write(emptied, "")?;
+    }
     assert_has(
         &weir(&world, "diff")?.1,
         &[
-            "-doomed pruned (it would take along 2 declared objects)\n",
-            ".test pruned (it would take along 1 declared object)\n",
+            "-doomed pruned (after ConfigMap/",
+            ".test pruned (after Widget/",
         ],
     );
     world.push(&[])?;

@@ -1,0 +1,68 @@
+//! What an object's metadata says of who needs it.
+
+use serde_json::Value;
+
+use crate::manifest::Mark;
+use crate::reference::{items, text};
+use crate::{ObjectRef, Owner};
+
+const HELM_RELEASE_API: &str = "helm.toolkit.fluxcd.io/v2";
+
+/// A live object, as far as it bears on whether it may go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sighting {
+    /// Where it is.
+    pub object: ObjectRef,
+    /// Its UID.
+    pub uid: String,
+    /// The Kustomization that its labels name.
+    pub owner: Option<Owner>,
+    /// The mark by which it asks to stay, as a user writes it.
+    pub mark: Option<&'static str>,
+    /// The Helm release that it belongs to, or is the record of.
+    pub release: Option<String>,
+    /// The HelmRelease that its labels name.
+    pub helm_release: Option<ObjectRef>,
+    /// Whether a controller made it from another object, whose labels or annotations it may repeat.
+    pub is_derived: bool,
+    /// Whether it has been deleted, and waits for its finalizers.
+    pub is_terminating: bool,
+}
+
+impl Sighting {
+    /// `live` need only have `metadata`.
+    pub fn new(object: ObjectRef, live: &Value) -> Self {
+        let metadata = &live["metadata"];
+        let label = |key: &str| metadata["labels"][key].as_str();
+        let marks = [
+            (Mark::NoPrune, "prune: disabled"),
+            (Mark::Unmanaged, "reconcile: disabled or ssa: ignore"),
+            (Mark::KeptByHelm, "helm.sh/resource-policy: keep"),
+        ];
+        let is_record = matches!(object.group_kind(), ("", "Secret" | "ConfigMap"))
+            && label("owner") == Some("helm");
+        let release = match is_record {
+            true => label("name"),
+            false => metadata["annotations"]["meta.helm.sh/release-name"].as_str(),
+        };
+        let helm_release = label("helm.toolkit.fluxcd.io/namespace")
+            .zip(label("helm.toolkit.fluxcd.io/name"))
+            .map(|(namespace, name)| {
+                ObjectRef::new(HELM_RELEASE_API, "HelmRelease", namespace, name)
+            });
+        Self {
+            uid: text(live, "/metadata/uid").to_owned(),
+            owner: Owner::of(live),
+            mark: marks
+                .into_iter()
+                .find_map(|(mark, words)| mark.on(live).then_some(words)),
+            release: release.map(str::to_owned),
+            helm_release,
+            // An Endpoints object has its Service's labels, and no reference to it.
+            is_derived: !items(live, "/metadata/ownerReferences").is_empty()
+                || object.group_kind() == ("", "Endpoints"),
+            is_terminating: metadata.get("deletionTimestamp").is_some(),
+            object,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The Kustomizations of a cluster and their sources, as the engine's caller shows them.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use weir_api::Kustomization;
+use weir_apply::Owner;
+use weir_source::Snapshot;
+
+use crate::KustomizationRef;
+
+/// Ends when something has changed. Clones end together.
+pub type News = Shared<BoxFuture<'static, ()>>;
+
+/// A Kustomization of a [`Fleet`].
+pub trait Member: Send + Sync {
+    /// `None` if it cannot be decoded.
+    fn kustomization(&self) -> Option<KustomizationRef<'_>>;
+}
+
+impl Member for Kustomization {
+    fn kustomization(&self) -> Option<KustomizationRef<'_>> {
+        Some(self.into())
+    }
+}
+
+/// What a source has to offer.
+#[derive(Clone)]
+pub enum Files {
+    /// Its current files.
+    At(Snapshot),
+    /// There is no such source, or it has no artifact.
+    Absent,
+    /// It is being fetched.
+    Pending,
+    /// It has files that cannot be had, at this revision if that is known.
+    Unavailable(Option<String>),
+}
+
+/// The Kustomizations that may want the same objects, in every shard, and their sources.
+pub trait Fleet: Send + Sync {
+    /// All of them, as they are now.
+    fn members(&self) -> Vec<Arc<dyn Member>>;
+
+    /// One of them, as it is now.
+    fn member(&self, name: &Owner) -> Option<Arc<dyn Member>>;
+
+    /// Whether a Kustomization may use the source that it names.
+    fn admits(&self, kustomization: KustomizationRef<'_>) -> bool;
+
+    /// The files of its source, and news of others. It answers within a few [`PATIENCE`](super::PATIENCE).
+    fn files<'a>(
+        &'a self,
+        kustomization: KustomizationRef<'a>,
+    ) -> BoxFuture<'a, (Files, Option<News>)>;
+
+    /// Ends when the member of this name no longer has the spec, fate and inventory of `seen`.
+    fn until_changed(
+        &self,
+        _name: &Owner,
+        _seen: Option<Arc<dyn Member>>,
+    ) -> BoxFuture<'static, ()> {
+        std::future::pending().boxed()
+    }
+}

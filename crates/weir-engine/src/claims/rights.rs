@@ -1,0 +1,113 @@
+//! Whether a claim counts: the claimant must reach that very object, and have the right to patch it.
+
+use weir_apply::{ApiError, Cluster, ObjectRef};
+
+use super::survey::Survey;
+use super::{Claims, PATIENCE};
+use crate::{ConnectError, KustomizationRef};
+
+/// A live object. One server can have many addresses, but no two have an object with one UID.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub(crate) cluster: &'a Cluster,
+    pub(crate) object: &'a ObjectRef,
+    pub(crate) uid: &'a str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Right {
+    Has,
+    /// A build declares a role or a binding that would give it.
+    Coming,
+    Lacks,
+    /// Its cluster does not answer.
+    Unknown,
+    /// Another cluster that is down, which is no reason to doubt what happens on weir's own.
+    Distant,
+}
+
+impl Claims {
+    /// The claimant's cluster, as its own identity, if that is where `target` is.
+    pub(super) async fn reach(
+        &self,
+        claimant: KustomizationRef<'_>,
+        target: Target<'_>,
+    ) -> Result<Option<Cluster>, ConnectError> {
+        let theirs = self.engine.cluster(claimant).await?;
+        if theirs.shares_connections_with(target.cluster) {
+            return Ok(Some(theirs));
+        }
+        // Its account may be about to get its rights.
+        let unconfined = self.engine.target(claimant).await?;
+        for reader in [theirs.clone(), unconfined] {
+            match reader.get(target.object).await {
+                Err(error) if error.code() == Some(403) => {}
+                found => {
+                    let is_same = found?.is_some_and(|live| live["metadata"]["uid"] == target.uid);
+                    return Ok(is_same.then_some(theirs));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether `claimant` may write `object`, which is `target` or lies within it.
+    pub(crate) async fn right(
+        &self,
+        survey: Option<&Survey>,
+        claimant: KustomizationRef<'_>,
+        target: Target<'_>,
+        object: &ObjectRef,
+    ) -> Right {
+        let ask = async {
+            let Some(theirs) = self.reach(claimant, target).await? else {
+                return Ok(Right::Lacks);
+            };
+            if self.engine.acts_as_itself(claimant) || theirs.may_patch(object).await? {
+                return Ok(Right::Has);
+            }
+            Ok::<_, ConnectError>(match survey {
+                Some(survey)
+                    if self
+                        .is_being_granted(survey, claimant, &theirs, object)
+                        .await? =>
+                {
+                    Right::Coming
+                }
+                // The grant may have been applied between the two questions.
+                Some(_) if theirs.may_patch(object).await? => Right::Has,
+                _ => Right::Lacks,
+            })
+        };
+        match tokio::time::timeout(PATIENCE, ask).await {
+            Ok(Ok(right)) => right,
+            Ok(Err(ConnectError::Api(ApiError::NoMatch { .. }))) => Right::Lacks,
+            _ if claimant.spec.kube_config.is_some()
+                && self.engine.local.shares_connections_with(target.cluster) =>
+            {
+                Right::Distant
+            }
+            _ => Right::Unknown,
+        }
+    }
+
+    /// Whether the claimant at `place` may write an object on its own cluster. With no answer it
+    /// may, which is the side that deletes nothing.
+    pub(super) async fn may_write(
+        &self,
+        survey: &Survey,
+        place: usize,
+        object: &ObjectRef,
+    ) -> bool {
+        let Some(writer) = survey.claimants[place].spec() else {
+            return false;
+        };
+        let target = Target {
+            cluster: &self.engine.local,
+            object,
+            uid: "",
+        };
+        let right = self.right(Some(survey), writer, target, object).await;
+        !matches!(right, Right::Lacks | Right::Distant)
+    }
+}

@@ -1,0 +1,75 @@
+//! The one way to a delete. A prune, the clean-up of a deleted Kustomization and a preview all
+//! gather evidence, and ask [`decide`](decide::decide) what may go.
+
+mod contents;
+mod decide;
+mod evidence;
+mod gather;
+mod hold;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, select_all};
+use weir_apply::PrunePlan;
+
+pub use self::decide::Unapproved;
+use self::decide::decide;
+pub use self::hold::{PRUNE_HELD, PruneHold};
+use crate::{Claims, KustomizationRef, Rollout, RolloutError, Survey};
+
+/// A prune that has been decided, and is yet to be [executed](Rollout::prune).
+pub struct Pruning {
+    /// What becomes of each object that left the build.
+    pub plan: PrunePlan,
+    /// The approval that would release some of what is held.
+    pub unapproved: Option<Unapproved>,
+    /// What the next prune must know. Only a real run keeps it.
+    pub hold: PruneHold,
+    /// Ends when what is held may be judged otherwise.
+    pub news: Option<BoxFuture<'static, ()>>,
+    /// Whether the Kustomization is being deleted, and Git declares another of its name.
+    pub has_successor: bool,
+}
+
+impl Claims {
+    /// Decides about all that the inventory of `rollout` has and its build has not, once every stage
+    /// is applied. `survey` is only awaited if something may be deleted, and should be that of
+    /// [`survey`](Self::survey).
+    pub async fn plan_prune(
+        &self,
+        kustomization: KustomizationRef<'_>,
+        rollout: &mut Rollout,
+        hold: &PruneHold,
+        survey: impl Future<Output = std::sync::Arc<Survey>>,
+    ) -> Result<Pruning, RolloutError> {
+        let deletes = kustomization.is_deleted() || kustomization.spec.prune;
+        let asked = tokio::time::Instant::now();
+        // Before the objects are read, so that those who wait for it hold little memory.
+        let survey = match rollout.has_stale_objects() && deletes {
+            true => survey.await,
+            false => Default::default(),
+        };
+        let mut plan = rollout.plan_prune(deletes).await?;
+        let gathering = self.gather(kustomization, rollout, &plan, &survey, hold, asked);
+        let (evidence, leads) = rollout.bounded("pruning", Box::pin(gathering)).await?;
+        let decision = decide(&evidence, hold);
+
+        let mut news = leads.news(self, &survey, rollout.cluster(), &decision.guards);
+        news.extend(decision.retry.map(retry_after));
+        plan.spare(decision.guards);
+        Ok(Pruning {
+            plan,
+            unapproved: decision.unapproved,
+            hold: decision.hold,
+            news: (!news.is_empty()).then(|| select_all(news).map(drop).boxed()),
+            has_successor: leads.has_successor,
+        })
+    }
+}
+
+fn retry_after(pause: Duration) -> BoxFuture<'static, ()> {
+    tokio::time::sleep(pause).boxed()
+}
