@@ -54,5 +54,6 @@ mod succession;
 mod sync;
 mod teardown;
 mod tenancy;
+mod walk;
 mod webhook;
 mod world;
