@@ -18,7 +18,7 @@ use weir_e2e::fault_proxy::{Call, Fault};
 use weir_e2e::git::{Auth, GitServer};
 use weir_e2e::process::retry;
 
-use self::run::{Run, Script};
+use self::run::{Run, Script, without_uids};
 use self::state::State;
 use self::stories::{Change, STORIES};
 use crate::world::{eventually, text};
@@ -120,7 +120,7 @@ fn trace(script: Script) -> Result<Trace> {
         later.ensure_holds(story.later, &[story.deletes, story.later_deletes])?;
         Ok((after, later))
     })?;
-    if story.change == Change::Commit {
+    if story.change == Change::Commit && story.leaves_no_trace {
         let fresh = with_run(&script, |run| {
             run.install(&script.after)?;
             run.settle(&script.after)?;
@@ -209,7 +209,7 @@ impl<'a> Case<'a> {
 /// `PATCH configmaps/a`, or for an event `POST events app Progressing`.
 fn name_of(call: &Call, ns: &str) -> String {
     let path = call.path.rsplit("/v1/").next().unwrap_or_default();
-    let path = path
+    let path = without_uids(path)
         .replace(&format!("namespaces/{ns}/"), "")
         .replace(&format!("{ns}-"), "");
     if !call.is_event() {

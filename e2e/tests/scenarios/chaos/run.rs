@@ -20,8 +20,12 @@ use crate::world::{SHARED, condition, eventually, git_repository, inventory, tex
 const KUSTOMIZATIONS: &str = "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/$NS/kustomizations";
 const SOURCE: &str = "/apis/source.toolkit.fluxcd.io/v1/namespaces/$NS/gitrepositories/repo";
 const CONFIG_MAPS: &str = "/api/v1/namespaces/$NS/configmaps";
+const INSIDE: &str = "/api/v1/namespaces/$NS-space/configmaps";
+const SPACES: &str = "/api/v1/namespaces?labelSelector=kustomize.toolkit.fluxcd.io/namespace=$NS";
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles\
     ?labelSelector=kustomize.toolkit.fluxcd.io/namespace=$NS";
+
+const BROKEN: &str = "BuildFailed";
 
 /// A run that keeps failing repeats itself.
 const LINES_SHOWN: usize = 50;
@@ -127,11 +131,18 @@ impl<'a> Run<'a> {
         match script.story.change {
             Change::Install => self.install(&script.after),
             Change::Commit => self.push(&script.after),
-            Change::Delete => script.story.roots.iter().try_for_each(|(name, _)| {
-                let path = self.fill(&format!("{KUSTOMIZATIONS}/{name}"));
-                self.api.delete(&path).map(drop)
-            }),
+            Change::Delete => script
+                .story
+                .roots
+                .iter()
+                .try_for_each(|(name, _)| self.delete(name)),
+            Change::Replace(name) => self.delete(name),
         }
+    }
+
+    fn delete(&self, name: &str) -> Result<()> {
+        let path = self.fill(&format!("{KUSTOMIZATIONS}/{name}"));
+        self.api.delete(&path).map(drop)
     }
 
     pub(super) fn push(&self, revision: &Revision) -> Result<()> {
@@ -162,14 +173,28 @@ impl<'a> Run<'a> {
     pub(super) fn ensure_settled(&self, revision: &Revision) -> Result<()> {
         let applied = format!("Applied revision: $NS@sha1:{}", revision.hash);
         let wanted: BTreeMap<_, (_, BTreeSet<_>)> = (revision.tree.iter())
-            .map(|(name, words)| (*name, words.split_whitespace().map(inventory_id)))
-            .map(|(name, ids)| (name, (applied.as_str(), ids.collect())))
+            .map(|(name, words)| {
+                let state = if tree::is_broken(words) {
+                    BROKEN
+                } else {
+                    &applied
+                };
+                (
+                    *name,
+                    (state, tree::owned(words).map(inventory_id).collect()),
+                )
+            })
             .collect();
         let all = self.list(KUSTOMIZATIONS)?;
         let found: BTreeMap<_, _> = (all.iter())
             .map(|live| {
                 let ids = inventory(live).into_iter().map(str::to_owned).collect();
-                let message = text(&condition(live, "Ready")["message"]);
+                let ready = condition(live, "Ready");
+                let message = match ready["reason"] == BROKEN {
+                    _ if is_deleted(live) => "deleted",
+                    true => BROKEN,
+                    false => text(&ready["message"]),
+                };
                 (text(&live["metadata"]["name"]), (message, ids))
             })
             .collect();
@@ -206,7 +231,7 @@ impl<'a> Run<'a> {
                 ensure!(!uid.is_empty(), "{call} names no UID");
                 // An object that waits for its finalizer accepts any number of deletes.
                 if deleted_uids.insert(uid) {
-                    let name = short_name(&call.path.replace(&self.ns, "$NS"));
+                    let name = short_name(&without_uids(&call.path).replace(&self.ns, "$NS"));
                     state.deletes.push(name);
                 }
             }
@@ -259,7 +284,11 @@ impl<'a> Run<'a> {
     }
 
     fn objects(&self) -> Result<Vec<Value>> {
-        Ok([self.list(CONFIG_MAPS)?, self.list(ROLES)?].concat())
+        let lists = [CONFIG_MAPS, INSIDE, ROLES, SPACES].map(|path| self.list(path));
+        let mut objects = lists.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        // No controller finishes the deletion of a Namespace.
+        objects.retain(|live| !is_deleted(live));
+        Ok(objects)
     }
 
     fn point_branch_at(&self, revision: &Revision) -> Result<()> {
@@ -301,10 +330,26 @@ impl Drop for Run<'_> {
     /// The weirs of later runs would list what is left, as they watch for drift.
     fn drop(&mut self) {
         self.kill_weir();
-        for collection in [CONFIG_MAPS, ROLES] {
+        for collection in [CONFIG_MAPS, INSIDE, ROLES] {
             let _ = self.api.delete(&self.fill(collection));
         }
     }
+}
+
+fn is_deleted(live: &Value) -> bool {
+    live["metadata"].get("deletionTimestamp").is_some()
+}
+
+/// Without the part of a stand-in's name that comes from a UID.
+pub(super) fn without_uids(path: &str) -> String {
+    let part = |part| {
+        if str::starts_with(part, "old-") {
+            "stand-in"
+        } else {
+            part
+        }
+    };
+    Vec::from_iter(path.split('/').map(part)).join("/")
 }
 
 fn uid(live: &Value) -> String {

@@ -6,12 +6,13 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::stories::Tree;
+use super::tree::owned;
 use crate::world::text;
 
 /// Everything is under its name in the story.
 #[derive(Default)]
 pub(super) struct State {
-    /// The ConfigMaps and ClusterRoles, whole.
+    /// The ConfigMaps, ClusterRoles and Namespaces, whole.
     pub(super) objects: BTreeMap<String, Value>,
     /// The source and the Kustomizations, by their finalizers and status.
     pub(super) reports: BTreeMap<String, Value>,
@@ -26,7 +27,7 @@ impl State {
     pub(super) fn ensure_holds(&self, tree: Tree, deletes: &[&str]) -> Result<()> {
         let wanted: BTreeSet<_> = tree
             .iter()
-            .flat_map(|(owner, words)| words.split_whitespace().map(move |word| (owner, word)))
+            .flat_map(|(owner, words)| owned(words).map(move |word| (owner, word)))
             .filter(|(_, word)| word.contains('='))
             .map(|(owner, word)| format!("{word} of {owner}"))
             .collect();
@@ -82,13 +83,14 @@ pub(super) fn object(live: &Value) -> Value {
     )
 }
 
-/// The history counts runs, and an artifact's URL has a port. Conditions have no order.
+/// The history counts runs, and an artifact's URL has a port and a secret. Conditions have no order.
 pub(super) fn report(live: &Value) -> Value {
     let passing = [
         "history",
         "lastHandledReconcileAt",
         "lastTransitionTime",
         "lastUpdateTime",
+        "path",
         "url",
     ];
     let mut status = without(live["status"].clone(), &passing);

@@ -2,7 +2,8 @@
 
 /// Each Kustomization with what its folder holds. `a=1` is a ConfigMap and its value, `role…=1` a
 /// ClusterRole, which is applied a stage earlier, and `frozen=1` a ConfigMap that has to be
-/// recreated to change. `@b` is the Kustomization `b`.
+/// recreated to change. `once=1` is marked `IfNotPresent`, and `inside=1` is in the Namespace
+/// `space=1`. `@b` is the Kustomization `b`, and `!` a typo. `~a=1` is held, and not in the folder.
 pub(super) type Tree = &'static [(&'static str, &'static str)];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -13,6 +14,8 @@ pub(super) enum Change {
     Commit,
     /// The Kustomizations are deleted together.
     Delete,
+    /// This Kustomization is deleted, though its parent declares it.
+    Replace(&'static str),
 }
 
 pub(super) struct Story {
@@ -22,6 +25,8 @@ pub(super) struct Story {
     pub(super) change: Change,
     /// Whether events and the source's writes are broken too. They take one way in every story.
     pub(super) breaks_side_writes: bool,
+    /// Whether `after` is also where a fresh install ends.
+    pub(super) leaves_no_trace: bool,
     pub(super) before: Tree,
     pub(super) after: Tree,
     /// The next commit, which undoes a part of the change.
@@ -39,6 +44,7 @@ const MOVE: Story = Story {
     roots: &[("old", ""), ("new", "dependsOn: [{name: old}]")],
     change: Change::Commit,
     breaks_side_writes: false,
+    leaves_no_trace: true,
     before: &[("old", "a=1 b=1 c=1"), ("new", "")],
     after: &[("old", ""), ("new", "a=1 b=2")],
     later: &[("old", "a=1"), ("new", "")],
@@ -52,6 +58,7 @@ pub(super) const STORIES: &[Story] = &[
         roots: APP,
         change: Change::Install,
         breaks_side_writes: true,
+        leaves_no_trace: true,
         before: &[],
         after: &[("app", "role=1 a=1 b=1")],
         later: &[("app", "b=2")],
@@ -63,6 +70,7 @@ pub(super) const STORIES: &[Story] = &[
         roots: APP,
         change: Change::Commit,
         breaks_side_writes: true,
+        leaves_no_trace: true,
         before: &[("app", "role=1 a=1 b=1")],
         after: &[("app", "role=2 a=2 b=1 c=1")],
         later: &[("app", "role=1 a=1 b=1")],
@@ -74,6 +82,7 @@ pub(super) const STORIES: &[Story] = &[
         roots: &[("app", "force: true")],
         change: Change::Commit,
         breaks_side_writes: false,
+        leaves_no_trace: true,
         before: &[("app", "frozen=1")],
         after: &[("app", "frozen=2")],
         later: &[("app", "frozen=1")],
@@ -85,6 +94,7 @@ pub(super) const STORIES: &[Story] = &[
         roots: APP,
         change: Change::Commit,
         breaks_side_writes: false,
+        leaves_no_trace: true,
         before: &[("app", "role=1 a=1 b=1 c=1")],
         after: &[("app", "c=1")],
         later: &[("app", "a=1 c=1")],
@@ -102,6 +112,7 @@ pub(super) const STORIES: &[Story] = &[
         roots: &[("root", "")],
         change: Change::Commit,
         breaks_side_writes: false,
+        leaves_no_trace: true,
         before: &[("root", "@old"), ("old", "a=1 b=1")],
         after: &[("root", "@new"), ("new", "a=1")],
         later: &[("root", "@next"), ("next", "a=1")],
@@ -113,10 +124,54 @@ pub(super) const STORIES: &[Story] = &[
         roots: &[("app", "dependsOn: [{name: infra}]"), ("infra", "")],
         change: Change::Delete,
         breaks_side_writes: false,
+        leaves_no_trace: true,
         before: &[("infra", "role=1 a=1"), ("app", "b=1")],
         after: &[],
         later: &[],
         deletes: "a b role",
         later_deletes: "",
+    },
+    Story {
+        name: "handover",
+        leaves_no_trace: false,
+        before: &[("old", "once=1"), ("new", "")],
+        after: &[("old", ""), ("new", "once=1")],
+        later: &[("old", ""), ("new", "")],
+        deletes: "",
+        later_deletes: "once",
+        ..MOVE
+    },
+    Story {
+        name: "broken-owner",
+        leaves_no_trace: false,
+        after: &[("old", "~a=1"), ("new", "a=1 !")],
+        later: &[("old", ""), ("new", "a=1")],
+        deletes: "b c",
+        later_deletes: "",
+        ..MOVE
+    },
+    Story {
+        name: "namespace",
+        roots: &[("infra", ""), ("app", "dependsOn: [{name: infra}]")],
+        change: Change::Commit,
+        breaks_side_writes: false,
+        leaves_no_trace: false,
+        before: &[("infra", "space=1 a=1"), ("app", "inside=1")],
+        after: &[("infra", "~space=1"), ("app", "inside=1")],
+        later: &[("infra", ""), ("app", "")],
+        deletes: "a",
+        later_deletes: "inside space",
+    },
+    Story {
+        name: "succession",
+        roots: &[("root", "")],
+        change: Change::Replace("old"),
+        breaks_side_writes: false,
+        leaves_no_trace: true,
+        before: &[("root", "@old"), ("old", "a=1 b=1")],
+        after: &[("root", "@old"), ("old", "a=1 b=1")],
+        later: &[("root", "@old"), ("old", "a=1")],
+        deletes: "stand-in",
+        later_deletes: "b",
     },
 ];
