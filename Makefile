@@ -1,7 +1,7 @@
 TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
-.PHONY: tools test chaos fuzz lint alerts image merge-keys crds binaries demo playground peer conformance
+.PHONY: tools test unit chaos fuzz lint alerts image merge-keys crds binaries demo playground peer conformance
 .PHONY: bench-build bench-check bench-binaries bench soak
 
 ## tools: install the pinned test tools into .tools
@@ -15,13 +15,22 @@ $(TOOLS): e2e/tools/packages.txt
 test: $(TOOLS)
 	cargo test --workspace --locked
 
+# Cargo cannot leave one test out. Naming the others keeps the features, and so the build, of `make test`.
+UNIT_TESTS := $(filter-out scenarios,$(sort $(basename $(notdir $(wildcard crates/*/tests/* e2e/tests/* fuzz/tests/*)))))
+
+## unit: run every test that needs no cluster
+unit: $(TOOLS)
+	cargo test --workspace --locked --lib --bins $(UNIT_TESTS:%=--test %)
+	cargo test --workspace --locked --doc
+
 ## chaos: break weir at every write of each story, of which `make test` takes a sample
 chaos: binaries
 	WEIR_CHAOS="$(or $(ONLY),all)" cargo test --workspace --locked --test scenarios chaos:: -- --nocapture
 
-## lint: check formatting and run clippy
-lint:
+## lint: check formatting and the dependencies' licences, bans and sources, and run clippy
+lint: $(TOOLS)
 	cargo fmt --all --check
+	.tools/bin/cargo-deny --locked check --allow no-license-field licenses bans sources
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 IMAGE_DIR ?= $(BIN:%/debug=%/image)
