@@ -23,16 +23,22 @@ const LEFTOVERS: [(&str, &str); 4] = [
 /// Whether it is an annotation by which someone steers weir. To remove it could apply what is only
 /// observed, or take a guard off a prune.
 fn is_switch(path: &[String]) -> bool {
-    match path {
-        [metadata, annotations, rest @ ..]
-            if metadata == "f:metadata" && annotations == "f:annotations" =>
-        {
-            // Whoever holds the map itself, and gives it up, removes all that nobody holds in it.
-            rest.first()
-                .is_none_or(|key| key.starts_with("f:weir.gitops/"))
-        }
-        _ => false,
+    matches!(path, [metadata, annotations, key]
+        if metadata == "f:metadata" && annotations == "f:annotations" && key.starts_with("f:weir.gitops/"))
+}
+
+/// An entry of `managedFields`, as one with its switches and one with the rest. Either may be none.
+fn split(entry: &Value) -> [Option<Value>; 2] {
+    let fields = FieldSet::of([entry]);
+    if !fields.paths().any(|path| is_switch(path)) {
+        return [None, Some(entry.clone())];
     }
+    [true, false].map(|wanted| {
+        let (mut part, mut entry) = (fields.clone(), entry.clone());
+        part.retain(|path| is_switch(path) == wanted);
+        entry["fieldsV1"] = part.to_fields_v1();
+        (!part.is_empty()).then_some(entry)
+    })
 }
 
 impl Applier {
@@ -71,11 +77,9 @@ impl Applier {
         if Mark::Merge.on(&applied) {
             return applied;
         }
-        let (taken, kept): (Vec<_>, Vec<_>) = items(&applied, "/metadata/managedFields")
-            .iter()
-            .partition(|entry| self.overrides(entry));
-        let (taken, kept) = (FieldSet::of(taken), FieldSet::of(kept));
-        for path in taken.paths().filter(|path| !is_switch(path)) {
+        let (taken, kept) = self.partition(items(&applied, "/metadata/managedFields"));
+        let (taken, kept) = (FieldSet::of(&taken), FieldSet::of(&kept));
+        for path in taken.paths() {
             // A field goes whole, with its defaults, once nobody holds anything in it.
             let mut enclosing = (1..=path.len()).map(|length| path[..length].to_vec());
             let unheld = enclosing.find(|part| !kept.touches(part));
@@ -95,21 +99,32 @@ impl Applier {
     }
 
     fn merge_entries(&self, entries: Vec<Value>) -> Vec<Value> {
-        if !entries.iter().any(|entry| self.overrides(entry)) {
+        let (mut taken, mut kept) = self.partition(&entries);
+        if taken.is_empty() {
             return entries;
         }
-        let (taken, mut kept): (Vec<_>, Vec<_>) = entries
-            .into_iter()
-            .partition(|entry| is_applied_by(entry, MANAGER) || self.overrides(entry));
+        taken.extend(kept.extract_if(.., |entry| is_applied_by(entry, MANAGER)));
         let ours = taken.iter().find(|entry| is_applied_by(entry, MANAGER));
         let mut merged = ours.or(taken.first()).cloned().unwrap_or_else(|| json!({}));
         merged["manager"] = MANAGER.into();
         merged["operation"] = "Apply".into();
-        let (mut fields, declared) = (FieldSet::of(&taken), FieldSet::of(ours));
-        fields.retain(|path| !is_switch(path) || declared.paths().any(|own| own == path));
-        merged["fieldsV1"] = fields.to_fields_v1();
+        merged["fieldsV1"] = FieldSet::of(&taken).to_fields_v1();
         kept.push(merged);
         kept
+    }
+
+    /// What is taken over, and what stays with its manager. The server removes what nobody holds.
+    fn partition(&self, entries: &[Value]) -> (Vec<Value>, Vec<Value>) {
+        let (mut taken, mut kept) = (Vec::new(), Vec::new());
+        for entry in entries {
+            let [switches, rest] = match self.overrides(entry) {
+                true => split(entry),
+                false => [Some(entry.clone()), None],
+            };
+            kept.extend(switches);
+            taken.extend(rest);
+        }
+        (taken, kept)
     }
 
     fn overrides(&self, entry: &Value) -> bool {
