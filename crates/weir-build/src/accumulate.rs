@@ -166,10 +166,11 @@ impl<'a> Builder<'a> {
             self.component(scope, path, gathered)
                 .map_err(|fault| fault.included_from(path.at))?;
         }
-        let had_objects = gathered.resources.len() > 0;
+        let is_empty = |gathered: &Gathered| gathered.resources.iter().next().is_none();
+        let had_objects = !is_empty(gathered);
         self.transform(scope, kustomization, gathered)?;
         gathered.asks_for_nothing |= match had_objects {
-            true => gathered.resources.len() == 0,
+            true => is_empty(gathered),
             false => kustomization.lists_nothing && !kustomization.is_component(),
         };
         self.types.crds.enabled = outer_crd_schemas;
