@@ -106,7 +106,7 @@ fn its_ports_are_the_defaults_of_the_flags() -> Result<()> {
                 .split_once("[default: ")
                 .unwrap()
                 .1
-                .starts_with(&format!(":{port}]")),
+                .starts_with(&format!(":{port} in a pod,")),
             "{flag}"
         );
         assert!(REGISTRY.image.config["ExposedPorts"][format!("{port}/tcp")].is_object());

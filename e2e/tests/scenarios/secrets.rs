@@ -226,7 +226,7 @@ fn the_controllers_own_age_key_is_the_default() -> Result<()> {
 #[test]
 fn a_refusal_that_quotes_the_live_object_shows_no_earlier_secret() -> Result<()> {
     let mut world = World::new()?;
-    world.run("create serviceaccount default")?;
+    world.until("sa/default", serde_json::Value::is_object)?;
     world.apply(&secret_of("variables", "password", "first-hunter2"))?;
     let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: $NS},
         spec: {containers: [{name: app, image: web, env: [{name: PW, value: '${password}'}]}]}}";

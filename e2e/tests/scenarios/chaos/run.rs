@@ -31,6 +31,7 @@ const BROKEN: &str = "BuildFailed";
 const LINES_SHOWN: usize = 50;
 
 /// A commit, and what it declares.
+#[derive(Clone)]
 pub(super) struct Revision {
     hash: String,
     pub(super) tree: Tree,
@@ -49,9 +50,14 @@ impl Script {
     pub(super) fn commit(story: &'static Story, git: &GitServer) -> Result<Self> {
         let repo = git.repo(story.name)?;
         let commit = |tree| tree::commit(&repo, tree).map(|hash| Revision { hash, tree });
+        let before = commit(story.before)?;
+        let after = match story.change {
+            Change::Replace(_) => before.clone(),
+            _ => commit(story.after)?,
+        };
         Ok(Self {
-            before: commit(story.before)?,
-            after: commit(story.after)?,
+            before,
+            after,
             later: commit(story.later)?,
             story,
             repo,
@@ -286,7 +292,6 @@ impl<'a> Run<'a> {
     fn objects(&self) -> Result<Vec<Value>> {
         let lists = [CONFIG_MAPS, INSIDE, ROLES, SPACES].map(|path| self.list(path));
         let mut objects = lists.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        // No controller finishes the deletion of a Namespace.
         objects.retain(|live| !is_deleted(live));
         Ok(objects)
     }
