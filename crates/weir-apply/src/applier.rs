@@ -79,7 +79,7 @@ pub trait Rivals: Send + Sync {
 pub enum Stance {
     /// It declares the object, and writes it.
     Writes,
-    /// It no longer declares the object, or is on its way out.
+    /// It no longer declares the object, is on its way out, or is gone.
     LetsGo,
     /// It is suspended, may not write the object, or is not known here.
     Absent,

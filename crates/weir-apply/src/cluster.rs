@@ -191,7 +191,7 @@ impl Cluster {
     }
 
     /// Lists the objects of `like`'s kind and namespace that match a label selector.
-    pub(crate) async fn list(&self, like: &ObjectRef, labels: &str) -> Result<Value, ApiError> {
+    pub async fn list(&self, like: &ObjectRef, labels: &str) -> Result<Value, ApiError> {
         let params = ListParams::default().labels(labels);
         self.send(like, |url| url.list(&params)).await
     }

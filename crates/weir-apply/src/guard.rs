@@ -34,7 +34,7 @@ pub enum Guard {
     Restrained(Owner),
     /// It is the Namespace or CRD of these objects, which are needed.
     Contains(Vec<Content>),
-    /// It is the Namespace or CRD of this object, which is on its way out.
+    /// This object is on its way out, and lies in it or needs it until then.
     GoesAfter(Box<ObjectRef>),
     /// It is a Namespace or CRD, and for this reason it is not known what it holds.
     Unlisted(String),
@@ -112,7 +112,7 @@ impl fmt::Display for Guard {
                 Ok(())
             }
             Self::GoesAfter(object) => {
-                write!(f, "it waits for the owner of {object} to remove that")
+                write!(f, "it waits until {object} has gone")
             }
             Self::Unlisted(cause) => write!(f, "what it would take along is unknown: {cause}"),
             Self::Unapproved => f.write_str("the prune needs an approval"),

@@ -18,6 +18,7 @@ use weir_source::{ErrorKind, Snapshot};
 
 use crate::Backoff;
 use crate::board::{Board, Key};
+use crate::conditions::READY;
 use crate::context::Context;
 use crate::git_repository::{Shelf, Storage};
 use crate::mirror::Mirror;
@@ -33,12 +34,19 @@ const DOWNLOAD_RETRY: Backoff = Backoff {
 struct Announcement {
     artifact: Option<Artifact>,
     labels: BTreeMap<String, String>,
+    /// Whether its first fetch has yet to end.
+    is_awaited: bool,
 }
 
 impl Announcement {
     fn of(source: DynamicObject) -> Self {
+        let (spec, status) = (&source.data["spec"], &source.data["status"]);
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        let has_failed = conditions.any(|it| it["type"] == READY && it["status"] == "False");
+        let artifact = Artifact::deserialize(&status["artifact"]).ok();
         Self {
-            artifact: Artifact::deserialize(&source.data["status"]["artifact"]).ok(),
+            is_awaited: artifact.is_none() && !has_failed && spec["suspend"] != true,
+            artifact,
             labels: source.metadata.labels.unwrap_or_default(),
         }
     }
@@ -67,7 +75,10 @@ enum Files {
 pub(crate) enum Unavailable {
     /// The object cannot be read, most often because there is none.
     Unread(ApiError),
-    NoArtifact,
+    NoArtifact {
+        /// Whether its first fetch is under way.
+        is_awaited: bool,
+    },
     /// Its status names an artifact that went with an earlier process, at this revision.
     Lost(String),
     /// weir has only just started, and is fetching it again.
@@ -130,12 +141,19 @@ impl Sources {
             }
         };
         if kind != SourceKind::GitRepository || !self.fetches(key, &source, &subject, triggers) {
-            let used = content(source.artifact.as_ref());
+            let state =
+                |source: &Announcement| (content(source.artifact.as_ref()), source.is_awaited);
+            let used = state(&source);
             triggers.add(
                 subject.clone(),
-                news.until(move |now| now.is_none_or(|now| content(now.artifact.as_ref()) != used)),
+                news.until(move |now| now.is_none_or(|now| state(now) != used)),
             );
-            let artifact = source.artifact.clone().ok_or(Unavailable::NoArtifact)?;
+            // Nothing may be there to fetch another kind.
+            let is_awaited = source.is_awaited && kind == SourceKind::GitRepository;
+            let artifact = source
+                .artifact
+                .clone()
+                .ok_or(Unavailable::NoArtifact { is_awaited })?;
             return Ok(Offer {
                 artifact,
                 files: Files::Published(subject),
@@ -166,7 +184,9 @@ impl Sources {
             }),
             // An observer writes no status, so the source will never name an artifact.
             (None, None) if self.context.config.observe => Err(Unavailable::Fetching),
-            (_, None) => Err(Unavailable::NoArtifact),
+            (shelf, None) => Err(Unavailable::NoArtifact {
+                is_awaited: shelf.is_none() && source.is_awaited,
+            }),
             (Some(None), Some(lost)) => Err(Unavailable::Lost(lost.revision.clone())),
             (None, Some(_)) => Err(Unavailable::Fetching),
         }

@@ -328,3 +328,23 @@ fn the_broken_build_of_a_tenant_holds_nothing_that_it_may_not_write() -> Result<
     assert_eq!(world.config_maps()?, "");
     Ok(())
 }
+
+#[test]
+fn a_move_into_a_build_that_a_typo_empties_is_held() -> Result<()> {
+    let (world, _) = two_owners("", "")?;
+    world.write("new/kustomization.yaml", "resourses: [all.yaml]")?;
+    world.applied("old", &push_move(&world)?)?;
+    assert_eq!(world.config_maps()?, "moved=1");
+    Ok(())
+}
+
+#[test]
+fn an_account_that_cannot_be_has_no_say() -> Result<()> {
+    let (world, _) = two_owners("", "")?;
+    world.kustomize("tenant", r#"serviceAccountName: "x\n""#)?;
+    let wishes = kustomization("new", "path: elsewhere") + &config_map("dropped", "1");
+    world.write("tenant/all.yaml", &wishes)?;
+    world.applied("old", &push_broken_move(&world)?)?;
+    assert_eq!(world.config_maps()?, "moved=1");
+    Ok(())
+}

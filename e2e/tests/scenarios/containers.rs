@@ -51,7 +51,6 @@ fn shop_stays(world: &World) -> Result<()> {
     Ok(())
 }
 
-/// The test bed has no controller that would finish the deletion.
 fn shop_goes(world: &World) -> Result<()> {
     world
         .until("ns/$NS-shop", |shop| {
@@ -257,7 +256,7 @@ fn a_namespace_goes_after_the_owners_in_it() -> Result<()> {
     )?;
 
     remove(&world, "-n $NS-shop ks/by-hand")?;
-    holds(&world, "app", "InUse", "it waits for the owner of")?;
+    holds(&world, "app", "InUse", "it waits until")?;
     shop_stays(&world)?;
     // As helm-controller would.
     remove(&world, "-n $NS-shop cm/chart")?;

@@ -153,14 +153,7 @@ fn to_an_account_that_gets_its_rights_in_the_same_commit() -> Result<()> {
     let (world, before) = two_owners("", "{serviceAccountName: team, retryInterval: 1s}")?;
     world.kustomize("rights", "dependsOn: [{name: old}]")?;
     world.patch("ks/rights", "spec: {suspend: true}")?;
-    world.write(
-        "rights/all.yaml",
-        "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: team, namespace: $NS},
-          rules: [{apiGroups: [''], resources: [configmaps], verbs: ['*']}]}\n---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: team, namespace: $NS},
-          roleRef: {kind: Role, name: team, apiGroup: rbac.authorization.k8s.io},
-          subjects: [{kind: ServiceAccount, name: team, namespace: $NS}]}",
-    )?;
+    world.write("rights/all.yaml", &rights_of("team"))?;
     push_move(&world)?;
     is_held_until(&world, &before, || {
         world.patch("ks/rights", "spec: {suspend: false}")
@@ -176,6 +169,9 @@ fn a_tenant_cannot_hold_an_object_by_declaring_its_own_rights() -> Result<()> {
           roleRef: {kind: ClusterRole, name: cluster-admin, apiGroup: rbac.authorization.k8s.io},
           subjects: [{kind: ServiceAccount, name: team, namespace: $NS}]}",
     )?;
+    // Nor does it gain by rights that are on their way to another.
+    world.kustomize("rights", "suspend: true")?;
+    world.write("rights/all.yaml", &rights_of("another"))?;
     world.applied("old", &push_move(&world)?)?;
     assert_eq!(world.config_maps()?, "");
     Ok(())
@@ -287,4 +283,19 @@ fn a_hold_ends_when_its_object_is_deleted_by_hand() -> Result<()> {
     holds(&world, "old", "Moving", "")?;
     world.run("delete cm/moved")?;
     lets_go(&world, "old")
+}
+
+#[test]
+fn an_object_that_is_never_updated_is_taken_from_an_owner_that_is_gone() -> Result<()> {
+    let once = config_map_with(
+        "moved",
+        "1",
+        "labels: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}",
+    );
+    let world = World::new()?;
+    world.deploy(&once, "prune: false")?;
+    let before = world.get("cm/moved")?;
+    world.run("delete ks/app --timeout=90s")?;
+    world.kustomize("new", "path: app")?;
+    arrives(&world, &before, "new")
 }

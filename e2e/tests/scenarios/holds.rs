@@ -76,3 +76,17 @@ pub(crate) fn family() -> Result<(World, Value)> {
     let before = world.get("cm/moved")?;
     Ok((world, before))
 }
+
+/// A Role for ConfigMaps and its binding, both of the name of the account that they are for.
+pub(crate) fn rights_of(account: &str) -> String {
+    format!(
+        "---
+{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: {account}, namespace: $NS}},
+  rules: [{{apiGroups: [''], resources: [configmaps], verbs: ['*']}}]}}
+---
+{{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: {account}, namespace: $NS}},
+  roleRef: {{kind: Role, name: {account}, apiGroup: rbac.authorization.k8s.io}},
+  subjects: [{{kind: ServiceAccount, name: {account}, namespace: $NS}}]}}
+"
+    )
+}

@@ -1,7 +1,7 @@
 //! The objects of a deleted Kustomization that Git declares under a new owner, or under itself again.
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::holds::*;
 use crate::world::*;
@@ -108,4 +108,103 @@ fn a_deleted_owner_can_be_told_to_leave_what_it_holds() -> Result<()> {
     names(&world, &["new", "root"])?;
     assert_eq!(world.config_maps()?, "dropped=1 moved=1");
     Ok(())
+}
+
+#[test]
+fn a_rename_together_with_the_source_keeps_the_uid() -> Result<()> {
+    let world = World::new()?;
+    let with_source = |name: &str, url: &str| {
+        let source = git_repository(name, json!({"url": url}))
+            .replace("metadata:", "metadata:\n  namespace: $NS");
+        source
+            + &kustomization(
+                name,
+                &format!("{{path: app, sourceRef: {{kind: GitRepository, name: {name}}}}}"),
+            )
+    };
+    world.write("app/all.yaml", &config_map("moved", "1"))?;
+    world.kustomize("root", "")?;
+    world.applied(
+        "first",
+        &world.push(&[("root/all.yaml", &with_source("first", world.repo.url()))])?,
+    )?;
+    let before = world.get("cm/moved")?;
+
+    world.push(&[("root/all.yaml", &with_source("second", world.repo.url()))])?;
+    names(&world, &["root", "second"])?;
+    arrives(&world, &before, "second")?;
+
+    world.push(&[(
+        "root/all.yaml",
+        &with_source("third", &world.git.url("typo")),
+    )])?;
+    world.fails("ks/second", "Finalizing", "'$NS/third' may declare it")?;
+    world.push(&[("root/all.yaml", &with_source("third", world.repo.url()))])?;
+    names(&world, &["root", "third"])?;
+    arrives(&world, &before, "third")
+}
+
+#[test]
+fn the_account_of_a_deleted_owner_stays_until_that_has_gone() -> Result<()> {
+    let world = World::new()?;
+    let team = |name: &str, more: &str| {
+        let spec = format!("{{path: old, retryInterval: 1s, serviceAccountName: {name}, {more}}}");
+        let account = format!(
+            "---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {name}, namespace: $NS}}}}\n"
+        );
+        account + &rights_of(name) + &kustomization(name, &spec)
+    };
+    world.write("old/all.yaml", &config_map("moved", "1"))?;
+    world.write("old/more.yaml", &config_map("dropped", "1"))?;
+    world.kustomize("root", "")?;
+    world.applied("old", &world.push(&[("root/all.yaml", &team("old", ""))])?)?;
+    let before = world.get("cm/moved")?;
+
+    world.push(&[("root/all.yaml", &team("new", "dependsOn: [{name: absent}]"))])?;
+    holds(
+        &world,
+        "root",
+        "InUse",
+        "ServiceAccount/$NS/old held: it waits until Kustomization/$NS/old has gone",
+    )?;
+    world.push(&[("old/more.yaml", "")])?;
+    world.until("cm/dropped", Value::is_null)?;
+    world.push(&[("root/all.yaml", &team("new", ""))])?;
+    arrives(&world, &before, "new")?;
+    for gone in ["sa/old", "rolebinding/old", "role/old"] {
+        world.until(gone, Value::is_null)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_owner_whose_namespace_is_deleted_makes_way_with_no_stand_in() -> Result<()> {
+    let mut world = World::alone(weir_e2e::control_plane::ControlPlane::with_crds)?;
+    world.start_weir(&[])?;
+    world.run("create namespace team")?;
+    let child = kustomization(
+        "old",
+        "sourceRef: {kind: GitRepository, name: repo, namespace: $NS}",
+    );
+    world.kustomize("root", "")?;
+    world.push(&[
+        (
+            "root/all.yaml",
+            &child.replacen(
+                "name: old\n  namespace: $NS",
+                "name: old\n  namespace: team",
+                1,
+            ),
+        ),
+        ("old/all.yaml", &config_map("moved", "1")),
+    ])?;
+    let before = world.until("cm/moved", Value::is_object)?;
+    world.run("delete namespace team --wait=false")?;
+    // As the namespace controller would.
+    world
+        .cluster()
+        .kubectl()
+        .in_namespace("team")
+        .run("delete ks/old --timeout=90s")?;
+    arrives(&world, &before, "old")
 }

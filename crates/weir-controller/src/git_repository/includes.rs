@@ -49,7 +49,7 @@ impl Fetcher {
             {
                 Ok(offer) => offer,
                 Err(Unavailable::Fetching) => return Ok(None),
-                Err(Unavailable::NoArtifact | Unavailable::Lost(_)) => {
+                Err(Unavailable::NoArtifact { .. } | Unavailable::Lost(_)) => {
                     return Err(Step::Include.fails("NoArtifact", no_artifact));
                 }
                 Err(Unavailable::Unread(error)) => {

@@ -44,6 +44,7 @@ pub(super) enum Failure {
     Outdated,
     /// What a deleted Kustomization waits for. A trigger ends the wait.
     Finalizing(String),
+    NoStandIn(ApiError),
 }
 
 impl From<SpecError> for Failure {
@@ -159,6 +160,12 @@ impl Failure {
                     Next::BackOff(requeue),
                 );
             }
+            Self::NoStandIn(error) => (
+                PRUNE_FAILED,
+                vec![format!(
+                    "cannot keep its objects for its successor: {error}"
+                )],
+            ),
             Self::Download(error) => (ARTIFACT_FAILED, vec![error.to_string()]),
             Self::Build(error) if error.is_missing_path() => {
                 (ARTIFACT_FAILED, vec![error.to_string()])

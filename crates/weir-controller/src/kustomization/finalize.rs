@@ -80,10 +80,17 @@ impl Deployer {
                     ..kustomization
                 };
                 let stand_in = stand_in::appoint(&self.context, last, &rollout.inventory()).await;
-                let stand_in = stand_in.map_err(Failure::Unsaved)?;
-                tracing::info!(
-                    "Git declares it again, so {stand_in} keeps its objects for its successor"
-                );
+                match stand_in {
+                    Ok(stand_in) => tracing::info!(
+                        "Git declares it again, so {stand_in} keeps its objects for its successor"
+                    ),
+                    // Neither can the successor be made before this one has let the namespace go.
+                    Err(error) if stand_in::is_namespace_terminating(&error) => {
+                        let message = "its namespace is being deleted, so its objects are left to its successor";
+                        run.event(Severity::Warning, &reason, message).await;
+                    }
+                    Err(error) => return Err(Failure::NoStandIn(error)),
+                }
             }
         } else if let Some(first) = pruned.held.first() {
             // In case that some news goes missing.

@@ -75,17 +75,16 @@ impl Watched {
                     self.open(offer, spec.effective_timeout(), deadline, news)
                         .await
                 }
-                Ok(Err(Unavailable::Fetching)) => {
+                Ok(Err(Unavailable::Fetching | Unavailable::NoArtifact { is_awaited: true })) => {
                     if timeout_at(deadline, news.fired()).await.is_err() {
                         return Files::Pending;
                     }
                     *news = Triggers::default();
                     continue;
                 }
-                Ok(Err(Unavailable::Unread(error))) if matches!(error.code(), Some(403 | 404)) => {
-                    Files::Absent
-                }
-                Ok(Err(Unavailable::NoArtifact)) => Files::Absent,
+                Ok(Err(Unavailable::Unread(error))) if error.code() == Some(404) => Files::Missing,
+                Ok(Err(Unavailable::Unread(error))) if error.code() == Some(403) => Files::Absent,
+                Ok(Err(Unavailable::NoArtifact { .. })) => Files::Absent,
                 Ok(Err(Unavailable::Lost(revision))) => Files::Unavailable(Some(revision)),
                 Ok(Err(Unavailable::Unread(_))) | Err(_) => Files::Unavailable(None),
             };

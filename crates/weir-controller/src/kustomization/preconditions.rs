@@ -42,7 +42,7 @@ impl Deployer {
             )),
             Unavailable::Unread(error) => Failure::SourceUnread(error),
             // A new source is most often about to be fetched.
-            Unavailable::NoArtifact
+            Unavailable::NoArtifact { .. }
                 if kustomization.status.conditions.is_empty()
                     && first_run.elapsed() < QUICK_RUN =>
             {
@@ -50,7 +50,7 @@ impl Deployer {
                 run.triggers.add(subject, tokio::time::sleep(QUICK_RUN));
                 Failure::CatchingUp
             }
-            Unavailable::NoArtifact => Failure::NoArtifact,
+            Unavailable::NoArtifact { .. } => Failure::NoArtifact,
             Unavailable::Lost(_) => Failure::ArtifactGone,
             Unavailable::Fetching => Failure::SourceFetching,
         })

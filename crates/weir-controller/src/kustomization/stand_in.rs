@@ -74,3 +74,11 @@ pub(super) async fn appoint(
         _ => Ok(stand_in),
     }
 }
+
+pub(super) fn is_namespace_terminating(error: &ApiError) -> bool {
+    let ApiError::Refused(status) = error else {
+        return false;
+    };
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    causes.any(|cause| cause.reason == "NamespaceTerminating")
+}

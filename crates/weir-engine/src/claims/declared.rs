@@ -11,6 +11,7 @@ use weir_apply::{ObjectRef, Owner};
 use super::Member;
 use super::inputs::{Variables, variable_objects, variables_in};
 use super::latest::Latest;
+use super::rights::Right;
 use super::round::Round;
 use super::survey::{Claimant, Survey};
 use crate::{KustomizationRef, kustomization_object};
@@ -71,20 +72,26 @@ impl Round<'_> {
                         .spec()
                         .is_some_and(|known| builds_alike(known.spec, spec.spec))
                 };
+                if self.survey.variants(&name).any(is_alike) {
+                    continue;
+                }
                 // A tenant must not borrow the rights of a Kustomization that it could never create.
-                if self.survey.variants(&name).any(is_alike)
-                    || !self
-                        .claims
-                        .may_write(&self.survey, place, &kustomization_object(&name))
-                        .await
-                {
+                let right = self
+                    .claims
+                    .right_at_home(&self.survey, place, &kustomization_object(&name))
+                    .await;
+                if !right.is_possible() {
                     continue;
                 }
                 let edited = self
                     .survey
                     .variants(&name)
                     .find(|(_, known)| known.declarer.is_none());
-                if let Some(edited) = edited.map(|(place, _)| place) {
+                // An outdated spec holds less, so here a doubt is not enough.
+                if let Some(edited) = edited
+                    .map(|(place, _)| place)
+                    .filter(|_| right == Right::Has)
+                {
                     self.survey.claimants[edited].is_outdated = true;
                 }
                 additions.push(self.addition(name, child, place));
@@ -114,7 +121,11 @@ impl Round<'_> {
                 if declared
                     .iter()
                     .any(|(name, value)| live.get(name) != Some(value))
-                    && self.claims.may_write(&self.survey, place, object).await
+                    && self
+                        .claims
+                        .right_at_home(&self.survey, place, object)
+                        .await
+                        .is_possible()
                 {
                     changes.insert(object.clone(), (declared, place));
                 }

@@ -30,7 +30,9 @@ impl Member for Kustomization {
 pub enum Files {
     /// Its current files.
     At(Snapshot),
-    /// There is no such source, or it has no artifact.
+    /// There is no such source.
+    Missing,
+    /// It has no artifact, or one that is not to be used.
     Absent,
     /// It is being fetched.
     Pending,

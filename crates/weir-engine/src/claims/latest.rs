@@ -47,7 +47,7 @@ struct Attempt {
     began: Instant,
     is_slow: bool,
     has_failed: bool,
-    /// Stands for the error, or for the mistakes in the Kustomizations that the build declares.
+    /// Stands for the error, for an accidental emptiness, or for the mistakes in the Kustomizations that the build declares.
     fault: Option<(u64, Onset)>,
 }
 
@@ -122,7 +122,9 @@ impl State {
     fn outcome(&self) -> Option<Outcome> {
         let last = self.last?;
         Some(match last.fault {
-            Some((_, onset)) if last.has_failed => Outcome::Broken(onset),
+            Some((_, onset)) if last.has_failed || self.build.as_ref()?.is_accidentally_empty() => {
+                Outcome::Broken(onset)
+            }
             Some((_, onset)) => Outcome::Misspelt(self.build.clone()?, onset),
             None => Outcome::Built(self.build.clone()?),
         })
@@ -171,6 +173,7 @@ impl Latest {
             .rebuild(kustomization, snapshot, earlier.clone())
             .await;
         let cause = match &built {
+            Ok(build) if build.is_accidentally_empty() => Some(inputs.spec),
             Ok(_) if kustomization.spec.kube_config.is_some() => None,
             Ok(build) => build.children().mistakes,
             Err(error) => Some(hash((error.to_string(), inputs.spec))),

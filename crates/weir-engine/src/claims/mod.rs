@@ -22,12 +22,13 @@ use weir_apply::{ApiError, Cluster, Owner};
 use weir_source::Snapshot;
 
 pub use self::fleet::{Files, Fleet, Member, News};
+pub(crate) use self::grants::{accounts_bound_by, role_of};
 use self::latest::Latest;
 pub(crate) use self::latest::{Moment, Onset};
 pub(crate) use self::rights::{Right, Target};
 use self::round::Rounds;
 pub use self::survey::Survey;
-pub(crate) use self::survey::{Claimant, Sight, keys_of};
+pub(crate) use self::survey::{Claimant, Rights, Sight, keys_of};
 use crate::{Build, BuildError, Engine, KustomizationRef, kustomization_object, lock};
 
 /// How long a prune waits for another's source, build or cluster. It then holds what that one may

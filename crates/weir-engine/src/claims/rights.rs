@@ -26,6 +26,13 @@ pub(crate) enum Right {
     Distant,
 }
 
+impl Right {
+    /// With no answer it may be there, which is the side that deletes nothing.
+    pub(crate) fn is_possible(self) -> bool {
+        !matches!(self, Self::Lacks | Self::Distant)
+    }
+}
+
 impl Claims {
     /// The claimant's cluster, as its own identity, if that is where `target` is.
     pub(super) async fn reach(
@@ -81,7 +88,9 @@ impl Claims {
         };
         match tokio::time::timeout(PATIENCE, ask).await {
             Ok(Ok(right)) => right,
-            Ok(Err(ConnectError::Api(ApiError::NoMatch { .. }))) => Right::Lacks,
+            Ok(Err(ConnectError::Api(ApiError::NoMatch { .. } | ApiError::InvalidName(_)))) => {
+                Right::Lacks
+            }
             _ if claimant.spec.kube_config.is_some()
                 && self.engine.local.shares_connections_with(target.cluster) =>
             {
@@ -91,23 +100,21 @@ impl Claims {
         }
     }
 
-    /// Whether the claimant at `place` may write an object on its own cluster. With no answer it
-    /// may, which is the side that deletes nothing.
-    pub(super) async fn may_write(
+    /// The right of the claimant at `place` to write an object on weir's own cluster.
+    pub(super) async fn right_at_home(
         &self,
         survey: &Survey,
         place: usize,
         object: &ObjectRef,
-    ) -> bool {
+    ) -> Right {
         let Some(writer) = survey.claimants[place].spec() else {
-            return false;
+            return Right::Lacks;
         };
         let target = Target {
             cluster: &self.engine.local,
             object,
             uid: "",
         };
-        let right = self.right(Some(survey), writer, target, object).await;
-        !matches!(right, Right::Lacks | Right::Distant)
+        self.right(Some(survey), writer, target, object).await
     }
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
-use weir_apply::Owner;
+use weir_api::SourceKind;
+use weir_apply::{ObjectRef, Owner};
 use weir_build::Mentions;
 use weir_source::Snapshot;
 
@@ -107,6 +108,7 @@ impl Claims {
             .await;
         round.add_declared().await;
         mark_removed(&mut round.survey);
+        round.survey.note_leavers(&self.engine);
 
         let Round {
             survey,
@@ -197,10 +199,13 @@ impl Round<'_> {
                 && spec.status.observed_generation == spec.metadata.generation
         };
         let (build, sight) = match files {
-            Files::Absent => (latest.last_build(), Sight::Clear),
+            Files::Missing if !self.is_source_coming(spec) => {
+                (latest.last_build(), Sight::Sourceless)
+            }
+            Files::Absent => (latest.last_build(), Sight::Sourceless),
             Files::Unavailable(revision) if is_applied(revision) => (None, Sight::Clear),
             Files::Unavailable(_) => (None, Sight::Unreachable),
-            Files::Pending => {
+            Files::Missing | Files::Pending => {
                 let mentions = Arc::new(Mentions::unknown());
                 (
                     None,
@@ -262,6 +267,29 @@ impl Round<'_> {
             latest: Some((latest, edition)),
             ..Claimant::new(name, member.clone(), build)
         }
+    }
+
+    /// Whether its GitRepository is in the build of a Kustomization that is about to make it.
+    fn is_source_coming(&self, user: KustomizationRef<'_>) -> bool {
+        let (kind, namespace, name) = user.source();
+        let source = ObjectRef::new(
+            "source.toolkit.fluxcd.io/v1",
+            kind.as_str(),
+            namespace,
+            name,
+        );
+        let is_about_to = |maker: KustomizationRef<'_>| {
+            let mut conditions = maker.status.conditions.iter();
+            !conditions.any(|it| it.type_ == "Ready" && it.status == "False")
+                && !maker.spec.suspend
+                && maker.mode().is_none()
+        };
+        let mut makers = self
+            .survey
+            .claimants_of(&source)
+            .filter(|(_, maker)| maker.declarer.is_none());
+        kind == SourceKind::GitRepository
+            && makers.any(|(_, maker)| maker.spec().is_some_and(is_about_to))
     }
 
     async fn scan(&self, spec: KustomizationRef<'_>, snapshot: &Snapshot) -> Mentions {

@@ -1,7 +1,7 @@
 //! What every Kustomization declares at one time, by object.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -11,8 +11,8 @@ use weir_apply::{Container, ObjectRef, Owner, Packed};
 use weir_build::Mentions;
 
 use super::latest::{Latest, Onset};
-use super::{Claims, Member, News, hash};
-use crate::{Build, KustomizationRef};
+use super::{Claims, Member, News, Right, hash};
+use crate::{Build, Engine, KustomizationRef};
 
 /// A Kustomization as it is, or as a build says it will be.
 #[derive(Clone)]
@@ -48,7 +48,12 @@ pub(crate) enum Sight {
     },
     /// Its source has a revision that it has not applied, and that cannot be had.
     Unreachable,
+    /// Its source is missing, or its first fetch failed.
+    Sourceless,
 }
+
+/// By the place of a claimant, and a namespace and kind.
+pub(crate) type Rights = Mutex<HashMap<(usize, [Container; 2]), Right>>;
 
 /// The claims of the whole fleet, whatever each one's cluster and rights.
 #[derive(Default)]
@@ -60,6 +65,10 @@ pub struct Survey {
     obscure: Vec<usize>,
     /// The members that the cluster has, also those that are being deleted.
     pub(super) live: HashMap<Owner, Arc<dyn Member>>,
+    /// Those that have their objects yet to delete, under their accounts and kubeconfigs.
+    leavers: HashMap<ObjectRef, Vec<Owner>>,
+    /// What has been learnt of the claimants' rights on weir's own cluster.
+    pub(crate) rights: Rights,
 }
 
 /// The keys under which an object is found: its id, its namespace and its kind.
@@ -127,6 +136,42 @@ impl Survey {
             self.obscure.push(place);
         }
         self.claimants.push(claimant);
+    }
+
+    pub(super) fn note_leavers(&mut self, engine: &Engine) {
+        let mut leavers = HashMap::<_, Vec<_>>::new();
+        for (name, member) in &self.live {
+            let is_leaving =
+                |it: &KustomizationRef<'_>| it.is_deleted() || self.named(name).is_none();
+            let Some(leaver) = member
+                .kustomization()
+                .filter(|it| it.deletes_its_objects() && is_leaving(it))
+            else {
+                continue;
+            };
+            let kubeconfig = leaver
+                .spec
+                .kube_config
+                .iter()
+                .flat_map(|remote| &remote.secret_ref);
+            let account = engine
+                .account(leaver)
+                .map(|account| ("ServiceAccount", account));
+            for (kind, needed) in kubeconfig
+                .map(|secret| ("Secret", &*secret.name))
+                .chain(account)
+            {
+                let needed = ObjectRef::new("v1", kind, &name.namespace, needed);
+                leavers.entry(needed).or_default().push(name.clone());
+            }
+        }
+        leavers.values_mut().for_each(|names| names.sort());
+        self.leavers = leavers;
+    }
+
+    /// Those on their way out that need this ServiceAccount or Secret to delete their objects.
+    pub(crate) fn leavers_using(&self, object: &ObjectRef) -> &[Owner] {
+        self.leavers.get(object).map_or(&[], Vec::as_slice)
     }
 
     /// The Kustomization of this name as the cluster has it.

@@ -149,7 +149,15 @@ impl Asker {
         let claims = &self.claims;
         let member = claims.find(owner).await?;
         let Some(live) = member.as_ref().and_then(|member| member.kustomization()) else {
-            return Ok(Stance::Absent);
+            // On another cluster, the label may be that of another controller.
+            let local = &claims.engine.local;
+            let is_gone = local.shares_connections_with(target.cluster)
+                && matches!(local.get(&kustomization_object(owner)).await, Ok(None));
+            return Ok(if is_gone {
+                Stance::LetsGo
+            } else {
+                Stance::Absent
+            });
         };
         let id = target.object.inventory_id();
         let still_claims = !live.is_deleted() && {

@@ -10,6 +10,7 @@ use super::evidence::{Basis, Breakage, Candidate, Claim, Evidence, Occasion, Rem
 use super::hold::{PruneHold, Tie};
 use crate::claims::Moment;
 use crate::digest::Digester;
+use crate::kustomization_object;
 
 pub(super) const APPROVAL: &str = "weir.gitops/approve-prune";
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -71,6 +72,7 @@ fn rank(guard: &Guard) -> u8 {
         Guard::Claimed(_) => 0,
         Guard::LeftTo(_) => 1,
         Guard::MaybeClaimed(_, Doubt::Building) => 3,
+        Guard::GoesAfter(_) => 4,
         _ => 2,
     }
 }
@@ -119,6 +121,7 @@ impl<'a> Judge<'a> {
                 (Guard::Claimed(owner.clone()), Some(Tie::Gaps))
             }
             Basis::Restrains => (Guard::Restrained(owner.clone()), tie),
+            Basis::Uses => (Guard::GoesAfter(kustomization_object(owner).into()), None),
             Basis::Names => (maybe(Doubt::Named), Some(Tie::Gaps)),
             Basis::Unreachable => (maybe(Doubt::Unreachable), tie),
             Basis::Building(checked) => {
@@ -161,31 +164,28 @@ impl<'a> Judge<'a> {
         let guards = &mut self.decision.guards;
         let mut held = HashMap::<_, Vec<_>>::new();
         for Candidate { object, .. } in &self.evidence.candidates {
-            if guards
-                .get(object)
-                .is_some_and(|guard| !matches!(guard, Guard::LeftTo(_)))
-            {
-                for container in Container::around(object) {
-                    held.entry(container).or_default().push(object);
-                }
+            let need = match guards.get(object) {
+                None | Some(Guard::LeftTo(_)) => continue,
+                Some(Guard::GoesAfter(_)) => Need::Leaving,
+                Some(_) => Need::Held,
+            };
+            for container in Container::around(object) {
+                let content = Content {
+                    object: object.clone(),
+                    need: need.clone(),
+                };
+                held.entry(container).or_default().push(content);
             }
         }
         for Candidate { object, stake, .. } in &self.evidence.candidates {
             let Stake::Container(container, found) = stake else {
                 continue;
             };
-            let (leaving, needed): (Vec<_>, Vec<_>) = found
-                .iter()
-                .flatten()
-                .cloned()
-                .partition(|content| content.need == Need::Leaving);
             let siblings = held.get(container).into_iter().flatten();
-            let siblings = siblings.map(|&object| Content {
-                object: object.clone(),
-                need: Need::Held,
-            });
-            let mut named = HashSet::new();
-            let needed = needed.into_iter().chain(siblings);
+            let contents = found.iter().flatten().chain(siblings).cloned();
+            let (leaving, needed): (Vec<_>, Vec<_>) =
+                contents.partition(|content| content.need == Need::Leaving);
+            let (needed, mut named) = (needed.into_iter(), HashSet::new());
             let needed = Vec::from_iter(
                 needed.filter(|content| named.insert(content.object.inventory_id())),
             );
@@ -317,10 +317,7 @@ impl<'a> Judge<'a> {
         }
 
         let may_heal = |one: &Candidate| match guards.get(&one.object) {
-            Some(
-                Guard::Unlisted(_)
-                | Guard::MaybeClaimed(_, Doubt::Unreachable | Doubt::Named | Doubt::Hidden),
-            ) => true,
+            Some(Guard::Unlisted(_) | Guard::MaybeClaimed(..)) => true,
             Some(Guard::Claimed(_)) => one
                 .claims
                 .iter()

@@ -85,6 +85,8 @@ pub(super) enum Basis {
     Unreachable,
     /// It is the pruner's parent, and is about to turn the prune off or to guard it.
     Restrains,
+    /// It is on its way out, and needs the object to delete its own.
+    Uses,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

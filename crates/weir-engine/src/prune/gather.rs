@@ -11,15 +11,19 @@ use weir_api::Kustomization;
 use weir_apply::{Action, Cluster, Container, Guard, ObjectRef, Owner, PrunePlan, Sighting};
 
 use super::decide::APPROVAL;
+use super::equipment;
 use super::evidence::{Basis, Breakage, Candidate, Claim, Evidence, Occasion, Remainder, Stake};
 use super::hold::{PruneHold, Tie};
-use crate::claims::{Claimant, Right, Sight, Target};
+use crate::claims::{Claimant, Right, Rights, Sight, Target};
 use crate::{
     Claims, KustomizationRef, Rollout, Survey, drop_nulls, is_kustomization, kustomization_object,
+    lock,
 };
 
 /// A hold ends only when the first objects have gone or moved too, so watching those will do.
 const MOST_WATCHED: usize = 16;
+/// A parent makes the new Kustomization first, and may then wait for a fetch or a build.
+const LONGEST_RENAME_SECONDS: i64 = 600;
 
 /// Where news of a hold can come from.
 #[derive(Default)]
@@ -49,8 +53,8 @@ pub(super) struct Gatherer<'a> {
     successor: Option<(usize, &'a Claimant)>,
     /// Those that gave no answer about one object are not asked about each of the others.
     silent: HashMap<usize, Right>,
-    /// By claimant, namespace and kind. That is exact enough for a mere doubt.
-    rights: HashMap<(usize, [Container; 2]), Right>,
+    /// As in the survey, for the cluster of a kubeconfig.
+    remote_rights: Rights,
 }
 
 impl Claims {
@@ -77,8 +81,9 @@ impl Claims {
             hold,
             successor,
             silent: HashMap::new(),
-            rights: HashMap::new(),
+            remote_rights: Rights::default(),
         };
+        let users = equipment::users(pruner, plan, survey);
         let (mut candidates, mut leads) = (Vec::new(), Leads::default());
         leads.has_successor = successor.is_some() && pruner.stands_in_for().is_none();
         for (change, live) in plan.at_stake() {
@@ -99,6 +104,13 @@ impl Claims {
                     gatherer.claims_on(&mut lead).await,
                 ),
             };
+            for user in users.get(&change.object).into_iter().flatten() {
+                lead.owners.push(user.clone());
+                claims.push(Claim {
+                    owner: user.clone(),
+                    basis: Basis::Uses,
+                });
+            }
             if let Some((place, parent)) = restraint {
                 lead.claimants.push(place);
                 claims.push(Claim {
@@ -232,12 +244,17 @@ impl Gatherer<'_> {
             let Some(basis) = self.suspicion(claimant, object) else {
                 continue;
             };
+            // The namespace and the kind are exact enough for a mere doubt.
             let key = (place, Container::around(object));
-            let right = match self.rights.get(&key).filter(|_| basis != Basis::Names) {
-                Some(known) => *known,
+            let known = lock(self.rights())
+                .get(&key)
+                .copied()
+                .filter(|_| basis != Basis::Names);
+            let right = match known {
+                Some(known) => known,
                 None => self.right(place, claimant, &seen, object).await,
             };
-            self.rights.insert(key, right);
+            lock(self.rights()).insert(key, right);
             match right {
                 Right::Lacks | Right::Distant => {}
                 Right::Unknown if self.is_elsewhere(claimant, object) => {}
@@ -245,6 +262,13 @@ impl Gatherer<'_> {
             }
         }
         claims
+    }
+
+    fn rights(&self) -> &Rights {
+        match self.pruner.spec.kube_config {
+            Some(_) => &self.remote_rights,
+            None => &self.survey.rights,
+        }
     }
 
     /// The pruner's inventory is what is being judged, and claims nothing.
@@ -259,7 +283,9 @@ impl Gatherer<'_> {
 
     /// Why a claimant that is not in clear sight may declare the object, if it may.
     fn suspicion(&self, claimant: &Claimant, object: &ObjectRef) -> Option<Basis> {
-        let spec = claimant.spec()?;
+        // Its own folder is what the approval of an empty build is about.
+        let is_own = self.pruner.is(&claimant.name) && self.rollout.build().is_accidentally_empty();
+        let spec = claimant.spec().filter(|_| !is_own)?;
         let is_named =
             |mentions: &weir_build::Mentions| mentions.include(&object.namespace, &object.name);
         let confined_to =
@@ -272,9 +298,10 @@ impl Gatherer<'_> {
                 has_gaps, onset, ..
             } => {
                 let tie = self.hold.tie(object, &claimant.name);
-                let has_gaps = *has_gaps
-                    && is_in_reach
-                    && (tie.is_some() || spec.source() == self.pruner.source());
+                let is_related = tie.is_some()
+                    || spec.source() == self.pruner.source()
+                    || self.is_renamed_to(&claimant.name);
+                let has_gaps = *has_gaps && is_in_reach && is_related;
                 (has_gaps || tie == Some(Tie::Breakage)).then(|| {
                     let was_in_step = self.was_in_step(&claimant.name);
                     Basis::Broken(Breakage {
@@ -288,6 +315,9 @@ impl Gatherer<'_> {
                 || (mentions.has_gaps() && is_in_reach))
                 .then_some(Basis::Building(*checked)),
             Sight::Unreachable => is_in_reach.then_some(Basis::Unreachable),
+            Sight::Sourceless => self
+                .is_renamed_to(&claimant.name)
+                .then_some(Basis::Unreachable),
             Sight::Clear => None,
         }
     }
@@ -300,11 +330,26 @@ impl Gatherer<'_> {
             Some(revision) => own.last_applied_revision.as_ref() == Some(revision),
             None => {
                 let last_run = own.history.first().map(|entry| &entry.last_reconciled);
-                // A new Kustomization can be there before the old one has run for the last time.
-                self.pruner.is_deleted() && other.parent() == self.pruner.parent()
-                    || other.metadata.creation_timestamp.as_ref() >= last_run
+                self.is_renamed_to(name) || other.metadata.creation_timestamp.as_ref() >= last_run
             }
         }
+    }
+
+    /// Whether the pruner's parent made that one about when it deleted the pruner, and it has never applied.
+    fn is_renamed_to(&self, name: &Owner) -> bool {
+        let (pruner, Some(other)) = (self.pruner, self.survey.live(name)) else {
+            return false;
+        };
+        let times = pruner
+            .metadata
+            .deletion_timestamp
+            .as_ref()
+            .zip(other.metadata.creation_timestamp.as_ref());
+        times.is_some_and(|(deleted, made)| {
+            deleted.0.as_second() - made.0.as_second() <= LONGEST_RENAME_SECONDS
+        }) && other.status.last_applied_revision.is_none()
+            && other.parent().is_some()
+            && other.parent() == pruner.parent()
     }
 
     fn is_elsewhere(&self, claimant: &Claimant, object: &ObjectRef) -> bool {

@@ -3,6 +3,7 @@
 
 mod contents;
 mod decide;
+mod equipment;
 mod evidence;
 mod gather;
 mod hold;

@@ -160,6 +160,10 @@ fn each_kind_of_evidence_has_its_verdict() {
             one(&[Basis::Restrains]),
             "Restrained, goes, unless approved",
         ),
+        (
+            dropped(now, vec![shop(Ok(&[])), map("a", &[Basis::Uses])]),
+            "GoesAfter, GoesAfter, unless approved",
+        ),
         (one(&[Building(None)]), "Building, goes"),
         (one(&[broken(now, true)]), "Hidden, goes, unless approved"),
         (one(&[broken(now, false)]), "goes, goes"),
@@ -441,7 +445,7 @@ fn whatever_the_evidence_nothing_needed_goes_unapproved() {
             assert!(!is_accident, "seed {seed}");
         }
 
-        // Order, a wrong approval and asking again change nothing.
+        // Order and a wrong approval change nothing, and asking again deletes no more.
         let mut shuffled = Evidence {
             approval: Some("0123456789abcdef".into()),
             ..evidence.clone()
@@ -449,18 +453,11 @@ fn whatever_the_evidence_nothing_needed_goes_unapproved() {
         random.shuffle(&mut shuffled.candidates);
         assert_eq!(going(&decide(&shuffled, &hold)), gone, "seed {seed}");
         let is_waiting = |guard: &Guard| matches!(guard, Guard::MaybeClaimed(_, Doubt::Building));
-        let waits = evidence
-            .candidates
-            .iter()
-            .flat_map(|one| &one.claims)
-            .any(|claim| matches!(claim.basis, Basis::Building(_)));
-        if !waits {
-            assert_eq!(
-                going(&decide(&evidence, &decision.hold)),
-                gone,
-                "seed {seed}"
-            );
-        }
+        let again = going(&decide(&evidence, &decision.hold));
+        assert!(
+            again.is_subset(&gone) || decision.hold.waits_since.is_some(),
+            "seed {seed}"
+        );
 
         // Every hold has an end: an approval, a build, or the move itself.
         let released = going(&decide(&approved(&evidence, &decision), &hold));
