@@ -1,11 +1,13 @@
 //! What weir knows of Kubernetes objects without a cluster: who they are, which of them a target
 //! selects, and how their lists merge.
 
+mod go_pattern;
 mod identity;
 mod labels;
 mod schema;
 mod selector;
 
+pub use go_pattern::{GoPatternError, translate_go_pattern};
 pub use identity::{Identity, split_api_version};
 pub use labels::LabelSelector;
 pub use schema::{Schema, Schemas, Scope};

@@ -1,7 +1,7 @@
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use crate::{Identity, LabelSelector};
+use crate::{Identity, LabelSelector, translate_go_pattern};
 
 /// The most memory, in bytes, that one compiled pattern may take.
 const PATTERN_SIZE: usize = 1 << 20;
@@ -92,21 +92,20 @@ impl Pattern {
                 reason: format!("it is longer than the limit of {LONGEST_PATTERN} bytes"),
             });
         }
-        let source = format!("{before}{}{after}", with_literal_braces(pattern));
-        let compiled = RegexBuilder::new(&source).size_limit(PATTERN_SIZE).build();
+        let refuse = |reason: &str| SelectorError::Pattern {
+            pattern: pattern.to_owned(),
+            reason: reason.to_owned(),
+        };
+        let source = translate_go_pattern(pattern).map_err(|error| refuse(&error.to_string()))?;
+        let compiled = RegexBuilder::new(&format!("{before}{source}{after}"))
+            .size_limit(PATTERN_SIZE)
+            .build();
         compiled
             .map(|regex| Self(Matcher::Compiled(regex)))
             .map_err(|error| {
                 let message = error.to_string();
-                let reason = message
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ");
-                SelectorError::Pattern {
-                    pattern: pattern.to_owned(),
-                    reason: reason.to_owned(),
-                }
+                let reason = message.lines().last().unwrap_or_default();
+                refuse(reason.trim_start_matches("error: "))
             })
     }
 
@@ -135,26 +134,6 @@ impl Pattern {
 
 fn is_plain(text: &str) -> bool {
     !text.contains(|c| r"\.+*?()|[]{}^$".contains(c))
-}
-
-/// Go takes a brace that starts no count, as in `${name}`, for text; the regex crate refuses it.
-fn with_literal_braces(pattern: &str) -> String {
-    let mut result = String::with_capacity(pattern.len());
-    for (offset, c) in pattern.char_indices() {
-        if c == '{'
-            && !["\\", r"\p", r"\P", r"\x"]
-                .iter()
-                .any(|escape| result.ends_with(escape))
-        {
-            let rest = &pattern[offset + 1..];
-            let counted = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
-            if !rest.starts_with(|c: char| c.is_ascii_digit()) || !counted.starts_with('}') {
-                result.push('\\');
-            }
-        }
-        result.push(c);
-    }
-    result
 }
 
 /// A [`Target`], ready to test objects.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use regex::{Regex, RegexBuilder};
+use weir_object::translate_go_pattern;
 
 use crate::cipher::Cipher;
 use crate::tree::{Item, Value};
@@ -129,32 +130,16 @@ impl Metadata {
     }
 
     fn scope(&self) -> Result<Scope, Problem> {
-        // sops takes a pattern that it cannot compile to match nothing.
-        let pattern = |name| {
-            let compile = |text: &str| {
-                let is_short = text.len() <= LONGEST_PATTERN;
-                match is_short.then(|| {
-                    RegexBuilder::new(text)
-                        .size_limit(COMPILED_PATTERN_BYTES)
-                        .build()
-                }) {
-                    None | Some(Err(regex::Error::CompiledTooBig(_))) => Err(Problem::Syntax(
-                        format!("`{name}` passes the limit on a pattern's size"),
-                    )),
-                    Some(compiled) => Ok(compiled.ok()),
-                }
-            };
-            self.field(name).map(compile).transpose()
-        };
+        let pattern = |name| self.field(name).map(|text| compile(name, text)).transpose();
         let suffix = |name| self.field(name).map(str::to_owned);
         let by_comments = ["encrypted_comment_regex", "unencrypted_comment_regex"];
         Ok(
             if by_comments.iter().any(|name| self.field(name).is_some()) {
                 Scope::AsWritten
             } else if let Some(pattern) = pattern("encrypted_regex")? {
-                Scope::Only(Selector::Pattern(pattern))
+                pattern.map_or(Scope::AsWritten, Scope::Only)
             } else if let Some(pattern) = pattern("unencrypted_regex")? {
-                Scope::Except(Selector::Pattern(pattern))
+                pattern.map_or(Scope::AsWritten, Scope::Except)
             } else if let Some(suffix) = suffix("encrypted_suffix") {
                 Scope::Only(Selector::Suffix(suffix))
             } else {
@@ -162,6 +147,24 @@ impl Metadata {
                 Scope::Except(Selector::Suffix(suffix))
             },
         )
+    }
+}
+
+/// `None` if it is no regular expression, which sops lets pass.
+fn compile(name: &str, pattern: &str) -> Result<Option<Selector>, Problem> {
+    let too_large = || Problem::Syntax(format!("`{name}` passes the limit on a pattern's size"));
+    if pattern.len() > LONGEST_PATTERN {
+        return Err(too_large());
+    }
+    let Ok(source) = translate_go_pattern(pattern) else {
+        return Ok(None);
+    };
+    match RegexBuilder::new(&source)
+        .size_limit(COMPILED_PATTERN_BYTES)
+        .build()
+    {
+        Err(regex::Error::CompiledTooBig(_)) => Err(too_large()),
+        compiled => Ok(compiled.ok().map(Selector::Pattern)),
     }
 }
 
@@ -217,14 +220,15 @@ fn explain(closed: &[&Vec<Wrapped>], opened: usize, needed: usize, keys: &Keys) 
 pub(crate) enum Scope {
     Only(Selector),
     Except(Selector),
-    /// Comments chose them, and a build drops comments. Whatever looks encrypted is.
+    /// Whatever looks encrypted is. Comments chose them, and a build drops comments; or a pattern
+    /// that cannot be compiled did, and to pass over its fields would leave ciphertext.
     AsWritten,
 }
 
 /// Picks a key, and with it all that is under that key.
 pub(crate) enum Selector {
     Suffix(String),
-    Pattern(Option<Regex>),
+    Pattern(Regex),
 }
 
 impl Scope {
@@ -241,9 +245,7 @@ impl Selector {
     fn picks(&self, path: &[String]) -> bool {
         path.iter().any(|key| match self {
             Self::Suffix(suffix) => key.ends_with(suffix),
-            Self::Pattern(pattern) => pattern
-                .as_ref()
-                .is_some_and(|pattern| pattern.is_match(key)),
+            Self::Pattern(pattern) => pattern.is_match(key),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! CEL expressions that answer yes or no.
 
 mod budget;
+mod pattern;
 mod tree;
 
 use std::collections::{BTreeSet, HashMap};
@@ -134,6 +135,7 @@ fn context() -> Context<'static, 'static> {
     type List = Arc<Vec<cel::Value>>;
     let contains = |whole: List, part: List| part.iter().all(|item| whole.contains(item));
     let mut context = Context::with_env(ENV.clone());
+    pattern::add_to(&mut context);
     let _ = context.add_function("sets.contains", contains);
     let _ = context.add_function("sets.equivalent", move |a: List, b: List| {
         contains(a.clone(), b.clone()) && contains(b, a)
@@ -194,6 +196,16 @@ mod tests {
             "[0, 1].exists(n, 1 / n == 1) && [1, 2].exists_one(n, n == 1)",
             "optional.of(1).optMap(n, n + 1).value() == 2 && strings.quote('a') == '\"a\"'",
             "timestamp('2020-01-01T00:00:00Z') + duration('1h') > timestamp('2020-01-01T00:00:00Z')",
+        ] {
+            assert_eq!(evaluate(text), Ok(true), "{text}");
+        }
+    }
+
+    #[test]
+    fn patterns_are_gos() {
+        for text in [
+            r"'a-b.c'.matches(r'^[\w-.]+$') && matches('a{b}', r'^\Qa\E{b}$')",
+            r"!'é'.matches(r'\w') && !'Wob'.matches(r'\Q' + metadata.name)",
         ] {
             assert_eq!(evaluate(text), Ok(true), "{text}");
         }

@@ -8,6 +8,7 @@ use cel::common::ast::operators::{
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, MapExpr, StructExpr};
 
 use super::budget::{COPIED, FACTOR, PATTERN, PRODUCT, SPLIT};
+use super::pattern::TRANSLATED;
 
 /// Identifiers that are types, or prefixes of functions.
 const PREDEFINED: [&str; 16] = [
@@ -126,6 +127,9 @@ fn count_operands(call: &mut CallExpr, site: i64) {
     };
     wrap(first, FACTOR, Some(site));
     wrap(last, PRODUCT, Some(site));
+    if name == "matches" {
+        wrap(if is_method { first } else { last }, TRANSLATED, None);
+    }
 }
 
 fn wrap(node: &mut IdedExpr, function: &str, site: Option<i64>) {

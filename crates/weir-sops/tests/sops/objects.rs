@@ -114,3 +114,26 @@ fn a_document_cannot_ask_for_unbounded_work() -> Result<()> {
     assert!(failure(&secret_with("a.yaml", &dense)).ends_with("50,000 values"));
     Ok(())
 }
+
+#[test]
+fn a_pattern_picks_the_fields_that_it_picked_for_sops() -> Result<()> {
+    let sops = Sops::new()?;
+    let plain = "data: {a: hunter2}\ntls.api_key: hunter3\nclé_key: open\n";
+    for (option, pattern) in [
+        ("--encrypted-regex", r"^(data|[\w-.]+_key)$"),
+        ("--encrypted-regex", r"^\Qtls.api\E"),
+        ("--encrypted-regex", r"^\w+$|^\w+_key$"),
+        ("--unencrypted-regex", r"^[\w-.]+$"),
+    ] {
+        let encrypted = parse(&sops.encrypt("a.yaml", plain, &[option, pattern])?)?;
+        let decrypted = sops.keys()?.decrypt_object(&encrypted)?;
+        assert_eq!(decrypted, Some(parse(plain)?), "{pattern}");
+    }
+    let encrypted = sops.encrypt("a.yaml", plain, &["--encrypted-regex", "^data$"])?;
+    let unreadable = parse(&encrypted.replace("^data$", "^(data"))?;
+    assert_eq!(
+        sops.keys()?.decrypt_object(&unreadable)?,
+        Some(parse(plain)?)
+    );
+    Ok(())
+}
