@@ -39,7 +39,7 @@ pub(crate) struct Gathered {
 impl Gathered {
     fn absorb(&mut self, base: Self, types: &Types, at: Location) -> Result<()> {
         self.asks_for_nothing |= base.asks_for_nothing;
-        if self.resources.len() == 0 {
+        if self.resources.is_empty() {
             self.resources = base.resources;
         } else {
             self.resources.append(base.resources, types)?;
@@ -166,11 +166,10 @@ impl<'a> Builder<'a> {
             self.component(scope, path, gathered)
                 .map_err(|fault| fault.included_from(path.at))?;
         }
-        let is_empty = |gathered: &Gathered| gathered.resources.iter().next().is_none();
-        let had_objects = !is_empty(gathered);
+        let had_objects = !gathered.resources.is_empty();
         self.transform(scope, kustomization, gathered)?;
         gathered.asks_for_nothing |= match had_objects {
-            true => is_empty(gathered),
+            true => gathered.resources.is_empty(),
             false => kustomization.lists_nothing && !kustomization.is_component(),
         };
         self.types.crds.enabled = outer_crd_schemas;

@@ -48,6 +48,11 @@ impl Resources {
         self.slots.len()
     }
 
+    /// Unlike [`len`](Self::len), it does not count those that were removed.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
     pub(crate) fn get(&self, slot: Slot) -> Option<&Resource> {
         self.slots.get(slot)?.as_ref()
     }
