@@ -42,14 +42,8 @@ impl Files<'_> {
             outcomes.into_iter().collect()
         })?;
         for at in documents.0.iter().filter_map(|parsed| parsed.unread) {
-            let message = match text.contains("\r---") {
-                true => {
-                    "text from here is ignored, since lines end in CR alone and so `---` starts no document; save the file with LF"
-                }
-                false => {
-                    "text from here to the next `---` line is ignored, since the document has ended"
-                }
-            };
+            let message =
+                "text from here to the next `---` line is ignored, since the document has ended";
             self.warn(at, WarningKind::Ignored, message);
         }
         Ok(documents

@@ -67,6 +67,13 @@ impl<'a> Document<'a> {
 
 /// Splits `text` at its `---` lines as kustomize does, before any parsing.
 pub fn documents<'a>(text: &'a str, options: &ParseOptions) -> Result<Vec<Document<'a>>, Error> {
+    if let Some(offset) = hidden_separator(text) {
+        let line = options.start.line.max(1) + count_lines(&text[..offset]);
+        return Err(Problem::CarriageReturn.at(Location {
+            line,
+            ..options.start
+        }));
+    }
     let mut documents = Vec::new();
     let (mut start, mut lines_before) = (0, 0);
     let mut push = |span: Range<usize>| {
@@ -96,6 +103,30 @@ pub fn documents<'a>(text: &'a str, options: &ParseOptions) -> Result<Vec<Docume
     }
     push(start..text.len());
     Ok(documents)
+}
+
+/// The offset of a `---` line that a lone CR keeps from being seen, if it parts two documents.
+fn hidden_separator(text: &str) -> Option<usize> {
+    let mut returns = memchr::memchr_iter(b'\r', text.as_bytes());
+    returns.find(|offset| !text[offset + 1..].starts_with('\n'))?;
+    let (mut end, mut has_content, mut hidden) = (0, false, None);
+    for line in text.split_inclusive(['\r', '\n']) {
+        let start = end;
+        end += line.len();
+        let trailer = line.strip_prefix("---");
+        if trailer.is_some_and(|trailer| trailer.starts_with(char::is_whitespace)) {
+            let ends_in_lf = line.ends_with('\n') || text[end..].starts_with('\n');
+            if has_content && (text[..start].ends_with('\r') || !ends_in_lf) {
+                hidden = Some(start);
+            }
+        } else if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
+            if hidden.is_some() {
+                return hidden;
+            }
+            has_content = true;
+        }
+    }
+    None
 }
 
 /// Every document of `text` that is not empty or null.

@@ -36,6 +36,9 @@ pub enum Problem {
     /// Text follows `---`.
     #[error("only a comment may follow `---` on its line")]
     Separator,
+    /// A `---` line starts or ends with a CR and no LF, and so kustomize loses what follows it.
+    #[error("lines end in CR alone, so `---` starts no document; save the file with LF")]
+    CarriageReturn,
     /// An alias has no anchor.
     #[error("an alias names no earlier anchor in its document; quote a value that starts with `*`")]
     UnknownAnchor,

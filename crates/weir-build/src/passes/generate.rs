@@ -270,7 +270,13 @@ fn pairs<T: Default>(
         .chain(Some(&generator.env).filter(|path| !path.is_empty()))
     {
         let source = pass.load(path, path.at, decryption, path, true)?;
-        for (text, line) in source.text()?.split('\n').zip(1..) {
+        let content = source.text()?;
+        require(
+            content.trim_end().contains('\n') || !content.trim_end().contains('\r'),
+            source.start,
+            "lines end in CR alone, so all of them would be read as one; save the file with LF",
+        )?;
+        for (text, line) in content.split('\n').zip(1..) {
             let at = Location {
                 line,
                 ..source.start

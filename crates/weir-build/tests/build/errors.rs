@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::Tree;
 use crate::oracle::{cases, kustomize};
+use crate::{Tree, config_map, names};
 
 #[test]
 fn what_kustomize_refuses_gets_a_line_and_one_cause() {
@@ -54,4 +54,29 @@ proptest! {
             Err(error) => prop_assert!(error.condition_message().len() < 1000),
         }
     }
+}
+
+#[test]
+fn a_file_whose_lines_end_in_cr_alone_is_read_whole_or_refused() {
+    let [a, b] = ["a", "b"].map(config_map);
+    let build = |field: &str, text: &str| {
+        Tree::new(&format!("-- kustomization.yaml\n{field}\n-- a\n{text}")).build()
+    };
+    for (field, text) in [
+        ("resources: [a]", format!("{a}\r---\r{b}\r")),
+        ("resources: [a]", format!("{a}\r---\n{b}")),
+        ("resources: [a]", format!("{a}\n--- # next\r{b}")),
+        (
+            "secretGenerator: [{name: a, envs: [a]}]",
+            "A=1\rB=2\r".to_owned(),
+        ),
+    ] {
+        let error = build(field, &text).unwrap_err();
+        assert!(
+            error.message.starts_with("lines end in CR alone"),
+            "{error}"
+        );
+    }
+    let single = build("resources: [a]", &format!("# one\r---\r{a}\r---\r"));
+    assert_eq!(names(&single.unwrap()), ["a"]);
 }
