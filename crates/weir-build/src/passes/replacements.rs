@@ -1,5 +1,5 @@
 use weir_object::{Identity, Selector, Target};
-use weir_yaml::{Dialect, Kind, Location, Node, Quoting, Tag};
+use weir_yaml::{Dialect, Kind, Location, Node, Quoting, Str, Tag};
 
 use super::field_path::{self, Step, TargetPath, Visit};
 use super::hash::go_json;
@@ -289,34 +289,39 @@ impl Writer<'_> {
     }
 
     fn set(&self, field: &mut Node) -> Result<()> {
-        let FieldOptions {
-            delimiter, index, ..
-        } = self.options;
         if field.kind() != Kind::Scalar {
             *field = self.value.clone();
             return require(
-                delimiter.is_empty(),
+                self.options.delimiter.is_empty(),
                 self.at,
                 "`delimiter` works only on a single value",
             );
         }
-        let mut text = self.value.text().clone();
-        if !delimiter.is_empty() {
-            let _parts = (self.files.meter).borrow(
-                field.text().matches(delimiter).count() * NODE_BYTES,
-                self.at,
-            )?;
-            let mut parts: Vec<&str> = field.text().split(delimiter).collect();
-            match usize::try_from(*index) {
-                Err(_) => parts.insert(0, &text),
-                Ok(index) if index < parts.len() => parts[index] = &text,
-                Ok(_) => parts.push(&text),
-            }
-            text = parts.join(delimiter).into();
-        }
-        field.set_text(text);
+        field.set_text(self.text_for(field)?);
         field.at = self.at;
         Ok(())
+    }
+
+    /// The value, or the text of the scalar `field` with the value as one of its parts.
+    fn text_for(&self, field: &Node) -> Result<Str> {
+        let FieldOptions {
+            delimiter, index, ..
+        } = self.options;
+        let text = self.value.text();
+        if delimiter.is_empty() {
+            return Ok(text.clone());
+        }
+        let _parts = (self.files.meter).borrow(
+            field.text().matches(delimiter).count() * NODE_BYTES,
+            self.at,
+        )?;
+        let mut parts: Vec<&str> = field.text().split(delimiter).collect();
+        match usize::try_from(*index) {
+            Err(_) => parts.insert(0, text),
+            Ok(index) if index < parts.len() => parts[index] = text,
+            Ok(_) => parts.push(text),
+        }
+        Ok(parts.join(delimiter).into())
     }
 
     /// Follows the path from `depth` on into the YAML or JSON that the string `holder` contains.
@@ -340,10 +345,16 @@ impl Writer<'_> {
             return Ok(self.options.create && !text.trim().is_empty());
         }
         let set = &mut |field: &mut Node| {
-            match field.kind() {
-                Kind::Scalar => field.set_text(self.value.text().clone()),
-                _ => *field = self.value.clone(),
+            if field.kind() != Kind::Scalar {
+                *field = self.value.clone();
+                return Ok(());
             }
+            let text = self.text_for(field)?;
+            if text != *self.value.text() {
+                let message = "Flux ignores `delimiter` and `index` for a field inside a string, and replaces all of it";
+                self.files.unportable(self.at, message);
+            }
+            field.set_text(text);
             Ok(())
         };
         if !self.visit(&mut root, depth, set)? {

@@ -163,3 +163,21 @@ fn annotations_are_read_as_the_controller_reads_them() {
         );
     }
 }
+
+#[test]
+fn a_delimiter_is_obeyed_inside_a_string_and_listed() {
+    let overlay = "resources: [a.yaml]\nreplacements:\n- sourceValue: live\n  targets:\n  - select: {name: a}\n    \
+        options: {delimiter: ., index: 1}\n    fieldPaths:\n    - data.app\\.yaml.endpoint\n    - data.json.endpoint\n";
+    let data = r#"app.yaml: 'endpoint: db.staging.svc', json: '{"endpoint":"a.b.c"}'"#;
+    let repo = Repo::new(&[
+        ("cluster/a.yaml", &kustomization("a", "")),
+        ("a/kustomization.yaml", overlay),
+        ("a/a.yaml", &config_map("a", data)),
+    ]);
+    repo.weir("build a")
+        .says(&["endpoint: db.live.svc", r#"{"endpoint":"a.live.c"}"#]);
+    assert_eq!(
+        unportable(&repo),
+        ["a/kustomization.yaml:8", "a/kustomization.yaml:9"]
+    );
+}
