@@ -147,6 +147,13 @@ impl Pairs {
         (self.places[at], self.taken[place]) = (Some(place), true);
     }
 
+    /// Undoes the match of an element of the first.
+    pub(crate) fn part(&mut self, at: usize) {
+        if let Some(place) = self.places[at].take() {
+            self.taken[place] = false;
+        }
+    }
+
     /// Matches, in order, the free elements that have equal keys.
     pub(crate) fn by<K: Eq + Hash>(
         &mut self,

@@ -18,6 +18,7 @@ mod fields;
 mod guide;
 mod lines;
 mod matching;
+mod moves;
 mod report;
 mod resource;
 mod rewrite;

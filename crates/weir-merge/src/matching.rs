@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::data::digest;
 use crate::guide::Pairs;
+use crate::moves::part_strangers;
 use crate::report::Report;
 use crate::resource::Resource;
 use crate::{Error, Flaw, Side};
@@ -19,8 +20,11 @@ pub(crate) fn rows([original, updated, local]: &[Vec<Resource<'_>>; 3]) -> Vec<V
             .filter(|at| !pairs.taken[*at])
             .collect::<Vec<_>>()
     };
-    let to_updated = pair(original, &all(original), updated, &all(updated), |_| true);
-    let to_local = pair(original, &all(original), local, &all(local), |_| true);
+    let [to_updated, to_local] = [updated, local].map(|side| {
+        let mut pairs = pair(original, &all(original), side, &all(side), |_| true);
+        part_strangers(original, side, &mut pairs);
+        pairs
+    });
     let (new_upstream, new_locally) = (rest(&to_updated), rest(&to_local));
     // Where each side adds a file with a name that the original has already, those are two overlays.
     let known: HashSet<_> = original

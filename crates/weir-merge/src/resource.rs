@@ -67,6 +67,10 @@ impl<'a> Resource<'a> {
         }
     }
 
+    pub(crate) fn has_identity_comment(&self) -> bool {
+        identity_comment(self.syntax.metadata_note).is_some()
+    }
+
     pub(crate) fn is_blank(&self) -> bool {
         self.syntax.text.trim().is_empty()
     }

@@ -2,7 +2,7 @@
 
 use weir_merge::{Error, Merged, Options, Tree};
 
-use crate::{config_map, merge};
+use crate::{config_map, merge, pod};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
@@ -382,5 +382,61 @@ fn overlays_that_each_side_added_stay_apart() {
         &[base, theirs[0], theirs[1]],
         &[base, mine[0], mine[1]],
         &[base, theirs[0], theirs[1], mine[0], mine[1]],
+    );
+}
+
+#[test]
+fn a_new_patch_for_the_same_object_is_not_a_deleted_one_that_moved() {
+    let patch = |fields: &str| pod(&format!("  - {{name: app, {fields}}}\n"));
+    let [base, dev, edited, edge] = [
+        "image: a",
+        "tty: true",
+        "tty: true, stdin: true",
+        "workingDir: /edge",
+    ]
+    .map(patch);
+    let overlay = "patches: [path: patch.yaml]\n";
+    let prefixed = format!("{overlay}namePrefix: dev-\n");
+    for base in [&[("base/pod.yaml", &*base)][..], &[]] {
+        let old = [
+            base,
+            &[
+                ("dev/kustomization.yaml", overlay),
+                ("dev/patch.yaml", &dev),
+            ],
+        ]
+        .concat();
+        let new = [
+            base,
+            &[
+                ("dev/kustomization.yaml", &prefixed),
+                ("dev/patch.yaml", &edited),
+            ],
+        ]
+        .concat();
+        let own = [
+            base,
+            &[
+                ("edge/kustomization.yaml", overlay),
+                ("edge/patch.yaml", &edge),
+            ],
+        ]
+        .concat();
+        let warnings = expect(&old, &new, &own, &own);
+        assert!(
+            warnings.iter().any(|it| it.starts_with("dev/patch.yaml: ")),
+            "{warnings:?}"
+        );
+        // Nor does a local edit follow upstream into another overlay.
+        let kept = [&own[..], &new[base.len()..]].concat();
+        expect(&old, &own, &new, &kept);
+    }
+    let claimed = |text: &str| text.replace("metadata:", "metadata: # kpt-merge: /web");
+    let merged = claimed(&patch("workingDir: /edge, stdin: true"));
+    expect(
+        &[("dev/patch.yaml", &dev)],
+        &[("dev/patch.yaml", &edited)],
+        &[("edge/patch.yaml", &claimed(&edge))],
+        &[("edge/patch.yaml", &merged)],
     );
 }
