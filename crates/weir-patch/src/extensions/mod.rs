@@ -7,6 +7,7 @@ pub(crate) mod wildcard;
 
 use std::cell::{Cell, RefCell};
 
+use foldhash::HashSet;
 use weir_object::Schema;
 use weir_yaml::{Location, Node};
 
@@ -22,7 +23,8 @@ use directives::{Joining, is_marker};
 /// Something that a patch did, which its author may want to know of.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Remark {
-    /// This list of the patch took the place of so many items, all of which had a `name`.
+    /// This list of the patch took the place of so many items, all of which had a `name`, and
+    /// lacks one of those names.
     ReplacedNamedItems(Node, usize),
     /// This anchor had nothing to be matched against, and so stays in the object as data.
     AnchorAsData(Location),
@@ -144,10 +146,11 @@ impl<'a> Merger<'a> {
         let replacement = directives::replacement(patch)?;
         let inner = patch.items().iter().filter_map(directives::find_directive);
         self.remark(inner.map(|found| Remark::Directive(found.at)));
+        let name = |item: &Node| item.get("name").map(|name| name.text().clone());
+        let kept: HashSet<_> = patch.items().iter().map(name).collect();
         if !on_purpose
-            && !replaced.is_empty()
             && replaced.iter().all(|item| item.get("name").is_some())
-            && object != Some(patch)
+            && replaced.iter().any(|item| !kept.contains(&name(item)))
         {
             let remark = Remark::ReplacedNamedItems(patch.clone(), replaced.len());
             self.notes.remarks.borrow_mut().push(remark);

@@ -117,6 +117,10 @@ fn only_what_may_surprise_is_remarked_on() {
         [Remark::ReplacedNamedItems(_, 1)]
     ));
     assert_eq!(
+        remarks(CUSTOM, list, "{l: [{name: b}, {name: a, x: 1}]}"),
+        []
+    );
+    assert_eq!(
         remarks(CUSTOM, list, "{l: [$patch: replace, {name: b}]}"),
         []
     );
