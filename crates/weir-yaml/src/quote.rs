@@ -32,9 +32,24 @@ fn is_printable(c: char) -> bool {
 
 /// Whether a block scalar can hold `text` with no space at the end of a line.
 pub(crate) fn fits_block(text: &str) -> bool {
-    text.chars().all(|c| is_printable(c) || c == '\t')
+    let is_ordinary = |all, byte: &u8| all & matches!(byte, b'\t' | b'\n' | b' '..=b'~');
+    let is_ordinary = text.as_bytes().iter().fold(true, is_ordinary);
+    (is_ordinary || text.chars().all(|c| is_printable(c) || c == '\t'))
         && !text.is_empty()
-        && !text.split(is_break).any(|line| line.ends_with(' '))
+        && !lines(text).any(|line| line.trim_end_matches(is_break).ends_with(' '))
+}
+
+/// The lines of `text`, with their breaks. It searches bytes, since a CRD is mostly long descriptions.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    // Both separators start with the second byte.
+    let ends = memchr::memchr2_iter(b'\n', 0xe2, text.as_bytes()).filter_map(|offset| {
+        let found = text[offset..].chars().next().filter(|c| is_break(*c))?;
+        Some(offset + found.len_utf8())
+    });
+    let mut start = 0;
+    ends.chain([text.len()])
+        .map(move |end| &text[std::mem::replace(&mut start, end)..end])
+        .filter(|line| !line.is_empty())
 }
 
 /// Whether `text` can stand on one line without escapes.
@@ -207,7 +222,7 @@ impl Output {
             Some(_) => "",
         });
         self.start_line(0);
-        for line in text.split_inclusive(is_break) {
+        for line in lines(text) {
             if !line.starts_with(is_break) {
                 self.start_line(indent);
             }
