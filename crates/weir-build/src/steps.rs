@@ -6,15 +6,17 @@ use weir_object::Identity;
 use weir_yaml::Location;
 
 use crate::accumulate::Scope;
-use crate::config::{Kustomization, Labels};
+use crate::config::{Kustomization, Labels, Located, Patch};
 use crate::error::Result;
 use crate::fields::FieldSpec;
 use crate::origin::Origin;
 use crate::passes::generate::{self, Output};
 use crate::passes::{
-    Decryption, Pass, images, metadata, names, namespace, patch, replacements, replicas,
+    Decryption, Pass, backlog, images, metadata, names, namespace, patch, replacements, replicas,
 };
 use crate::tables::{Tables, add_fields};
+
+type Apply = fn(&mut Pass<'_>, &Patch) -> Result<()>;
 
 fn plugin_origin(scope: &Scope, kustomization: &Kustomization, kind: &str) -> Option<Arc<Origin>> {
     let file = scope.origin_of(kustomization.file_name)?;
@@ -60,8 +62,18 @@ pub(crate) fn transform(
     kustomization: &Kustomization,
     tables: &Tables,
 ) -> Result<()> {
-    let mut step = |kind: &'static str, at: Location, run: &dyn Fn(&mut Pass<'_>) -> Result<()>| {
+    let step = |pass: &mut Pass<'_>, kind, at, run: &dyn Fn(&mut Pass<'_>) -> Result<()>| {
         pass.step(kind, at, plugin_origin(scope, kustomization, kind), run)
+    };
+    let patches = |pass: &mut Pass<'_>, kind, entries: &[Located<Patch>], apply: Apply| {
+        let each = |pass: &mut Pass<'_>| {
+            (entries.iter()).try_for_each(|it| step(pass, kind, it.at, &|pass| apply(pass, it)))
+        };
+        // A history has the object as each patch left it.
+        match !pass.files.options.trace && backlog::at_once(pass, entries.len(), &each) {
+            true => Ok(()),
+            false => each(pass),
+        }
     };
     let Kustomization {
         namespace,
@@ -73,32 +85,33 @@ pub(crate) fn transform(
     } = kustomization;
 
     if let entries @ [first, ..] = &kustomization.patches_strategic_merge[..] {
-        step("PatchStrategicMergeTransformer", first.at, &|pass| {
+        step(pass, "PatchStrategicMergeTransformer", first.at, &|pass| {
             patch::merge_by_name(pass, entries, None)
         })?;
     }
-    for entry in &kustomization.patches {
-        step("PatchTransformer", entry.at, &|pass| {
-            patch::either(pass, entry, Decryption::Offered)
-        })?;
-    }
+    patches(
+        pass,
+        "PatchTransformer",
+        &kustomization.patches,
+        |pass, entry| patch::either(pass, entry, Decryption::Offered),
+    )?;
     if !namespace.is_empty() {
-        step("NamespaceTransformer", namespace.at, &|pass| {
+        step(pass, "NamespaceTransformer", namespace.at, &|pass| {
             namespace::run(pass, namespace, &tables.namespace, Default::default())
         })?;
     }
     if !name_prefix.is_empty() {
-        step("PrefixTransformer", name_prefix.at, &|pass| {
+        step(pass, "PrefixTransformer", name_prefix.at, &|pass| {
             names::run(pass, names::Affix::Prefix, name_prefix, &tables.name_prefix)
         })?;
     }
     if !name_suffix.is_empty() {
-        step("SuffixTransformer", name_suffix.at, &|pass| {
+        step(pass, "SuffixTransformer", name_suffix.at, &|pass| {
             names::run(pass, names::Affix::Suffix, name_suffix, &tables.name_suffix)
         })?;
     }
     for labels in &kustomization.labels {
-        step("LabelTransformer", labels.at, &|pass| {
+        step(pass, "LabelTransformer", labels.at, &|pass| {
             metadata::run(
                 pass,
                 &labels.pairs,
@@ -107,22 +120,26 @@ pub(crate) fn transform(
         })?;
     }
     if !kustomization.labels.is_empty() || !common_labels.is_empty() {
-        step("LabelTransformer", common_labels.at, &|pass| {
+        step(pass, "LabelTransformer", common_labels.at, &|pass| {
             metadata::run(pass, common_labels, &tables.common_labels)
         })?;
     }
     if !common_annotations.is_empty() {
-        step("AnnotationsTransformer", common_annotations.at, &|pass| {
-            metadata::run(pass, common_annotations, &tables.common_annotations)
-        })?;
+        step(
+            pass,
+            "AnnotationsTransformer",
+            common_annotations.at,
+            &|pass| metadata::run(pass, common_annotations, &tables.common_annotations),
+        )?;
     }
-    for entry in &kustomization.patches_json6902 {
-        step("PatchJson6902Transformer", entry.at, &|pass| {
-            patch::json_only(pass, entry)
-        })?;
-    }
+    patches(
+        pass,
+        "PatchJson6902Transformer",
+        &kustomization.patches_json6902,
+        patch::json_only,
+    )?;
     for replica in &kustomization.replicas {
-        step("ReplicaCountTransformer", replica.at, &|pass| {
+        step(pass, "ReplicaCountTransformer", replica.at, &|pass| {
             replicas::run(pass, replica, &tables.replicas)
         })?;
     }
@@ -138,12 +155,12 @@ pub(crate) fn transform(
         all_images.len().max(1)
     };
     for batch in all_images.chunks(together) {
-        step("ImageTagTransformer", batch[0].at, &|pass| {
+        step(pass, "ImageTagTransformer", batch[0].at, &|pass| {
             images::run(pass, batch, &tables.images)
         })?;
     }
     if let entries @ [first, ..] = &kustomization.replacements[..] {
-        step("ReplacementTransformer", first.at, &|pass| {
+        step(pass, "ReplacementTransformer", first.at, &|pass| {
             replacements::run(pass, entries)
         })?;
     }

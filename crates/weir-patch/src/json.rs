@@ -32,6 +32,21 @@ impl JsonPatch {
         self.0.iter().filter(fans_out).map(|operation| operation.at)
     }
 
+    /// Whether it only writes, with no `*`, at paths that start with one of `prefixes`.
+    pub fn only_writes_below(&self, prefixes: &[&str]) -> bool {
+        self.0.iter().all(|operation| {
+            let text = |key| operation.get(key).map_or("", |value| value.text().as_str());
+            matches!(text("op"), "add" | "replace")
+                && !text("path").contains('*')
+                && prefixes.iter().any(|it| text("path").starts_with(it))
+        })
+    }
+
+    /// Adds the operations of `later` to its own.
+    pub fn append(&mut self, later: &Self) {
+        self.0.extend_from_slice(&later.0);
+    }
+
     /// Applies the operations in order. After an error `object` is partly patched.
     ///
     /// What `copy`, `move` and `*` handle counts against the limit on aliases.

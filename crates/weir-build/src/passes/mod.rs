@@ -1,5 +1,6 @@
 //! One module for each thing that kustomize can do to objects.
 
+pub(crate) mod backlog;
 mod field_path;
 pub(crate) mod generate;
 pub(crate) mod hash;
@@ -40,6 +41,8 @@ pub(crate) struct Pass<'a> {
     pub(crate) resources: &'a mut Resources,
     /// The line that asks for it. The values that it makes up are placed there.
     pub(crate) at: Location,
+    /// The patches that wait, while a long list of them is applied.
+    pub(crate) backlog: Option<backlog::Backlog>,
 }
 
 /// Whether Flux would decrypt the files of a pass.

@@ -5,7 +5,7 @@ use weir_object::{Identity, Target};
 use weir_patch::JsonPatch;
 use weir_yaml::{Kind, Location, Node, Quoting};
 
-use super::{Decryption, Pass, surprises};
+use super::{Decryption, Pass, backlog, surprises};
 use crate::config::{Patch, PatchOptions, Text};
 use crate::entries::inline_objects;
 use crate::error::{Cause, Fault, Result, WarningKind, require};
@@ -83,10 +83,16 @@ pub(crate) fn merge_by_name(
         patches.extend(manifest::objects(pass.files, text, text.text_start())?);
     }
     require(!patches.is_empty(), pass.at, "the patches are empty")?;
-    patches.iter().try_for_each(|patch| {
-        let slot = named_by(pass, patch)?;
-        merge_into_each(pass, &[slot], patch, PatchOptions::default())
-    })
+    let run = |pass: &mut Pass<'_>| {
+        patches.iter().try_for_each(|patch| {
+            let slot = named_by(pass, patch)?;
+            merge_into_each(pass, &[slot], patch, PatchOptions::default())
+        })
+    };
+    match backlog::at_once(pass, patches.len(), &run) {
+        true => Ok(()),
+        false => run(pass),
+    }
 }
 
 /// The text of an entry's patch, and where it starts. `inline` is its `patch`, perhaps trimmed.
@@ -143,10 +149,32 @@ fn apply_operations(
     target: &Target,
     remember_name: bool,
 ) -> Result<()> {
-    let (files, types, limits) = (pass.files, pass.types, pass.files.options.limits.yaml);
     for slot in surprises::select(pass, target)? {
-        let schemas = crd_schemas::for_patching(pass, slot);
-        pass.resources.edit(slot, types, &files.meter, |resource| {
+        // Only a patch that has no name to note may wait.
+        let has_name = !remember_name
+            || pass
+                .resources
+                .get(slot)
+                .is_some_and(|it| it.remembers_name(pass.types));
+        if !has_name {
+            backlog::flush(pass, slot)?;
+        }
+        if !has_name || !backlog::defer_operations(pass, slot, patch)? {
+            operate_now(pass, slot, patch, remember_name)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn operate_now(
+    pass: &mut Pass<'_>,
+    slot: Slot,
+    patch: &JsonPatch,
+    remember_name: bool,
+) -> Result<()> {
+    let (files, types, limits) = (pass.files, pass.types, pass.files.options.limits.yaml);
+    let schemas = crd_schemas::for_patching(pass, slot);
+    pass.resources.edit(slot, types, &files.meter, |resource| {
             if remember_name {
                 resource.remember_name(types, &files.meter)?;
             }
@@ -178,9 +206,7 @@ fn apply_operations(
             resource.twins.forget();
             stringify_metadata(&mut resource.node, "annotations");
             Ok(())
-        })?;
-    }
-    Ok(())
+        })
 }
 
 fn while_patching(fault: Box<Fault>, resource: &Resource) -> Box<Fault> {
@@ -254,6 +280,20 @@ fn merge_into_each(
 }
 
 fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -> Result<()> {
+    if options.allow_name_change || options.allow_kind_change {
+        backlog::flush(pass, slot)?;
+    } else if backlog::defer_merge(pass, slot, patch)? {
+        return Ok(());
+    }
+    merge_now(pass, slot, patch, options)
+}
+
+pub(super) fn merge_now(
+    pass: &mut Pass<'_>,
+    slot: Slot,
+    patch: &Node,
+    options: PatchOptions,
+) -> Result<()> {
     if let Some(directive) = patch
         .get("$patch")
         .filter(|directive| directive.text() == "replace")

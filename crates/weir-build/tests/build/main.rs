@@ -1,6 +1,7 @@
 //! Builds of small trees, written as text with a `-- path` line before each file.
 #![allow(clippy::unwrap_used)]
 
+mod backlog;
 mod errors;
 mod flux;
 mod inputs;
