@@ -1,6 +1,6 @@
 //! What is wrong only between Kustomizations.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use weir_engine::find_cycle;
 
@@ -17,6 +17,49 @@ fn wanted_by(member: &Member) -> Vec<Key> {
         .collect()
 }
 
+/// The keys that are left once all that no edge leads to are taken away, again and again.
+fn behind_cycles<'a>(edges: impl Iterator<Item = (&'a Key, &'a Key)>) -> BTreeSet<&'a Key> {
+    let (mut targets, mut incoming) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, usize>::new());
+    for (from, to) in edges {
+        targets.entry(from).or_default().push(to);
+        *incoming.entry(to).or_default() += 1;
+    }
+    let mut free: Vec<_> = targets.keys().copied().collect();
+    free.retain(|key| !incoming.contains_key(key));
+    while let Some(key) = free.pop() {
+        for target in targets.remove(key).unwrap_or_default() {
+            if *incoming
+                .entry(target)
+                .and_modify(|count| *count -= 1)
+                .or_default()
+                == 0
+            {
+                incoming.remove(target);
+                free.push(target);
+            }
+        }
+    }
+    incoming.into_keys().collect()
+}
+
+/// Each cycle, by the first of its members, which tells of it.
+fn cycles<'a>(edges: &'a HashMap<&'a Key, Vec<Key>>) -> HashMap<&'a Key, Vec<&'a Key>> {
+    let pairs = || (edges.iter()).flat_map(|(from, all)| all.iter().map(move |to| (*from, to)));
+    // A search from each link of a long chain would cost its square.
+    let mut suspects = &behind_cycles(pairs()) & &behind_cycles(pairs().map(|(a, b)| (b, a)));
+    let mut cycles = HashMap::new();
+    while let Some(key) = suspects.pop_first() {
+        let cycle = find_cycle(&key, |from| {
+            let wanted = edges.get(*from).into_iter().flatten();
+            wanted
+                .filter(|on| *on == key || suspects.contains(on))
+                .collect()
+        });
+        cycles.extend(cycle.map(|cycle| (key, cycle)));
+    }
+    cycles
+}
+
 pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
     let by_key: HashMap<_, _> = members
         .iter()
@@ -28,7 +71,7 @@ pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
         .collect();
     let is_unbuilt = |member: &Member| !matches!(member.outcome, Outcome::Built(_));
     let unbuilt = members.iter().filter(|member| is_unbuilt(member)).count();
-    let mut findings = Vec::new();
+    let (cycles, mut findings) = (cycles(&edges), Vec::new());
     for member in members {
         let Some((key, declaration)) = member.key.as_ref().zip(member.declaration.as_ref()) else {
             continue;
@@ -73,11 +116,7 @@ pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
             };
             findings.push(member.finding(severity, Rule::Dependency, place(index), message));
         }
-        let cycle = find_cycle(&key, |from| {
-            edges.get(*from).into_iter().flatten().collect()
-        });
-        // Each member finds it, and the first by name tells of it.
-        if let Some(cycle) = cycle.filter(|cycle| cycle.iter().min() == Some(&key)) {
+        if let Some(cycle) = cycles.get(key) {
             let index = wanted
                 .iter()
                 .position(|on| on == cycle[1])
