@@ -37,7 +37,8 @@ mod types;
 pub use crd_schemas::CRD_SCHEMAS;
 pub use error::{Class, Error, Place, Warning, WarningKind};
 pub use flux::{
-    CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild, Strategy,
+    Ciphertext, CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild,
+    Strategy,
 };
 pub use inputs::{Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
 pub use output::{Build, Kept, Object, Revision};

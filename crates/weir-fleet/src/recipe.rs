@@ -41,7 +41,10 @@ impl Recipe {
             return Outcome::Skipped(why);
         }
         let overlay = match self.overlay(options) {
-            Ok(overlay) => overlay,
+            Ok(overlay) => Overlay {
+                allow_ciphertext: true,
+                ..overlay
+            },
             Err(error) => return self.failed(vec![Outcome::fault(None, error)], None),
         };
         let mut inputs = Watched {

@@ -150,15 +150,16 @@ impl Member {
             }
         }
         let mut body = object.node().clone();
-        // Whoever applies the folder itself is not declared in it, and may have keys.
-        let decrypts = self
-            .kustomization
-            .as_ref()
-            .is_none_or(|own| own.spec.decryption.is_some());
-        if decrypts && body.lookup(&["sops", "mac"]).is_some() {
+        if self.may_decrypt() && body.lookup(&["sops", "mac"]).is_some() {
             body.remove("sops");
         }
         Manifest::new(body.to_json(), Arc::new(Unplaced))
+    }
+
+    /// Whoever applies the folder itself is not declared in it, and may have keys.
+    pub(crate) fn may_decrypt(&self) -> bool {
+        let own = self.kustomization.as_ref();
+        own.is_none_or(|own| own.spec.decryption.is_some())
     }
 
     /// The cluster that its objects go to, as a [`Key`] names it.

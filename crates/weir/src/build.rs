@@ -9,7 +9,7 @@ use weir_build::{Build, Error, Object, Options};
 use weir_engine::{BuildInputs, Directory, Remotes};
 
 use crate::limits::LimitArgs;
-use crate::{crds, flux_file, mask, report};
+use crate::{crds, flux_file, ignored, mask, report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -133,6 +133,23 @@ fn build(args: &Args) -> Result<Build, Failure> {
             } else {
                 located()?
             };
+            // `flux build` has no keys either, and masks what is encrypted.
+            flux.overlay.allow_ciphertext = true;
+            match ignored::paths(args.root.as_deref(), dir, args.limits.for_sources()) {
+                Ok(paths) => {
+                    let located = paths.iter().flat_map(|path| inputs.files.locate(path));
+                    flux.overlay.ignored = located.collect();
+                }
+                Err(error) => {
+                    report::warning(format_args!("`.sourceignore` is not obeyed: {error}"))
+                }
+            }
+            if flux.overlay.ignored.contains(&weir_build::folder_of(&path)) {
+                report::warning(
+                    "the ignore rules leave this folder out, so the controller will not find it",
+                );
+                flux.overlay.ignored.clear();
+            }
             weir_build::build_flux(&inputs, &path, &flux.overlay, &options)
         }
     };

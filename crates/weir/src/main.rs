@@ -9,6 +9,7 @@ mod crds;
 mod diff;
 mod explain;
 mod flux_file;
+mod ignored;
 mod install;
 mod limits;
 mod listing;

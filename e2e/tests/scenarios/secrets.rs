@@ -211,6 +211,22 @@ fn without_the_key_neither_plaintext_nor_ciphertext_is_applied() -> Result<()> {
 }
 
 #[test]
+fn a_generators_ciphertext_is_not_applied_without_decryption() -> Result<()> {
+    let (world, key) = (World::new()?, AgeKey::generate()?);
+    key.encrypt(&world, "app/vars.env", "VAR=value\n", &[])?;
+    let generator = "secretGenerator: [{name: generated, namespace: $NS, envs: [vars.env]}]";
+    world.push(&[("app/kustomization.yaml", generator)])?;
+    world.kustomize("app", "{}")?;
+    world.fails(
+        "ks/app",
+        "BuildFailed",
+        "is SOPS encrypted, configuring decryption is required",
+    )?;
+    assert!(!world.run("get secrets -o name")?.contains("generated"));
+    Ok(())
+}
+
+#[test]
 fn the_controllers_own_age_key_is_the_default() -> Result<()> {
     let (world, key) = (
         World::with_flags(&["--sops-age-secret=global"])?,

@@ -1,11 +1,13 @@
 //! What Flux does around kustomize.
 
+mod ciphertext;
 mod expand;
 mod glob;
 mod mentions;
 mod overlay;
 mod post_build;
 
+pub use ciphertext::Ciphertext;
 pub(crate) use expand::SubstitutionError;
 pub use mentions::Mentions;
 pub use overlay::{
@@ -48,6 +50,12 @@ pub(crate) fn build(
                 .classed(Class::Decode));
         }
         let decrypted = decrypt(files, resource)?;
+        if !overlay.allow_ciphertext
+            && let Some(found) = Ciphertext::find(&resource.node)
+        {
+            let class = Class::ObjectDecryption(resource.id().to_string());
+            return Err(Cause::Invalid(found.message()).at(found.at).classed(class));
+        }
         if let Some(variables) = &variables {
             variables.substitute(files, resource, decrypted)?;
         }

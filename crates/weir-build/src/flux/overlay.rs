@@ -8,7 +8,7 @@ use weir_object::Target;
 
 use crate::CRD_SCHEMAS;
 use crate::config::{Image, Kustomization, Located, Patch};
-use crate::error::{Result, require};
+use crate::error::{Result, WarningKind, require};
 use crate::files::{Files, Site};
 use crate::remote::{self, RemoteBase};
 
@@ -23,6 +23,14 @@ pub struct Overlay {
     /// The value of its [`CRD_SCHEMAS`] annotation, which replaces the file's. It is not part of the spec.
     #[serde(skip)]
     pub crd_schemas: Option<String>,
+    /// Whether [`Ciphertext`](crate::Ciphertext) may stay, for a caller that has no keys and applies
+    /// nothing. It is not part of the spec.
+    #[serde(skip)]
+    pub allow_ciphertext: bool,
+    /// Paths of the [`Inputs`](crate::Inputs) that ignore rules exclude, for a caller whose files are
+    /// not an artifact. It is not part of the spec.
+    #[serde(skip)]
+    pub ignored: BTreeSet<String>,
     /// Replaces the file's `namespace`.
     pub target_namespace: Option<String>,
     /// Replaces the file's `namePrefix`.
@@ -139,6 +147,9 @@ impl Overlay {
         files: &Files<'_>,
         directory: &Site,
     ) -> Result<()> {
+        if !self.ignored.is_empty() {
+            self.drop_ignored(kustomization, files, directory);
+        }
         for (own, replacement, field) in [
             (
                 &mut kustomization.namespace,
@@ -218,6 +229,21 @@ impl Overlay {
                 .clone_from(&self.build_metadata);
         }
         Ok(())
+    }
+
+    /// As `flux build` does, for the top kustomization alone.
+    fn drop_ignored(&self, kustomization: &mut Kustomization, files: &Files<'_>, directory: &Site) {
+        let is_written = !kustomization.is_generated;
+        for entries in [&mut kustomization.resources, &mut kustomization.components] {
+            entries.retain(|entry| {
+                let is_ignored = self.ignored.contains(&directory.join(entry).path);
+                if is_ignored && is_written {
+                    let message = "this entry is left out by the ignore rules, so the controller will not find it";
+                    files.warn(entry.at, WarningKind::Ignored, message);
+                }
+                !is_ignored
+            });
+        }
     }
 }
 

@@ -116,3 +116,36 @@ fn kustomize_settings_are_not_applied() {
     let files = "-- a.yaml\n{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, metadata: {name: a}}";
     assert!(flux(files, "", json!({})).unwrap().objects.is_empty());
 }
+
+#[test]
+fn a_generators_ciphertext_is_refused_unless_it_is_meant() {
+    let build = |generator: &str| {
+        let files = format!(
+            "-- kustomization.yaml\n{generator}\n-- a.env\nA=ENC[AES256_GCM,data:x]\nsops_mac=ENC[AES256_GCM,data:y]\n\
+             -- a.yaml\na: ENC[AES256_GCM,data:x]\nsops:\n  mac: ENC[AES256_GCM,data:y]"
+        );
+        flux(&files, "", json!({})).map(|build| build.objects.len())
+    };
+    for (generator, place) in [
+        ("secretGenerator: [{name: a, envs: [a.env]}]", "a.env:2"),
+        (
+            "secretGenerator: [{name: a, files: [a.yaml]}]",
+            "kustomization.yaml:1",
+        ),
+        (
+            "secretGenerator: [{name: a, files: [b=a.env]}]",
+            "kustomization.yaml:1",
+        ),
+        ("configMapGenerator: [{name: a, envs: [a.env]}]", "a.env:2"),
+    ] {
+        let error = build(generator).unwrap_err();
+        assert!(error.message.contains("is SOPS encrypted"), "{error}");
+        assert_eq!(error.place.unwrap().to_string(), place);
+    }
+    for generator in [
+        "configMapGenerator: [{name: a, files: [a.yaml]}]",
+        "secretGenerator: [{name: a, envs: [a.env], options: {annotations: {kustomize.toolkit.fluxcd.io/decrypt: disabled}}}]",
+    ] {
+        assert_eq!(build(generator), Ok(1));
+    }
+}

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use weir_build::Ciphertext;
+
 use crate::schema::{Schema, Type, Types};
 use crate::{Declared, Finding, Kustomization, Member, Rule, Severity};
 
@@ -62,6 +64,11 @@ pub(super) fn findings(member: &Member, types: &Types, portable: bool) -> Vec<Fi
         findings.extend(found);
         if let Some(error) = member.manifest(&object).err().filter(|_| !is_told) {
             findings.push(member.finding(Severity::Error, Rule::Refused, object.place(), error));
+        }
+        let stays = |found: &Ciphertext| !(found.is_in_secret && member.may_decrypt());
+        if let Some(found) = Ciphertext::find(object.node()).filter(stays) {
+            let place = object.place_of(found.at);
+            findings.push(member.finding(Severity::Error, Rule::Refused, place, found.message()));
         }
     }
     findings

@@ -161,3 +161,30 @@ fn encrypted_secrets_are_masked_as_flux_masks_them() {
             .contains("ENC[")
     );
 }
+
+#[test]
+fn what_is_ignored_is_left_out_as_flux_leaves_it_out() {
+    let [b, c] = ["b", "c"]
+        .map(|name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"));
+    let mut files = vec![
+        ("app/a.yaml", CONFIG_MAP),
+        ("app/b.yaml", &b),
+        ("app/drafts/c.yaml", &c),
+        ("app/.sops.yaml", "creation_rules: []"),
+    ];
+    let count = |files: &[_]| agreed(files, "", &[]).unwrap().matches("kind: ").count();
+    // Only the controller leaves it out where there is no `.sourceignore`.
+    let root = folder(&[&files[..], &[("ks.yaml", &kustomization(""))]].concat());
+    let (_, built, _) = weir(root.path(), &["app", "--kustomization-file", "ks.yaml"]);
+    assert_eq!(built.matches("kind: ").count(), 3);
+    std::fs::write(root.path().join(".sourceignore"), "/app").unwrap();
+    let (_, _, warnings) = weir(
+        root.path(),
+        &["--root", ".", "--kustomization-file", "ks.yaml"],
+    );
+    assert!(warnings.contains("leave this folder out"), "{warnings}");
+    files.push(("app/.sourceignore", "b.yaml\ndrafts/\n"));
+    assert_eq!(count(&files), 1);
+    files.push(("app/kustomization.yaml", "resources: [a.yaml, b.yaml]"));
+    assert_eq!(count(&files), 1);
+}
