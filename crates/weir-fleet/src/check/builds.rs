@@ -3,10 +3,11 @@
 use weir_build::{Error, Read, Warning, WarningKind};
 use weir_engine::{Checks, SpecError};
 
+use super::shared_patches::SharedPatches;
 use crate::repository::Follows;
 use crate::{Built, Finding, Member, Outcome, Rule, Severity, nearest, suggestion};
 
-pub(super) fn findings(member: &Member) -> Vec<Finding> {
+pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> {
     let mut findings = match &member.outcome {
         Outcome::Built(_) => Vec::new(),
         Outcome::Failed(errors, _) => errors.iter().map(|error| failure(member, error)).collect(),
@@ -49,7 +50,8 @@ pub(super) fn findings(member: &Member) -> Vec<Finding> {
             .build
             .warnings
             .iter()
-            .filter(|warning| is_whole || warning.kind != WarningKind::UnmatchedTarget);
+            .filter(|warning| is_whole || warning.kind != WarningKind::UnmatchedTarget)
+            .filter(|warning| !shared.excuse(member, built, warning));
         findings.extend(warnings.map(|warning| {
             let (severity, rule, message) = judge(built, warning);
             let place = warning

@@ -5,10 +5,12 @@ mod graph;
 mod objects;
 mod portable;
 mod references;
+mod shared_patches;
 
 use rayon::prelude::*;
 use weir_build::Place;
 
+use self::shared_patches::SharedPatches;
 use crate::schema::Types;
 use crate::{Fleet, Key, Member};
 
@@ -122,8 +124,9 @@ impl Fleet<'_> {
             .flat_map(|built| &built.build.objects)
             .map(|object| &object.node);
         let types = Types::new(nodes, &self.crds);
+        let shared = SharedPatches::new(&self.members);
         let of_member = |member| {
-            let mut findings = builds::findings(member);
+            let mut findings = builds::findings(member, &shared);
             findings.extend(objects::findings(member, &types, self.portable));
             if self.portable {
                 findings.extend(portable::in_member(member));

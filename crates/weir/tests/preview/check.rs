@@ -446,3 +446,77 @@ fn one_name_in_two_clusters_is_no_duplicate_and_a_blanket_patch_may_match_nothin
         ["warning cluster/a.yaml:12 unmatched-patch"]
     );
 }
+
+#[test]
+fn a_generators_ciphertext_needs_decryption() {
+    let repo = Repo::new(&[
+        ("cluster/a.yaml", &kustomization("a", "")),
+        (
+            "a/kustomization.yaml",
+            "secretGenerator: [{name: a, namespace: a, envs: [a.env]}]",
+        ),
+        (
+            "a/a.env",
+            "A=ENC[AES256_GCM,data:x]\nsops_mac=ENC[AES256_GCM,data:y]\n",
+        ),
+    ]);
+    assert_eq!(repo.findings("cluster"), ["error a/a.env:2 refused"]);
+    repo.write(&[(
+        "cluster/a.yaml",
+        &kustomization("a", "  decryption: {provider: sops}\n"),
+    )]);
+    assert_eq!(repo.findings("cluster"), [""; 0]);
+}
+
+#[test]
+fn a_patch_that_all_children_get_must_match_in_only_one() {
+    let patches = "  patches:
+  - target: {kind: Kustomization}
+    patch: |
+      kind: Kustomization
+      metadata: {name: any}
+      spec:
+        patches:
+        - {target: {kind: Deployment}, patch: '{kind: A, metadata: {name: a}}'}
+        - {target: {kind: Deploymnet}, patch: '{kind: A, metadata: {name: a}}'}
+        components: [../part]
+";
+    let part = "kind: Component\npatches: [{target: {name: web}, patch: '{kind: A, metadata: {name: a}}'}]";
+    let repo = Repo::new(&[
+        ("cluster/all.yaml", &kustomization("all", patches)),
+        ("all/a.yaml", &kustomization("a", "")),
+        ("all/b.yaml", &kustomization("b", "")),
+        ("a/web.yaml", DEPLOYMENT),
+        ("b/map.yaml", &config_map("b", "")),
+        ("part/kustomization.yaml", part),
+    ]);
+    let mut findings = repo.findings("cluster");
+    findings.dedup();
+    assert_eq!(findings, ["warning cluster/all.yaml:19 unmatched-patch"]);
+}
+
+#[test]
+fn each_cycle_is_told_once_whatever_chains_hang_on_it() {
+    let edges = [
+        ("a", "b"),
+        ("b", "c"),
+        ("c", "b}, {name: d"),
+        ("d", "e"),
+        ("e", "e"),
+    ];
+    let repo = Repo::new(&[]);
+    for (name, wanted) in edges {
+        let spec = format!("  dependsOn: [{{name: {wanted}}}]\n");
+        repo.write(&[
+            (&format!("cluster/{name}.yaml"), &kustomization(name, &spec)),
+            (&format!("{name}/map.yaml"), &config_map(name, "")),
+        ]);
+    }
+    assert_eq!(
+        repo.findings("cluster"),
+        [
+            "error cluster/b.yaml:11 cycle",
+            "error cluster/e.yaml:11 cycle"
+        ]
+    );
+}

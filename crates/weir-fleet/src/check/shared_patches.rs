@@ -1,0 +1,72 @@
+//! A patch that many Kustomizations are given need not match in each of them.
+
+use std::collections::HashSet;
+
+use weir_build::{Place, Read, Warning, WarningKind};
+use weir_yaml::Node;
+
+use crate::{Built, Member, Outcome, items};
+
+/// Where a patch was written. Those of a spec may share a line, so their target counts too.
+type Written = (Place, Option<serde_json::Value>);
+
+/// The patches that match nothing in one member, and something in another.
+pub(super) struct SharedPatches(HashSet<Written>);
+
+impl SharedPatches {
+    pub(super) fn new(members: &[Member]) -> Self {
+        let builds = members.iter().filter_map(|member| match &member.outcome {
+            Outcome::Built(built) => Some((member, &**built)),
+            _ => None,
+        });
+        let missed: HashSet<_> = (builds.clone())
+            .flat_map(|(member, built)| misses(member, built))
+            .collect();
+        let mut matched = HashSet::new();
+        for (member, built) in builds.filter(|_| !missed.is_empty()) {
+            let own: HashSet<_> = misses(member, built).collect();
+            let in_spec = (0..spec_patches(member).len()).map(|index| {
+                let file = format!("spec.patches[{index}]").into();
+                written(member, built, &Place { file, line: 0 })
+            });
+            let files: HashSet<_> = (built.build.reads.iter())
+                .filter_map(|read| match read {
+                    Read::File(path) => Some(built.context.source.origin(path)),
+                    _ => None,
+                })
+                .collect();
+            let in_files = (missed.iter())
+                .filter(|(place, target)| target.is_none() && files.contains(&*place.file));
+            matched.extend(
+                in_spec
+                    .chain(in_files.cloned())
+                    .filter(|it| !own.contains(it)),
+            );
+        }
+        Self(matched)
+    }
+
+    pub(super) fn excuse(&self, member: &Member, built: &Built, warning: &Warning) -> bool {
+        unmatched(warning).is_some_and(|place| self.0.contains(&written(member, built, place)))
+    }
+}
+
+fn unmatched(warning: &Warning) -> Option<&Place> {
+    (warning.place.as_ref()).filter(|_| warning.kind == WarningKind::UnmatchedTarget)
+}
+
+fn misses<'a>(member: &'a Member, built: &'a Built) -> impl Iterator<Item = Written> + 'a {
+    let places = built.build.warnings.iter().filter_map(unmatched);
+    places.map(|place| written(member, built, place))
+}
+
+fn spec_patches(member: &Member) -> &[Node] {
+    (member.declaration.as_ref()).map_or(&[], |it| items(it.node(), &["spec", "patches"]))
+}
+
+fn written(member: &Member, built: &Built, place: &Place) -> Written {
+    let index = (place.file.strip_prefix("spec.patches["))
+        .and_then(|rest| rest.strip_suffix(']')?.parse::<usize>().ok());
+    let target = index.and_then(|index| spec_patches(member).get(index)?.get("target"));
+    (built.context.translate(place), target.map(Node::to_json))
+}
