@@ -291,7 +291,7 @@ impl<'a> Builder<'a> {
             }
             let mut resource = Resource::new(node.clone(), origin.clone());
             if self.files.options.trace {
-                resource.note("resources", node.at);
+                resource.note(self.files, "resources", node.at);
             }
             resource.account(&self.files.meter)?;
             gathered.resources.push(resource, &self.types)?;

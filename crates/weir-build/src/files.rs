@@ -194,6 +194,14 @@ impl<'a> Files<'a> {
         lock(&self.log).names.is_decrypted(file)
     }
 
+    /// A file that is read before and after a decryption may have two numbers.
+    pub(crate) fn is_same_line(&self, a: Location, b: Location) -> bool {
+        a == b || {
+            let names = &lock(&self.log).names;
+            names.place(a) == names.place(b)
+        }
+    }
+
     /// How messages name `site`.
     pub(crate) fn name(&self, site: &Site) -> String {
         match site.repository() {

@@ -5,6 +5,7 @@ use weir_yaml::{Entry, Kind, Location, Node, Str, Style, Tag};
 
 use crate::error::Result;
 use crate::fields::{child_map, new_string, set_field};
+use crate::files::Files;
 use crate::meter::{Meter, NODE_BYTES};
 use crate::origin::Origin;
 use crate::output::Revision;
@@ -174,13 +175,11 @@ impl Resource {
                 .matches(|key| self.metadata("annotations", key))
     }
 
-    /// Adds to the history, if the object has changed since its last entry.
-    pub(crate) fn note(&mut self, pass: &'static str, at: Location) {
-        if self
-            .history
-            .last()
-            .is_none_or(|last| last.node != self.node)
-        {
+    /// Adds to the history, if a value has changed or been written again since its last entry.
+    pub(crate) fn note(&mut self, files: &Files<'_>, pass: &'static str, at: Location) {
+        if self.history.last().is_none_or(|last| {
+            last.node != self.node || is_rewritten(files, &last.node, &self.node)
+        }) {
             self.history.push(Revision {
                 pass,
                 at,
@@ -188,6 +187,18 @@ impl Resource {
             });
         }
     }
+}
+
+/// Whether a scalar of two equal trees comes from two different lines.
+fn is_rewritten(files: &Files<'_>, old: &Node, new: &Node) -> bool {
+    if old.is_clone_of(new) {
+        return false;
+    }
+    let mut items = old.items().iter().zip(new.items());
+    let mut entries = old.entries().iter().zip(new.entries());
+    (old.kind() == Kind::Scalar && !files.is_same_line(old.at, new.at))
+        || items.any(|(old, new)| is_rewritten(files, old, new))
+        || entries.any(|(old, new)| is_rewritten(files, &old.value, &new.value))
 }
 
 /// Leaves the labels or annotations of `object` as kustomize's accessors do: every value is the

@@ -91,7 +91,7 @@ pub(crate) fn build(
     }
     let at = files.register("spec.commonMetadata");
     for resource in &mut resources {
-        mark(resource, overlay, at, files.options.trace);
+        mark(files, resource, overlay, at);
         resource.account(&files.meter)?;
     }
     Ok(resources)
@@ -182,7 +182,7 @@ fn decrypt(files: &Files<'_>, resource: &mut Resource) -> Result<bool> {
     files.record(Read::Decryption);
     resource.node = placed_like(plaintext, &resource.node).normalize(Quoting::Kept)?;
     if files.options.trace {
-        resource.note("Decryption", resource.at);
+        resource.note(files, "Decryption", resource.at);
     }
     Ok(true)
 }
@@ -284,7 +284,7 @@ fn make_strings(object: &mut Node, section: &str) {
 }
 
 /// Adds the owner labels and then `commonMetadata`, which may overwrite them.
-fn mark(resource: &mut Resource, overlay: &Overlay, at: Location, trace: bool) {
+fn mark(files: &Files<'_>, resource: &mut Resource, overlay: &Overlay, at: Location) {
     make_strings(&mut resource.node, "labels");
     if overlay.common_metadata.is_some() {
         make_strings(&mut resource.node, "annotations");
@@ -317,7 +317,7 @@ fn mark(resource: &mut Resource, overlay: &Overlay, at: Location, trace: bool) {
                 .for_each(|(key, value)| resource.set_metadata(section, key, value, at));
         }
     }
-    if trace {
-        resource.note("CommonMetadata", at);
+    if files.options.trace {
+        resource.note(files, "CommonMetadata", at);
     }
 }

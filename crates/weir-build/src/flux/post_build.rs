@@ -93,7 +93,7 @@ impl<'a> Variables<'a> {
                 .map_err(|fault| fault.classed(class()))?;
             resource.node = placed_like(expanded, &resource.node);
             if files.options.trace {
-                resource.note("PostBuild", resource.at);
+                resource.note(files, "PostBuild", resource.at);
             }
         }
         Ok(())

@@ -40,10 +40,10 @@ pub(crate) fn run<T: Default>(
     resource.past.generated = true;
     resource.past.needs_hash =
         !generator.options.disable_name_suffix_hash && !shared.disable_name_suffix_hash;
-    let trace = pass.files.options.trace;
+    let files = pass.files;
     let note = |resource: &mut Resource| {
-        if trace {
-            resource.note("Generator", at)
+        if files.options.trace {
+            resource.note(files, "Generator", at)
         }
     };
 

@@ -90,7 +90,7 @@ impl Pass<'_> {
         if self.files.options.trace {
             for resource in self.resources.iter_mut_keeping_names() {
                 let revisions = resource.history.len();
-                resource.note(kind, at);
+                resource.note(self.files, kind, at);
                 if resource.history.len() > revisions {
                     resource.account(meter)?;
                 }

@@ -21,7 +21,7 @@ pub(super) struct Field<'a> {
     pub(super) events: Vec<Event<'a>>,
 }
 
-/// A pass that set, changed or removed a field.
+/// A pass that set, changed or removed a field, or gave it the value that it had.
 pub(super) struct Event<'a> {
     pub(super) revision: &'a Revision,
     pub(super) before: Option<&'a Node>,
@@ -48,6 +48,25 @@ impl Field<'_> {
             Some(Step::Key(key)) => key,
             _ => "",
         }
+    }
+
+    /// Whether `revision` wrote its value again, and so keeps an edit of the earlier line from it.
+    fn is_restated(&self, before: Option<&Node>, revision: &Revision) -> bool {
+        // A patch gives these only to find its object, or an item.
+        let is_address = match &self.steps[..] {
+            [Step::Key(key)] => matches!(key.as_str(), "apiVersion" | "kind"),
+            [.., Step::Item(_, Some(_)), Step::Key(key)] => key == "name",
+            [Step::Key(section), Step::Key(key)] if section == "metadata" => {
+                key == "name" || (key == "namespace" && revision.pass != "NamespaceTransformer")
+            }
+            _ => false,
+        };
+        let is_derived = matches!(
+            revision.pass,
+            "PostBuild" | "NameReferenceTransformer" | "RefVarTransformer"
+        );
+        let line = |node: Option<&Node>| node.map(|node| node.at);
+        !is_address && !is_derived && line(before) != line(self.value)
     }
 
     fn spell(&self, items: Items) -> String {
@@ -173,7 +192,7 @@ pub(super) fn follow(history: &[Revision]) -> Vec<Field<'_>> {
             }
         }
         for (field, before) in next.iter_mut().zip(befores) {
-            if before != field.value {
+            if before != field.value || field.is_restated(before, revision) {
                 let after = field.value;
                 field.events.push(Event {
                     revision,

@@ -8,7 +8,7 @@ use weir_yaml::Node;
 use super::fields::{self, Event};
 use crate::style::{ASIDE, FAINT, STRONG, inert, paint};
 
-/// In characters, of a value in a line of text.
+/// In characters, of a value in a line of text, unless its field was asked for.
 const LONGEST_VALUE: usize = 80;
 
 pub(super) struct Story {
@@ -17,6 +17,7 @@ pub(super) struct Story {
     builder: Option<String>,
     cluster: Option<String>,
     fields: Vec<(String, Vec<Turn>)>,
+    longest_value: usize,
 }
 
 /// An [`Event`], with its places.
@@ -68,6 +69,7 @@ impl Story {
             builder,
             cluster,
             fields: followed.into_iter().map(tell).collect(),
+            longest_value: only.map_or(LONGEST_VALUE, |_| usize::MAX),
         }
     }
 
@@ -98,7 +100,10 @@ impl Story {
             text += &format!(
                 "{}: {}",
                 paint(STRONG, path),
-                value.map_or("(removed)".to_owned(), shown)
+                value.map_or("(removed)".to_owned(), |value| shown(
+                    value,
+                    self.longest_value
+                ))
             );
             match &turns[..] {
                 [only] => {
@@ -109,7 +114,7 @@ impl Story {
                 }
                 _ => {
                     text.push('\n');
-                    text.extend(turns.iter().map(Turn::to_text));
+                    text.extend(turns.iter().map(|turn| turn.to_text(self.longest_value)));
                 }
             }
         }
@@ -136,7 +141,7 @@ impl Story {
     }
 }
 
-fn shown(value: &Value) -> String {
+fn shown(value: &Value, longest: usize) -> String {
     let text = match value {
         Value::String(text)
             if !text.is_empty()
@@ -147,7 +152,7 @@ fn shown(value: &Value) -> String {
         }
         other => inert(other),
     };
-    match text.char_indices().nth(LONGEST_VALUE) {
+    match text.char_indices().nth(longest) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }
@@ -227,6 +232,7 @@ impl Turn {
             verb: match (event.before, event.after) {
                 (None, _) => "set",
                 (_, None) => "removed",
+                (before, after) if before == after => "set again",
                 _ => "changed",
             },
             value: event.after.map(value),
@@ -266,11 +272,11 @@ impl Turn {
         }
     }
 
-    fn to_text(&self) -> String {
+    fn to_text(&self, longest: usize) -> String {
         let value = self
             .value
             .as_ref()
-            .map(|value| format!(" to {}", shown(value)))
+            .map(|value| format!(" to {}", shown(value, longest)))
             .unwrap_or_default();
         format!(
             "  {}  {}{value}{}\n",
