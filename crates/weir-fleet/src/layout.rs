@@ -1,6 +1,6 @@
 //! Which folders of a repository are clusters, from what its files refer to and with no build.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::iter::successors;
 
 use weir_source::{Kind, Snapshot};
@@ -30,14 +30,46 @@ struct Layout<'a> {
 }
 
 impl Repository {
-    /// That is `folder` itself, unless it is the root or `clusters` and only leads to them.
+    /// That is `folder` itself, unless it only leads to them.
     pub fn clusters(&self, folder: &str) -> Clusters {
+        let mut clusters = self.clusters_below(folder);
+        if clusters.folders.is_empty()
+            && (folder.is_empty() || self.files.kind(folder) == Ok(Some(Kind::Directory)))
+        {
+            clusters.folders.push(folder.to_owned());
+        }
+        clusters
+    }
+
+    /// The repository's clusters, of which `folder` may be a part. `None` if it is or holds one.
+    pub fn clusters_around(&self, folder: &str) -> Option<Vec<String>> {
+        let Clusters {
+            mut folders,
+            guesses,
+        } = self.clusters_below("");
+        if is_bootstrapped(&self.files, "") {
+            folders.push(String::new());
+        } else if folders.is_empty() {
+            folders = guesses;
+        }
+        let holds_one = folders.iter().any(|cluster| is_within(cluster, folder));
+        (!folder.is_empty() && !holds_one).then_some(folders)
+    }
+
+    /// A file that differs from `earlier`'s, in `folder` or in what that includes or has built.
+    pub fn changed_file(&self, earlier: &Self, folder: &str) -> Option<String> {
+        let states = [&earlier.files, &self.files];
+        let reached: BTreeSet<_> = states.iter().flat_map(|it| reach(it, folder)).collect();
+        let differs = |file: &String| states[0].read(file).ok() != states[1].read(file).ok();
+        reached.into_iter().find(differs)
+    }
+
+    fn clusters_below(&self, folder: &str) -> Clusters {
         let files = &self.files;
         let (mut folders, mut guesses) = (Vec::new(), Vec::new());
-        if folder.is_empty()
-            && !is_bootstrapped(files, "")
-            && kustomization_file(files, "").is_none()
-        {
+        let is_plain =
+            !is_bootstrapped(files, folder) && kustomization_file(files, folder).is_none();
+        if folder.is_empty() && is_plain {
             let all = files_below(files, "");
             let synced = all
                 .iter()
@@ -53,16 +85,36 @@ impl Repository {
             guesses.retain(|guess| !guess.is_empty());
         } else if split(folder).1 == "clusters" {
             folders = Layout::read(files, folder).clusters(folder);
+        } else if is_plain && has_folder(files, folder) {
+            let layout = Layout::read(files, folder);
+            if layout.holds_several(folder) {
+                folders = layout.clusters(folder);
+            }
         }
         folders.sort();
         folders.dedup();
-        if folders.is_empty()
-            && (folder.is_empty() || files.kind(folder) == Ok(Some(Kind::Directory)))
-        {
-            folders.push(folder.to_owned());
-        }
         Clusters { folders, guesses }
     }
+}
+
+/// The files at `start`, and at each path that they lead to.
+fn reach(files: &Snapshot, start: &str) -> Vec<String> {
+    let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![start.to_owned()]);
+    while let Some(path) = pending.pop() {
+        if files.kind(&path) == Ok(Some(Kind::File)) {
+            found.push(path);
+        } else if seen.insert(path.clone()) {
+            found.extend(files_below(files, &path));
+            let references = Layout::read(files, &path).references;
+            pending.extend(references.into_iter().map(|(_, path)| path));
+        }
+    }
+    found
+}
+
+fn has_folder(files: &Snapshot, folder: &str) -> bool {
+    let entries = files.list(folder).unwrap_or_default();
+    entries.iter().any(|entry| entry.kind == Kind::Directory)
 }
 
 fn is_bootstrapped(files: &Snapshot, folder: &str) -> bool {
@@ -137,6 +189,38 @@ impl<'a> Layout<'a> {
         let mut own = found.clone();
         own.retain(|folder| !self.is_shared(folder));
         if own.is_empty() { found } else { own }
+    }
+
+    /// Whether the folders in `top` cannot be parts of one cluster, and nothing builds them as one.
+    fn holds_several(&self, top: &str) -> bool {
+        let parts = self.below(top);
+        let part_of = |path: &str| parts.iter().position(|part| is_within(path, part));
+        let (mut declarers, mut includers) = (
+            HashMap::<_, HashSet<_>>::new(),
+            HashMap::<_, HashSet<_>>::new(),
+        );
+        for (file, declared) in &self.declared {
+            for own in declared {
+                if clean(text(own, &["spec", "path"])) == top {
+                    return false;
+                }
+                let id = ["namespace", "name"].map(|field| text(own, &["metadata", field]));
+                declarers.entry(id).or_default().extend(part_of(file));
+            }
+        }
+        for (file, path) in &self.references {
+            if KUSTOMIZATION_FILES.contains(&split(file).1) {
+                includers.entry(path).or_default().extend(part_of(file));
+            }
+        }
+        let is_base = |(path, users): (&&String, &HashSet<usize>)| match part_of(path) {
+            Some(own) => users.iter().any(|user| *user != own),
+            None => users.len() == parts.len(),
+        };
+        parts.len() > 1
+            && (parts.iter().any(|part| is_bootstrapped(self.files, part))
+                || declarers.values().any(|parts| parts.len() > 1)
+                || includers.iter().any(is_base))
     }
 
     fn has_manifest(&self, folder: &str) -> bool {

@@ -9,6 +9,7 @@ mod built;
 mod catalog;
 mod check;
 mod crds;
+mod focus;
 mod kustomization;
 mod layout;
 mod paths;

@@ -81,6 +81,7 @@ fn check(args: &Args) -> Result<ExitCode> {
                 .map(|finding| (finding, fleet.folder.as_str())),
         );
     }
+    findings.extend(nothing_built(&fleets));
     findings.retain(|(finding, _)| args.ignore.iter().all(|rule| rule != finding.rule.name()));
     let findings = in_order(findings);
     let summary = Summary::new(&fleets, &findings);
@@ -111,6 +112,23 @@ fn check(args: &Args) -> Result<ExitCode> {
     } else {
         written
     })
+}
+
+/// A check that skips every Kustomization, as in a fork whose `origin` no source names, proves nothing.
+fn nothing_built<'a>(fleets: &'a [Fleet<'_>]) -> Vec<(Finding, &'a str)> {
+    let mut members = fleets.iter().flat_map(kustomizations).peekable();
+    if members.peek().is_none() || members.any(|it| !matches!(it.outcome, Outcome::Skipped(_))) {
+        return Vec::new();
+    }
+    let finding = Finding {
+        severity: Severity::Error,
+        rule: Rule::Skipped,
+        place: None,
+        message: "nothing was built, since every Kustomization is skipped; if a GitRepository is this repository by another URL, name it with --source".to_owned(),
+        kustomization: None,
+    };
+    let folders = fleets.iter().map(|fleet| fleet.folder.as_str());
+    folders.map(|folder| (finding.clone(), folder)).collect()
 }
 
 /// Notes first, so that errors end up beside the summary. A shared file's mistake is told once.

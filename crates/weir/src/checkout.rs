@@ -37,6 +37,8 @@ pub(crate) struct Checkout {
     pub(crate) work_tree: WorkTree,
     /// Whether neither Git nor the user has said where the root is.
     pub(crate) is_root_assumed: bool,
+    /// Whether the root was raised to take in a base, which tells nothing of where Flux's paths start.
+    is_widened: bool,
     pub(crate) repository: Repository,
     /// The folder that the user named, from the root.
     pub(crate) folder: String,
@@ -78,7 +80,11 @@ impl CheckoutArgs {
             .parent()
             .filter(|above| checkout.is_root_assumed && above.parent().is_some());
         let open = |above| self.open_in(WorkTree::at(above)?, &root.join(&checkout.folder), true);
-        above.map(open).transpose()
+        let wider = above.map(open).transpose()?;
+        Ok(wider.map(|wider| Checkout {
+            is_widened: true,
+            ..wider
+        }))
     }
 
     fn open_in(&self, work_tree: WorkTree, dir: &Path, is_root_assumed: bool) -> Result<Checkout> {
@@ -102,6 +108,7 @@ impl CheckoutArgs {
             folder: folder.to_string_lossy().into_owned(),
             work_tree,
             is_root_assumed,
+            is_widened: false,
             options,
             limits,
         })
@@ -117,13 +124,6 @@ impl Checkout {
 
     /// One for each cluster that the folder stands for in `repository`.
     pub(crate) fn fleets_in<'a>(&self, repository: &'a Repository) -> Vec<Fleet<'a>> {
-        let walk = |folder: String| {
-            let bar = report::progress("Building");
-            Fleet::walk(repository, &folder, &self.options, &|done, known| {
-                bar.set_length(known as u64);
-                bar.set_position(done as u64);
-            })
-        };
         let clusters = repository.clusters(&self.folder);
         match &clusters.guesses[..] {
             _ if !std::ptr::eq(repository, &self.repository) => {}
@@ -136,7 +136,26 @@ impl Checkout {
                 several.join(", ")
             ))),
         }
-        clusters.folders.into_iter().map(walk).collect()
+        self.walk(repository, &clusters.folders)
+    }
+
+    /// Those that the folder may be a part of. `None` if it is a cluster's, or holds some.
+    pub(crate) fn fleets_around<'a>(&self, repository: &'a Repository) -> Option<Vec<Fleet<'a>>> {
+        let folders = repository
+            .clusters_around(&self.folder)
+            .filter(|_| !self.is_widened)?;
+        Some(self.walk(repository, &folders))
+    }
+
+    fn walk<'a>(&self, repository: &'a Repository, folders: &[String]) -> Vec<Fleet<'a>> {
+        let walk = |folder: &String| {
+            let bar = report::progress("Building");
+            Fleet::walk(repository, folder, &self.options, &|done, known| {
+                bar.set_length(known as u64);
+                bar.set_position(done as u64);
+            })
+        };
+        folders.iter().map(walk).collect()
     }
 
     /// Those of the working tree, which must have the folder.

@@ -17,9 +17,27 @@ pub(super) struct Section {
     pub(super) notes: Vec<String>,
     /// Why the changes cannot be told, or would not be made.
     pub(super) errors: Vec<String>,
+    /// Set if its changes are not known, though it would not fail.
+    pub(super) gap: Option<Gap>,
+}
+
+/// Why a Kustomization was not compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gap {
+    /// The working tree's state of it cannot be built here.
+    Skipped,
+    /// The earlier state cannot.
+    NoBase,
+    /// Its source follows a ref that the working tree does not change.
+    OtherRef,
 }
 
 impl Section {
+    pub(super) fn not_compared(&mut self, gap: Gap, why: &str) {
+        self.gap = Some(gap);
+        self.notes.push(format!("not compared: {why}"));
+    }
+
     /// Calls an object by another name, wherever it is named whole.
     pub(super) fn rename(&mut self, name: &str, alias: &str) {
         let changes = self.changes.iter_mut();

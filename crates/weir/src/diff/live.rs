@@ -6,16 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
 use weir_apply::{Action, ApiError, Forecast, Guard, ObjectRef};
 use weir_engine::{Build, Claims, Engine, Former, Member, Preview};
-use weir_fleet::{Fleet, Key, Kustomization, Outcome, Source, Unavailable};
+use weir_fleet::{Key, Kustomization, Source, Unavailable};
 use weir_source::Cache;
 
 use super::Args;
-use super::change::{Change, Section, Verb};
+use super::change::{Change, Gap, Section, Verb};
 use super::past::Past;
+use super::scope::Scope;
 use super::world::{Members, World};
 use crate::checkout::Checkout;
 use crate::report;
@@ -31,6 +32,8 @@ struct Outlook {
     refused: Option<Build>,
     /// Whether the controller would go on to do it.
     is_applied: bool,
+    /// Why the working tree tells nothing of it.
+    skipped: Option<(Gap, String)>,
     notes: Vec<String>,
     errors: Vec<String>,
 }
@@ -55,7 +58,10 @@ pub(super) async fn compare(
         ));
     }
     let found = live.clone();
-    let roots = roots(&checkout, &mut live)?;
+    let Scope {
+        planned: roots,
+        shown,
+    } = Scope::new(&checkout, &mut live)?;
     let cache = Cache::open(&std::env::temp_dir(), checkout.limits)?;
     let engine = Arc::new(Engine::new(client.clone(), cache.into(), settings));
 
@@ -63,6 +69,7 @@ pub(super) async fn compare(
     for _ in 0..MOST_ROUNDS {
         let outlooks = preview_all(args, &engine, &checkout, &world, &scope).await;
         let (mut next, mut reached) = (live.clone(), roots.clone());
+        let mut children = BTreeMap::<_, Vec<_>>::new();
         for (key, outlook) in outlooks.iter().filter(|(_, outlook)| outlook.is_applied) {
             for forecast in outlook
                 .preview
@@ -72,25 +79,62 @@ pub(super) async fn compare(
                 next.apply(&world.kustomizations[key], forecast);
                 let object = &forecast.change.object;
                 let child = key.beside(Some(&object.namespace), &object.name);
-                reached.extend(
-                    (object.kind == "Kustomization" && next.kustomizations.contains_key(&child))
-                        .then_some(child),
-                );
+                if object.kind == "Kustomization" && next.kustomizations.contains_key(&child) {
+                    reached.insert(child.clone());
+                    children.entry(key).or_default().push(child);
+                }
             }
         }
         let may_recover = (&next.expected, &next.accounts) != (&world.expected, &world.accounts)
             && outlooks.values().any(|outlook| !outlook.errors.is_empty());
         if next.is_alike(&world) && reached == scope && !may_recover {
             let past = Past::new(&checkout, client, &found);
-            return Ok(sections(args, &engine, past, &world, &outlooks).await);
+            let mut shown = with_descendants(shown, children);
+            shown.extend(failed_ancestors(&shown, &world, &outlooks));
+            let shows = |key: &Key| shown.contains(key) && args.shows(Some(key));
+            return Ok(sections(&shows, &engine, past, &world, &outlooks).await);
         }
         (world, scope) = (next, reached);
     }
     bail!("the Kustomizations keep changing one another's specs or variables")
 }
 
+fn with_descendants(
+    mut keys: BTreeSet<Key>,
+    mut children: BTreeMap<&Key, Vec<Key>>,
+) -> BTreeSet<Key> {
+    let mut pending = Vec::from_iter(keys.clone());
+    while let Some(key) = pending.pop() {
+        pending.extend(children.remove(&key).unwrap_or_default());
+        keys.insert(key);
+    }
+    keys
+}
+
+/// What those would have written into `keys` is not in the plan.
+fn failed_ancestors(
+    keys: &BTreeSet<Key>,
+    world: &World,
+    outlooks: &BTreeMap<Key, Outlook>,
+) -> Vec<Key> {
+    let parent = |key: &Key| {
+        let labels = world.kustomizations.get(key)?.metadata.labels.as_ref()?;
+        let label = |name| labels.get(&format!("kustomize.toolkit.fluxcd.io/{name}"));
+        Some(key.beside(Some(label("namespace")?), label("name")?))
+    };
+    let mut seen = BTreeSet::new();
+    for key in keys {
+        let mut next = parent(key);
+        while let Some(key) = next.filter(|key| seen.insert(key.clone())) {
+            next = parent(&key);
+        }
+    }
+    let has_failed = |key: &Key| outlooks.get(key).is_some_and(|it| !it.errors.is_empty());
+    seen.into_iter().filter(has_failed).collect()
+}
+
 async fn sections(
-    args: &Args,
+    shows: &dyn Fn(&Key) -> bool,
     engine: &Engine,
     mut past: Past<'_>,
     world: &World,
@@ -110,7 +154,7 @@ async fn sections(
                 }
             }
         }
-        if !args.shows(Some(key)) {
+        if !shows(key) {
             continue;
         }
         let mut section = outlook.section(own, &mut past).await;
@@ -160,60 +204,6 @@ async fn mask_quotes(
             Err(cause) => *line = build.mask_names(&format!("{object} cannot be read: {cause}")),
         }
     }
-}
-
-/// Those that the folder stands for. If no Kustomization applies it, what it declares joins `live`.
-fn roots(checkout: &Checkout, live: &mut World) -> Result<BTreeSet<Key>> {
-    let within = |path: &str, folder: &str| {
-        folder.is_empty() || format!("{path}/").starts_with(&format!("{folder}/"))
-    };
-    let (folder, files) = (&checkout.folder, live.files(&checkout.repository));
-    let ours = live
-        .kustomizations
-        .values()
-        .filter(|own| !matches!(files[&own.key], Err(Unavailable::Elsewhere(_))));
-    let ours: Vec<_> = ours.map(|own| (own.key.clone(), own.path())).collect();
-    let inside = ours.iter().filter(|(_, path)| within(path, folder));
-    let mut roots: BTreeSet<_> = inside.map(|(key, _)| key.clone()).collect();
-    if !folder.is_empty() && ours.iter().all(|(_, path)| path != folder) {
-        roots.extend(declared(checkout, live, roots.is_empty())?);
-    }
-    if roots.is_empty() {
-        roots.extend(
-            ours.into_iter()
-                .filter(|(_, path)| within(folder, path))
-                .map(|(key, _)| key),
-        );
-    }
-    ensure!(
-        !roots.is_empty(),
-        "no Kustomization of this cluster builds `{}`; name a cluster's folder, or the GitRepository with --source",
-        if folder.is_empty() { "." } else { folder }
-    );
-    Ok(roots)
-}
-
-fn declared(checkout: &Checkout, live: &mut World, must_build: bool) -> Result<Vec<Key>> {
-    let (repository, folder, options) = (&checkout.repository, &checkout.folder, &checkout.options);
-    let fleet = super::off_the_runtime(|| Fleet::walk(repository, folder, options, &|_, _| {}));
-    let mut keys = Vec::new();
-    for top in fleet.members.iter().take(1) {
-        if let (Outcome::Failed(errors, _), true) = (&top.outcome, must_build) {
-            bail!(
-                "{}",
-                Vec::from_iter(errors.iter().map(ToString::to_string)).join("\nerror: ")
-            );
-        }
-        for object in top.objects() {
-            let key = Kustomization::identify("", object.node());
-            // The one that builds the folder declares the others itself.
-            if top.key.is_none() || key.is_none() || key == top.key {
-                live.put(object.node());
-                keys.extend(key.filter(|key| live.kustomizations.contains_key(key)));
-            }
-        }
-    }
-    Ok(keys)
 }
 
 async fn preview_all(
@@ -305,9 +295,9 @@ impl Round<'_> {
             )
         }) {
             Ok((source, None)) => source,
-            Ok((_, Some(why))) => return (None, outlook.noting(format!("not compared: {why}"))),
+            Ok((_, Some(why))) => return (None, outlook.skipping(Gap::OtherRef, &why)),
             Err(Unavailable::Elsewhere(why)) => {
-                return (None, outlook.noting(format!("not compared: {why}")));
+                return (None, outlook.skipping(Gap::Skipped, why));
             }
             Err(Unavailable::Broken(why)) => return (None, outlook.failing(why)),
         };
@@ -350,8 +340,8 @@ impl Round<'_> {
 }
 
 impl Outlook {
-    fn noting(mut self, note: String) -> Self {
-        self.notes.push(note);
+    fn skipping(mut self, gap: Gap, why: &str) -> Self {
+        self.skipped = Some((gap, why.to_owned()));
         self
     }
 
@@ -367,7 +357,11 @@ impl Outlook {
             changes: Vec::new(),
             notes: self.notes.clone(),
             errors: self.errors.clone(),
+            gap: None,
         };
+        if let Some((gap, why)) = &self.skipped {
+            section.not_compared(*gap, why);
+        }
         if let Some(preview) = &self.preview {
             section.notes.extend(
                 preview

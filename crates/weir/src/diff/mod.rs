@@ -7,6 +7,7 @@ mod marks;
 mod past;
 mod print;
 mod revisions;
+mod scope;
 mod world;
 
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use weir_fleet::Key;
 
-use self::change::Section;
+use self::change::{Gap, Section};
 use crate::checkout::CheckoutArgs;
 use crate::cluster::{self, ClusterArgs};
 use crate::style::inert;
@@ -38,7 +39,7 @@ const TROUBLE: u8 = 2;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A cluster's folder; the repository's root stands for all of its clusters [default: .]
+    /// A cluster's folder or a part of one; the repository's root stands for all of its clusters [default: .]
     dir: Option<PathBuf>,
     /// Compare with this Git revision, and ask no cluster
     #[arg(long, value_name = "REF", conflicts_with_all = ["kubeconfig", "context", "controller"])]
@@ -88,6 +89,8 @@ pub(crate) fn run(args: &Args) -> ExitCode {
             return TROUBLE.into();
         }
     };
+    let mut named = sections.iter().filter(|it| it.name.is_some()).peekable();
+    let is_blind = named.peek().is_some() && named.all(|it| it.gap == Some(Gap::Skipped));
     sections.retain(|section| {
         !(section.changes.is_empty() && section.notes.is_empty() && section.errors.is_empty())
     });
@@ -106,7 +109,15 @@ pub(crate) fn run(args: &Args) -> ExitCode {
             report::tell(inert(format_args!("{level}: {}: {text}", section.title)));
         }
     }
-    if written != ExitCode::SUCCESS || sections.iter().any(|section| !section.errors.is_empty()) {
+    if is_blind {
+        report::failure(
+            "no Kustomization could be compared; if a GitRepository is this repository by another URL, name it with --source",
+        );
+    }
+    if is_blind
+        || written != ExitCode::SUCCESS
+        || sections.iter().any(|section| !section.errors.is_empty())
+    {
         TROUBLE.into()
     } else if sections.iter().any(|section| !section.changes.is_empty()) {
         DIFFERENT.into()

@@ -26,18 +26,17 @@ fn summary(sections: &[Section]) -> String {
         .iter()
         .filter(|section| !section.changes.is_empty())
         .count();
-    let failed = match sections
-        .iter()
-        .filter(|section| !section.errors.is_empty())
-        .count()
-    {
-        0 => String::new(),
-        failed => format!("; {failed} would fail"),
-    };
+    let tally =
+        |words: &str, test: fn(&&Section) -> bool| match sections.iter().filter(test).count() {
+            0 => String::new(),
+            count => format!("; {count} {words}"),
+        };
     format!(
-        "{}, in {}{failed}",
+        "{}, in {}{}{}",
         counts.join(", "),
-        counted(changed, "Kustomization")
+        counted(changed, "Kustomization"),
+        tally("would fail", |it| it.gap.is_none() && !it.errors.is_empty()),
+        tally("not compared", |it| it.gap.is_some()),
     )
 }
 
@@ -104,9 +103,9 @@ fn code(text: &str) -> String {
 }
 
 pub(super) fn markdown(sections: &[Section]) -> String {
-    let is_quiet = sections
-        .iter()
-        .all(|section| section.changes.is_empty() && section.errors.is_empty());
+    let is_quiet = sections.iter().all(|section| {
+        section.changes.is_empty() && section.errors.is_empty() && section.gap.is_none()
+    });
     let mut text = format!(
         "**{}**\n\n",
         if is_quiet {
@@ -184,6 +183,7 @@ pub(super) fn json(sections: &[Section]) -> String {
     let section = |section: &Section| {
         json!({
             "title": section.title,
+            "compared": section.gap.is_none() && section.errors.is_empty(),
             "changes": Vec::from_iter(section.changes.iter().map(change)),
             "notes": section.notes,
             "errors": section.errors,

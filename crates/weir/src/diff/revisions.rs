@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use weir_apply::Container;
-use weir_fleet::{Declared, Finding, Fleet, Key, Member, Outcome, Rule, Severity};
+use weir_fleet::{Declared, Finding, Fleet, Key, Member, Outcome, Repository, Rule, Severity};
 
-use super::change::{Change, Section, Verb};
+use super::change::{Change, Gap, Section, Verb};
 use super::contents::{self, Contents};
 use super::marks::{has_mark, is_exempt, is_unmanaged};
 use crate::checkout::Checkout;
@@ -62,11 +62,9 @@ pub(super) fn compare(
     shown: &dyn Fn(Option<&Key>) -> bool,
 ) -> Result<Vec<Section>> {
     let earlier = checkout.at_revision(base).context("--base")?;
-    let (old, new) = (
-        checkout.fleets_in(&earlier),
-        checkout.fleets_in(&checkout.repository),
-    );
-    let folders: BTreeSet<_> = old.iter().chain(&new).map(|fleet| &fleet.folder).collect();
+    let ([old, new], focus) = fleets(checkout, &earlier);
+    let mut folders: BTreeSet<_> = old.iter().chain(&new).map(|fleet| &fleet.folder).collect();
+    folders.retain(|folder| focus.as_ref().is_none_or(|it| it.contains_key(*folder)));
     ensure!(
         !folders.is_empty(),
         "`{}` has no file that Git would commit",
@@ -82,8 +80,31 @@ pub(super) fn compare(
             part.faults = faults.remove(&key.cloned()).unwrap_or_default();
         }
         let keys: BTreeSet<_> = old.members.keys().chain(new.members.keys()).collect();
-        for key in keys.into_iter().filter(|key| shown(**key)) {
+        let focus = focus.as_ref().and_then(|focus| focus.get(*folder));
+        let is_shown =
+            |key: Option<&Key>| shown(key) && focus.is_none_or(|it| it.contains(&key.cloned()));
+        for key in keys.into_iter().filter(|key| is_shown(**key)) {
             let mut section = section(*key, &old, &new, base);
+            let unseen = [&new, &old]
+                .into_iter()
+                .find_map(|it| it.unseen_folder(*key));
+            let changed = unseen.and_then(|it| checkout.repository.changed_file(&earlier, &it));
+            if let Some(file) = changed.filter(|_| section.gap.is_some()) {
+                section
+                    .errors
+                    .push(format!("it is not compared, though `{file}` has changed"));
+            }
+            // The parent that tells why may be out of the focus.
+            if focus.is_some()
+                && key.is_some()
+                && !new.members.contains_key(key)
+                && new.may_hide(*key, &old)
+            {
+                section.errors.push(
+                    "what declares it is not built; name the cluster's folder to see why"
+                        .to_owned(),
+                );
+            }
             section.name = key.map(|key| key.name.clone());
             section.title = match key {
                 None => format!("Folder {}", if folder.is_empty() { "." } else { folder }),
@@ -94,6 +115,32 @@ pub(super) fn compare(
         }
     }
     Ok(sections)
+}
+
+/// The members to show, by their cluster's folder.
+type Focus = HashMap<String, HashSet<Option<Key>>>;
+
+/// Both states. A folder that is a part of some clusters only picks from their members.
+fn fleets<'a>(
+    checkout: &'a Checkout,
+    earlier: &'a Repository,
+) -> ([Vec<Fleet<'a>>; 2], Option<Focus>) {
+    let states = [earlier, &checkout.repository];
+    if let [Some(old), Some(new)] = states.map(|state| checkout.fleets_around(state)) {
+        let mut focus = Focus::new();
+        for fleet in old.iter().chain(&new) {
+            for member in fleet.members_for(&checkout.folder) {
+                focus
+                    .entry(fleet.folder.clone())
+                    .or_default()
+                    .insert(member.key.clone());
+            }
+        }
+        if !focus.is_empty() {
+            return ([old, new], Some(focus));
+        }
+    }
+    (states.map(|state| checkout.fleets_in(state)), None)
 }
 
 /// By Kustomization. One that the base has too is not the change's doing, and the cluster may bear it.
@@ -199,6 +246,18 @@ impl<'a> State<'a> {
             || (key.is_none() && !self.members.is_empty())
     }
 
+    /// The folder of a Kustomization that is skipped, unless another one builds that folder.
+    fn unseen_folder(&self, key: Option<&Key>) -> Option<String> {
+        let is_skipped = |member: &&Member| matches!(member.outcome, Outcome::Skipped(_));
+        let own = Some(self.members.get(&key)?.member).filter(is_skipped)?;
+        let folder = own.followed_folder()?;
+        let members = self.members.values().map(|part| part.member);
+        let mut built = members
+            .filter(|it| !is_skipped(it))
+            .filter_map(Member::followed_folder);
+        built.all(|other| other != folder).then_some(folder)
+    }
+
     fn parent_of(&self, key: &Key) -> Option<Option<&'a Key>> {
         self.owners.get(&id_of(key)).copied()
     }
@@ -258,15 +317,20 @@ fn section(key: Option<&Key>, old: &State<'_>, new: &State<'_>, base: &str) -> S
         _ if after.is_some_and(|part| !part.faults.is_empty()) => section
             .errors
             .extend(after.iter().flat_map(|part| part.faults.clone())),
-        (_, Some(Outcome::Skipped(why))) | (Some(Outcome::Skipped(why)), _) => {
-            section.notes.push(format!("not compared: {why}"))
+        (_, Some(Outcome::Skipped(why))) => {
+            match after.map(|part| part.member.may_follow_checkout()) {
+                Some(true) => section.not_compared(Gap::Skipped, why),
+                _ => section.not_compared(Gap::OtherRef, why),
+            }
         }
-        (Some(Outcome::Failed(..)), _) => section
-            .notes
-            .push(format!("not compared: it does not build at {base}")),
-        (None, _) if old.may_hide(key, new) && key.is_some() => section.notes.push(format!(
-            "not compared: what declares it is not built at {base}"
-        )),
+        (Some(Outcome::Skipped(why)), _) => section.not_compared(Gap::NoBase, why),
+        (Some(Outcome::Failed(..)), _) => {
+            section.not_compared(Gap::NoBase, &format!("it does not build at {base}"))
+        }
+        (None, _) if old.may_hide(key, new) && key.is_some() => section.not_compared(
+            Gap::NoBase,
+            &format!("what declares it is not built at {base}"),
+        ),
         (_, None) if new.may_hide(key, old) => {}
         _ if after.is_some_and(|part| !part.refusals.is_empty()) => section
             .errors

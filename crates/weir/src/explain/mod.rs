@@ -48,7 +48,7 @@ pub(crate) struct Args {
     object: Wanted,
     /// Only this field, and what is inside it
     field: Option<String>,
-    /// A cluster's folder, or a kustomization's [default: .]
+    /// A cluster's folder, a part of one, or a kustomization's [default: .]
     #[arg(short = 'C', long, value_name = "DIR")]
     dir: Option<PathBuf>,
     /// Only an object in this namespace
@@ -136,7 +136,14 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 
 fn explain(args: &Args, mut checkout: Checkout) -> Result<Vec<Story>> {
     (checkout.options.build.trace, checkout.options.hide_secrets) = (true, true);
-    let fleets = checkout.fleets()?;
+    let mut fleets = checkout
+        .fleets_around(&checkout.repository)
+        .unwrap_or_default();
+    fleets.retain(|fleet| fleet.members_for(&checkout.folder).next().is_some());
+    let is_part = !fleets.is_empty();
+    if !is_part {
+        fleets = checkout.fleets()?;
+    }
     // With no Git to say where the root is, an overlay's `../base` says it.
     let leaves_root = |member: &Member| {
         matches!(&member.outcome, Outcome::Failed(errors, _)
@@ -152,7 +159,11 @@ fn explain(args: &Args, mut checkout: Checkout) -> Result<Vec<Story>> {
     }
     let mut candidates: Vec<(&Fleet<'_>, &Member, Declared)> = Vec::new();
     for fleet in &fleets {
-        for member in &fleet.members {
+        let members: Vec<_> = match is_part {
+            true => fleet.members_for(&checkout.folder).collect(),
+            false => fleet.members.iter().collect(),
+        };
+        for member in members {
             let objects = member
                 .objects()
                 .filter(|object| args.has_kind_of(&object.object().identity()));

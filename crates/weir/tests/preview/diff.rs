@@ -372,3 +372,78 @@ fn a_cluster_that_cannot_be_used_is_named_once() {
         }
     }
 }
+
+#[test]
+fn a_folder_picks_from_the_whole_plan() {
+    let cart = |spec| kustomization("cart", spec).replace("./cart", "./apps/cart");
+    let repo = Repo::new(&[
+        ("clusters/live/cart.yaml", &cart("")),
+        ("clusters/live/other.yaml", &kustomization("other", "")),
+        ("apps/cart/kustomization.yaml", "resources: [../../base]"),
+        ("base/kustomization.yaml", "resources: [web.yaml]"),
+        ("base/web.yaml", DEPLOYMENT),
+        ("other/map.yaml", &config_map("other", "")),
+    ]);
+    repo.commit();
+    repo.write(&[
+        (
+            "clusters/live/cart.yaml",
+            &cart("  images: [{name: web, newTag: '2'}]\n"),
+        ),
+        ("other/map.yaml", &config_map("other", "a: b")),
+    ]);
+    for folder in ["apps/cart", "apps", "base"] {
+        assert_eq!(
+            headings(&repo.weir(&format!("diff {folder} --base HEAD")).out),
+            [
+                "Kustomization flux-system/cart",
+                "Deployment/shop/web changed",
+                "0 created, 1 changed, 0 pruned, in 1 Kustomization"
+            ],
+            "{folder}"
+        );
+    }
+    repo.write(&[(
+        "clusters/live/kustomization.yaml",
+        "resources: [absent.yaml]",
+    )]);
+    let run = repo.weir("diff apps/cart --base HEAD");
+    run.says(&["flux-system/cart: what declares it is not built"]);
+    assert_eq!(run.code, 2);
+}
+
+#[test]
+fn what_is_not_compared_is_in_the_headline_and_fails_if_it_changed() {
+    let repo = Repo::new(&[
+        ("cluster/a.yaml", &kustomization("a", "")),
+        ("cluster/b.yaml", &kustomization("b", "")),
+        (
+            "a/kustomization.yaml",
+            "resources: ['https://git.example/a/b//c', ../base]",
+        ),
+        ("base/kustomization.yaml", "resources: [web.yaml]"),
+        ("base/web.yaml", DEPLOYMENT),
+        ("b/map.yaml", &config_map("b", "")),
+    ]);
+    repo.commit();
+    let diff = |more: &str| {
+        repo.weir(&format!(
+            "diff --base HEAD --no-remote-bases -o markdown{more}"
+        ))
+    };
+    let headline = "**0 created, 0 changed, 0 pruned, in 0 Kustomizations; 1 not compared**\n";
+    let run = diff("");
+    assert!(
+        run.code == 0 && run.out.starts_with(headline),
+        "{}",
+        run.out
+    );
+    assert_eq!(diff(" --name a").code, 2);
+    repo.write(&[("base/kustomization.yaml", "resources: []")]);
+    let run = diff("");
+    run.says(&[
+        headline,
+        "not compared, though `base/kustomization.yaml` has changed",
+    ]);
+    assert_eq!(run.code, 2);
+}

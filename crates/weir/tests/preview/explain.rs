@@ -162,3 +162,38 @@ fn what_is_not_there_is_an_error() {
         assert_eq!((run.code, &*run.out), (code, ""));
     }
 }
+
+#[test]
+fn a_patch_that_restates_a_value_is_the_line_to_edit() {
+    let repo = Repo::new(&[
+        (
+            "kustomization.yaml",
+            "resources: [web.yaml]\npatches: [path: same.yaml]\n",
+        ),
+        ("web.yaml", DEPLOYMENT),
+        (
+            "same.yaml",
+            "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, namespace: shop}\nspec: {replicas: 1}\n",
+        ),
+    ]);
+    let run = repo.weir("explain deploy/web");
+    run.says(&["  web.yaml:7  set to 1\n  same.yaml:4  set again to 1 by the patch at kustomization.yaml:2\n"]);
+    assert_eq!(run.out.matches("again").count(), 1, "{}", run.out);
+}
+
+#[test]
+fn a_value_that_is_asked_for_is_not_cut() {
+    let long = "x".repeat(200);
+    let repo = Repo::new(&[("a.yaml", &config_map("a", &format!("url: {long}")))]);
+    repo.weir("explain cm/a data.url").says(&[&long]);
+    repo.weir("explain cm/a").says(&["x…"]);
+}
+
+#[test]
+fn a_folder_is_explained_as_its_cluster_builds_it() {
+    let repo = repo();
+    for folder in ["app", "base"] {
+        repo.weir(&format!("explain deploy/web spec.replicas -C {folder}"))
+            .says(&["built by Kustomization flux-system/app\nspec.replicas: 5\n"]);
+    }
+}

@@ -133,3 +133,43 @@ fn a_finding_names_its_clusters_unless_it_holds_for_all() {
         json!(["clusters/a", "clusters/b", "clusters/c"])
     );
 }
+
+#[test]
+fn a_named_folder_stands_for_those_in_it_that_cannot_be_one_cluster() {
+    let infra = kustomization("infra", "");
+    let repo = repo(&[
+        ("clusters/prod/base/infra.yaml", &infra),
+        (
+            "clusters/prod/base/kustomization.yaml",
+            "resources: [infra.yaml]",
+        ),
+        (
+            "clusters/prod/east/kustomization.yaml",
+            "resources: [../base]",
+        ),
+        (
+            "clusters/prod/west/kustomization.yaml",
+            "resources: [../base]",
+        ),
+        ("sites/north/infra.yaml", &infra),
+        ("sites/south/infra.yaml", &infra),
+        ("single/apps/a.yaml", &kustomization("apps", "")),
+        ("single/infra/a.yaml", &infra),
+    ]);
+    for (folder, summary) in [
+        (
+            "clusters/prod",
+            "2 Kustomizations built, 0 failed, 0 skipped, in 2 clusters: 0 errors",
+        ),
+        (
+            "sites",
+            "2 Kustomizations built, 0 failed, 0 skipped, in 2 clusters: 0 errors",
+        ),
+        (
+            "single",
+            "2 Kustomizations built, 0 failed, 0 skipped: 0 errors",
+        ),
+    ] {
+        repo.weir(&format!("check {folder}")).says(&[summary]);
+    }
+}

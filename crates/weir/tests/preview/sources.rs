@@ -364,6 +364,8 @@ fn a_remote_base_that_is_out_of_reach_is_a_note() {
         .unwrap();
     let repo = Repo::new(&[
         ("cluster/a.yaml", &kustomization("a", "")),
+        ("cluster/b.yaml", &kustomization("b", "")),
+        ("b/kustomization.yaml", "resources: []"),
         (
             "a/kustomization.yaml",
             &format!("resources: ['{}?ref=main']", bases.url()),
@@ -376,4 +378,27 @@ fn a_remote_base_that_is_out_of_reach_is_a_note() {
     );
     server.stop();
     assert_eq!(repo.findings("cluster"), ["note cluster/a.yaml:1 skipped"]);
+}
+
+#[test]
+fn a_fork_in_which_nothing_is_built_fails() {
+    let repo = Repo::new(&[
+        (
+            "cluster/source.yaml",
+            &git_repository("fleet", "url: 'https://git.example/team/fleet'"),
+        ),
+        (
+            "cluster/a.yaml",
+            &from("kind: GitRepository, name: fleet", "a"),
+        ),
+        ("a/web.yaml", DEPLOYMENT),
+    ]);
+    repo.git("remote add origin https://git.example/me/fleet");
+    repo.commit();
+    for (command, code) in [("check", 1), ("diff --base HEAD", 2)] {
+        let run = repo.weir(command);
+        run.says(&["name it with --source"]);
+        let told = repo.weir(&format!("{command} --source fleet"));
+        assert_eq!((run.code, told.code), (code, 0));
+    }
 }

@@ -534,3 +534,25 @@ fn diff_names_what_holds_a_namespace_or_a_crd() -> Result<()> {
     world.until("crd/widgets.$NS.test", Value::is_null)?;
     Ok(())
 }
+
+#[test]
+fn diff_of_a_folder_shows_what_a_parent_does_to_it() -> Result<()> {
+    let world = world()?;
+    let revision = world.push(&[
+        ("top/app.yaml", &kustomization("app", "{}")),
+        ("top/map.yaml", &config_map("other", "1")),
+        ("app/map.yaml", &config_map("a", "1")),
+    ])?;
+    world.kustomize("top", "{}")?;
+    world.applied("app", &revision)?;
+    world.write("top/app.yaml", &kustomization("app", "namePrefix: new-"))?;
+    world.write("top/map.yaml", &config_map("other", "2"))?;
+    let (code, text, errors) = weir(&world, "diff app")?;
+    assert_eq!(code, 1, "{text}{errors}");
+    assert_has(&text, &["/new-a created", "1 created, 0 changed, 1 pruned"]);
+    world.write("top/map.yaml", "[")?;
+    let (code, _, errors) = weir(&world, "diff app")?;
+    assert_has(&errors, &["top/map.yaml"]);
+    assert_eq!(code, 2);
+    Ok(())
+}
