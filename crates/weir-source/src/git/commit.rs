@@ -71,6 +71,13 @@ pub(super) fn time(objects: &Objects, id: Oid, job: &Job) -> Option<i64> {
     str::from_utf8(seconds).ok()?.parse().ok()
 }
 
+/// The commits that `id` was made from.
+pub(super) fn parents(objects: &Objects, id: Oid, job: &Job) -> Result<Vec<Oid>> {
+    let (_, text) = peel(objects, id, job)?;
+    let lines = headers(&text.bytes).filter(|line| line.starts_with(b"parent "));
+    lines.map(|line| first_id(line, "parent ")).collect()
+}
+
 /// The id and the text of the commit that `start` is or leads to.
 fn peel(objects: &Objects, start: Oid, job: &Job) -> Result<(Oid, Loaded)> {
     let (mut id, limit) = (start, job.limits.file_bytes);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use git2::{Oid, Repository};
 
+use super::ancestry::{self, Verdict};
 use super::pack::Packs;
 use super::reference::{Target, Want, branches_and_tags};
 use super::transport::Session;
@@ -84,6 +85,8 @@ struct Store {
     objects: Arc<Objects>,
     /// The next fetch names this commit, and the server leaves out what it shares.
     last: Option<(Oid, Arc<Dir>)>,
+    /// The last answer to whether a commit is on its branch.
+    verdict: Option<Verdict>,
 }
 
 impl Store {
@@ -93,6 +96,7 @@ impl Store {
             objects: Objects::fetched(packs.clone(), job.account.clone()),
             packs,
             last: None,
+            verdict: None,
         })
     }
 
@@ -107,8 +111,10 @@ impl Store {
         shallow: bool,
         job: &Job,
     ) -> Result<Commit> {
-        let mut session = Session::open(endpoint, |offered| want.concerns(offered), job)?;
+        let open = || Session::open(endpoint, |offered| want.concerns(offered), job);
+        let session = open()?;
         let targets = want.select(&session.refs)?;
+        let mut session = self.check_branch(want, session, open, job)?;
         let mut missing = Vec::from_iter(&targets);
         missing.retain(|target| !self.objects.contains(target.id));
         if !missing.is_empty() {
@@ -119,6 +125,42 @@ impl Store {
             .max_by_key(|target| commit::time(&self.objects, target.id, job))
             .filter(|target| self.objects.contains(target.id));
         self.load(target.ok_or_else(|| want.not_found())?, job)
+    }
+
+    /// Fails if a commit is not on the branch that it must be on. A session allows one download,
+    /// so the one that is returned may be new.
+    fn check_branch(
+        &mut self,
+        want: &Want,
+        mut session: Session,
+        open: impl Fn() -> Result<Session>,
+        job: &Job,
+    ) -> Result<Session> {
+        let Some((commit, branch)) = want.on_branch(&session.refs) else {
+            return Ok(session);
+        };
+        let (tip, name) = (branch.id, branch.name.clone());
+        let holds = match self.verdict.filter(|known| known.commit == commit) {
+            _ if tip == commit => true,
+            Some(known) if known.tip == tip => known.holds,
+            known => {
+                // A branch that has only moved on costs only its new commits.
+                let nearest = known
+                    .filter(|known| known.holds)
+                    .map_or(commit, |known| known.tip);
+                let holds = ancestry::descends(session, tip, nearest, job)?
+                    || (nearest != commit && ancestry::descends(open()?, tip, commit, job)?);
+                session = open()?;
+                holds
+            }
+        };
+        self.verdict = Some(Verdict { commit, tip, holds });
+        holds.then_some(session).ok_or_else(|| {
+            fault!(
+                NotFound,
+                "unable to resolve commit object for '{commit}': object not found in '{name}'"
+            )
+        })
     }
 
     /// Unless `shallow`, the whole history of all branches and tags is searched for the targets.

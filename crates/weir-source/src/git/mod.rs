@@ -1,5 +1,6 @@
 //! Fetching from Git.
 
+mod ancestry;
 mod commit;
 mod mirror;
 mod objects;

@@ -14,7 +14,7 @@ const PEELED: &str = "^{}";
 /// With none, it is the branch `master`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reference {
-    /// A full commit hash. With it, `name` or `branch` only labels the revision.
+    /// A full commit hash. It must be on `branch`, if that is set. `name` only labels the revision.
     pub commit: Option<String>,
     /// A full name, such as `refs/pull/1/head`.
     pub name: Option<String>,
@@ -90,6 +90,15 @@ impl Reference {
 impl Want {
     pub(super) fn is_hash(&self) -> bool {
         matches!(self, Self::Commit { .. })
+    }
+
+    /// A commit that must be on a branch, and that branch.
+    pub(super) fn on_branch<'a>(&self, refs: &'a [Advertised]) -> Option<(Oid, &'a Advertised)> {
+        let Self::Commit { id, branch } = self else {
+            return None;
+        };
+        let branch = branch.as_ref()?;
+        Some((*id, refs.iter().find(|offered| offered.name == *branch)?))
     }
 
     /// Whether a fetch may need to know of this ref.

@@ -19,10 +19,9 @@ const MOST_LISTING_BYTES: u64 = 64 << 20;
 /// What a ref takes beside its name: in the list, parsed as a version, and in a request.
 const REF_BYTES: u64 = 320;
 /// Of each group, the first that the server offers is asked for. Azure DevOps insists on the first.
-const CAPABILITIES: [&[&str]; 6] = [
+const CAPABILITIES: [&[&str]; 5] = [
     &["multi_ack_detailed", "multi_ack"],
     &["side-band-64k", "side-band"],
-    &["thin-pack"],
     &["ofs-delta"],
     &["shallow"],
     &["no-progress"],
@@ -113,16 +112,36 @@ impl Session {
         wanted: &[Oid],
         known: Option<Oid>,
         shallow: bool,
-        mut pack: impl Write,
+        pack: impl Write,
     ) -> Result<()> {
-        let request = self.request(wanted, known, shallow);
+        let mut bounds = Vec::new();
+        if self.offers("shallow") {
+            bounds.extend(known.map(|id| format!("shallow {id}")));
+            bounds.extend(shallow.then(|| "deepen 1".to_owned()));
+        }
+        self.receive(&self.request(wanted, "thin-pack", &bounds, known), pack)
+    }
+
+    /// Writes a pack that needs no other, with the commits that `tip` has and `known` has not.
+    /// Their files come too if the server cannot leave them out.
+    pub(super) fn download_history(
+        &mut self,
+        tip: Oid,
+        known: Oid,
+        pack: impl Write,
+    ) -> Result<()> {
+        let bounds = Vec::from_iter(self.offers("filter").then(|| "filter blob:none".to_owned()));
+        self.receive(&self.request(&[tip], "filter", &bounds, Some(known)), pack)
+    }
+
+    fn receive(&mut self, request: &str, mut pack: impl Write) -> Result<()> {
         let (downloaded, limit) = (self.job.downloaded.clone(), self.job.limits.snapshot_bytes);
         let count = move |bytes| match downloaded.fetch_add(bytes, Ordering::Relaxed) + bytes {
             all if all > limit => Err(Error::too_large("the download", "snapshot", limit)),
             _ => Ok(()),
         };
         self.has_asked = true;
-        self.packets.ask(&request, count)?;
+        self.packets.ask(request, count)?;
 
         let mut write = |bytes: &[u8]| pack.write_all(bytes).map_err(Error::storage);
         let mut has_begun = false;
@@ -170,18 +189,23 @@ impl Session {
         self.capabilities.split(' ').any(|its| its == capability)
     }
 
-    fn request(&self, wanted: &[Oid], known: Option<Oid>, shallow: bool) -> String {
-        let chosen = CAPABILITIES.iter();
+    /// Asks for `capability` beside the usual ones. `bounds` are lines that narrow what is sent.
+    fn request(
+        &self,
+        wanted: &[Oid],
+        capability: &str,
+        bounds: &[String],
+        known: Option<Oid>,
+    ) -> String {
+        let own = [capability];
+        let chosen = CAPABILITIES.into_iter().chain([&own[..]]);
         let chosen = chosen.filter_map(|group| group.iter().find(|name| self.offers(name)));
         let mut chosen: String = chosen.flat_map(|name| [" ", name]).collect();
         let mut request = String::new();
         for id in wanted {
             request += &frame(&format!("want {id}{}", std::mem::take(&mut chosen)));
         }
-        if self.offers("shallow") {
-            request.extend(known.map(|id| frame(&format!("shallow {id}"))));
-            request.extend(shallow.then(|| frame("deepen 1")));
-        }
+        request.extend(bounds.iter().map(|line| frame(line)));
         request += FLUSH;
         request.extend(known.map(|id| frame(&format!("have {id}"))));
         request + &frame("done")

@@ -70,7 +70,7 @@ fn nothing_cached_is_served_without_the_credential() -> Result<()> {
     assert_fails!(
         bed.cache.fetch("default/app", &source),
         NotFound,
-        "couldn't find commit"
+        "unable to resolve commit object"
     );
     Ok(())
 }

@@ -211,3 +211,54 @@ fn equal_versions_are_settled_by_commit_time() -> Result<()> {
     assert!(revision(&bed, "semver=1.0.0")?.starts_with("1.0.0+b@"));
     Ok(())
 }
+
+#[test]
+fn a_commit_must_be_on_its_branch() -> Result<()> {
+    for (bed, filters) in [
+        (Bed::new()?, "true"),
+        (Bed::on(GitServer::ssh()?)?, "false"),
+    ] {
+        let setting = ["config", "uploadpack.allowFilter", filters];
+        run(bed
+            .repo
+            .command()?
+            .current_dir(bed.repo.bare_path())
+            .args(setting))?;
+        let on_main = |commit: &str| revision(&bed, &format!("branch=main;commit={commit}"));
+        let refused = |commit: &str| {
+            let text = format!("unable to resolve commit object for '{commit}'");
+            let error = assert_fails!(on_main(commit), NotFound, &text);
+            assert_eq!(error.reason(), "GitOperationFailed");
+        };
+        let root = bed.repo.write("a", "root")?.commit("Root")?;
+        let side = bed
+            .repo
+            .branch("side")?
+            .write("b", "side")?
+            .commit("Side")?;
+        // Having it in the cache proves nothing.
+        revision(&bed, "branch=side")?;
+        refused(&side);
+        let before = bed.repo.branch("main")?.commit("Before the merge")?;
+        refused(&side);
+        refused(&"1".repeat(40));
+        assert_eq!(on_main(&root)?, format!("main@sha1:{root}"));
+
+        bed.repo.git(&["merge", "--no-edit", "side"])?;
+        bed.repo.commit("After the merge")?;
+        on_main(&side)?;
+        let counts = (bed.server.listings(), bed.server.fetches());
+        on_main(&side)?;
+        assert_eq!((bed.server.listings() - 1, bed.server.fetches()), counts);
+        bed.repo.commit("Later")?;
+        on_main(&side)?;
+        bed.repo.amend("Rewritten")?;
+        on_main(&side)?;
+
+        bed.repo.git(&["reset", "--hard", &before])?;
+        bed.repo.force_push()?;
+        refused(&side);
+        on_main(&before)?;
+    }
+    Ok(())
+}
