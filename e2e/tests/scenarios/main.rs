@@ -50,6 +50,7 @@ mod shards;
 mod sharing;
 mod source_faults;
 mod stale;
+mod storage;
 mod succession;
 mod sync;
 mod teardown;

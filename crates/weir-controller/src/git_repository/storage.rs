@@ -37,18 +37,28 @@ pub(crate) struct Stored {
     pub(crate) snapshot: Snapshot,
     /// How often the same files had to be fetched again. Each time, a build may have failed.
     pub(crate) repairs: u32,
+}
+
+struct Tarball {
+    path: String,
+    size: u64,
     /// It has no name, so it cannot outlive the process or be reached by a path.
-    tarball: Arc<File>,
+    file: File,
     made: Instant,
 }
 
-/// One source's artifacts, newest first.
+/// One source's artifacts.
 #[derive(Clone, Default)]
-pub(crate) struct Shelf(Vec<Arc<Stored>>);
+pub(crate) struct Shelf {
+    /// Only this one has a snapshot, since each keeps the packs that it reads on the disk.
+    current: Option<Arc<Stored>>,
+    /// Newest first.
+    tarballs: Vec<Arc<Tarball>>,
+}
 
 impl Shelf {
     pub(crate) fn current(&self) -> Option<&Stored> {
-        self.0.first().map(Arc::as_ref)
+        self.current.as_deref()
     }
 }
 
@@ -95,7 +105,7 @@ impl Storage {
         snapshot: Snapshot,
         announced: Option<&Artifact>,
     ) -> Result<(), StorageError> {
-        let unchanged = shelf.0.first_mut().filter(|stored| {
+        let unchanged = shelf.current.as_mut().filter(|stored| {
             stored.artifact.revision == revision && stored.snapshot.id() == snapshot.id()
         });
         if let Some(stored) = unchanged.map(Arc::make_mut) {
@@ -116,6 +126,13 @@ impl Storage {
                 Some(old) => old.path.clone(),
                 None => location::new_path(key, commit_of(revision))?,
             };
+            let tarball = Tarball {
+                path: path.clone(),
+                size: written.size,
+                file: tarball,
+                made: Instant::now(),
+            };
+            shelf.tarballs.insert(0, Arc::new(tarball));
             let artifact = Artifact {
                 url: format!("http://{}/{path}", self.address),
                 path,
@@ -125,24 +142,21 @@ impl Storage {
                 size: written.size.try_into().ok(),
                 metadata: Default::default(),
             };
-            shelf.0.insert(
-                0,
-                Arc::new(Stored {
-                    artifact,
-                    snapshot,
-                    repairs: 0,
-                    tarball: Arc::new(tarball),
-                    made: Instant::now(),
-                }),
-            );
+            shelf.current = Some(Arc::new(Stored {
+                artifact,
+                snapshot,
+                repairs: 0,
+            }));
         }
         // A consumer may still be on its way to an artifact that was just replaced.
         let recently_replaced = shelf
-            .0
+            .tarballs
             .iter()
             .take_while(|successor| successor.made.elapsed() < self.ttl)
             .count();
-        shelf.0.truncate(self.records.min(recently_replaced + 1));
+        shelf
+            .tarballs
+            .truncate(self.records.min(recently_replaced + 1));
         // Before the status is written, so that a URL works as soon as it is shown.
         self.publish(key, Some(shelf.clone()));
         Ok(())
@@ -164,25 +178,22 @@ async fn download(
         .shelves
         .get(&Key { namespace, name })
         .ok_or(StatusCode::NOT_FOUND)?;
-    let stored = shelf
-        .0
+    let tarball = shelf
+        .tarballs
         .iter()
-        .find(|stored| location::is_same_path(&stored.artifact.path, &path))
+        .find(|tarball| location::is_same_path(&tarball.path, &path))
         .ok_or(StatusCode::NOT_FOUND)?
         .clone();
     let headers = [
         (header::CONTENT_TYPE, "application/gzip".to_owned()),
-        (
-            header::CONTENT_LENGTH,
-            stored.artifact.size.unwrap_or_default().to_string(),
-        ),
+        (header::CONTENT_LENGTH, tarball.size.to_string()),
     ];
     // By offset, because downloads that run at once share the one open file.
     let chunks = stream::try_unfold(0, move |offset| {
-        let stored = stored.clone();
+        let tarball = tarball.clone();
         blocking(move || {
             let mut chunk = vec![0; CHUNK];
-            let length = stored.tarball.read_at(&mut chunk, offset)?;
+            let length = tarball.file.read_at(&mut chunk, offset)?;
             chunk.truncate(length);
             std::io::Result::Ok((length > 0).then_some((chunk, offset + length as u64)))
         })

@@ -18,6 +18,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// Each fetch adds a pack. Past this many, one whole fetch into a new store replaces them.
 const MOST_PACKS: usize = 32;
+/// So many bytes of earlier commits are never worth a whole fetch.
+const SPARE_BYTES: u64 = 512 << 10;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -34,7 +36,7 @@ impl Mirror {
         let mut used = self
             .store
             .as_ref()
-            .is_some_and(|store| store.packs.totals().0 > 0);
+            .is_some_and(|store| !store.packs.sizes().is_empty());
         let mut shallow = true;
         loop {
             let store = match &mut self.store {
@@ -104,6 +106,24 @@ impl Store {
         !self.objects.is_damaged() && self.packs.is_intact()
     }
 
+    /// Whether it takes half as much again as a whole fetch would. It is replaced well before the
+    /// disk is full, because the last snapshot keeps it there while its successor is fetched.
+    fn is_overgrown(&self, job: &Job) -> bool {
+        let sizes = self.packs.sizes();
+        let (first, all) = (
+            sizes.first().copied().unwrap_or(0),
+            sizes.iter().sum::<u64>(),
+        );
+        // The first pack was a whole fetch, and the files may have shrunk since.
+        let whole = match &self.last {
+            Some((_, tree)) if sizes.len() > 1 => first.min(tree.total_bytes),
+            _ => first,
+        };
+        sizes.len() >= MOST_PACKS
+            || all > job.limits.snapshot_bytes
+            || all - whole > SPARE_BYTES.max(whole / 2)
+    }
+
     fn sync(
         &mut self,
         endpoint: &Endpoint,
@@ -171,8 +191,7 @@ impl Store {
         shallow: bool,
         job: &Job,
     ) -> Result<()> {
-        let (packs, bytes) = self.packs.totals();
-        if packs >= MOST_PACKS || bytes > job.limits.snapshot_bytes {
+        if self.is_overgrown(job) {
             return Err(Error::storage("the repository is due to be replaced"));
         }
         let ask_for = |target: &&Target| {

@@ -141,8 +141,17 @@ fn only_a_dead_process_loses_its_folder() -> Result<()> {
     let dead = bed.root.path().join("weir-sources-dead");
     std::fs::create_dir(&dead)?;
     std::fs::write(dead.join("lock"), "")?;
+    // A folder with no lock is either just being made, or has lost it to a cleaner.
+    let [new, old] =
+        ["new", "old"].map(|name| bed.root.path().join(format!("weir-sources-{name}")));
+    std::fs::create_dir(&new)?;
+    std::fs::create_dir(&old)?;
+    std::fs::File::open(&old)?.set_modified(std::time::UNIX_EPOCH)?;
     Cache::open(bed.root.path(), Limits::default())?;
-    assert!(!dead.exists());
+    assert_eq!(
+        [dead, old, new].map(|dir| dir.exists()),
+        [false, false, true]
+    );
     assert_eq!(packs(bed.root.path())?.len(), 1);
     Ok(())
 }

@@ -163,11 +163,10 @@ impl Packs {
         }
     }
 
-    /// How many packs there are, and their bytes.
-    pub(super) fn totals(&self) -> (usize, u64) {
-        let list = lock(&self.list);
-        let stamps = list.iter().filter_map(|pack| pack.stamp);
-        (list.len(), stamps.map(|(length, _)| length).sum())
+    /// The bytes of each pack, oldest first.
+    pub(super) fn sizes(&self) -> Vec<u64> {
+        let size = |pack: &Arc<Pack>| pack.stamp.map_or(0, |(length, _)| length);
+        lock(&self.list).iter().map(size).collect()
     }
 
     /// Whether the files are still as they were written.
