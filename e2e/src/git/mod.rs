@@ -72,6 +72,19 @@ impl GitServer {
         append(&self.root.path().join(ssh::AUTHORIZED_KEYS), &key.public)
     }
 
+    /// Replaces the lines that an SSH server adds to its `sshd_config`, from the next connection on.
+    pub fn configure_sshd(&self, settings: &str) -> Result<()> {
+        Ok(std::fs::write(
+            self.root.path().join(ssh::SETTINGS),
+            settings,
+        )?)
+    }
+
+    /// All that an SSH server has logged.
+    pub fn sshd_log(&self) -> Result<String> {
+        Ok(std::fs::read_to_string(self.root.path().join(ssh::LOG))?)
+    }
+
     /// Creates an empty repository whose default branch is `main`.
     pub fn repo(&self, name: &str) -> Result<Repo> {
         Repo::create(self.root.path(), name, self.url(name))

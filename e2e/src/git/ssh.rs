@@ -11,6 +11,8 @@ use crate::net::Handler;
 use crate::{process, tools};
 
 pub(super) const AUTHORIZED_KEYS: &str = "authorized_keys";
+pub(super) const SETTINGS: &str = "sshd_settings";
+pub(super) const LOG: &str = "sshd.log";
 const HOST_KEY_TYPES: [(&str, &str); 3] = [("ed25519", "256"), ("ecdsa", "256"), ("rsa", "2048")];
 
 /// A key pair, as `ssh-keygen` writes it.
@@ -53,7 +55,7 @@ pub(super) fn handler(root: &Path) -> Result<Handler> {
     let mut config = format!(
         "AuthorizedKeysFile \"{dir}/{AUTHORIZED_KEYS}\"\nStrictModes no\nPermitUserRC no\n\
          AuthenticationMethods publickey\nDisableForwarding yes\n\
-         ForceCommand sh '{dir}/serve.sh'\n"
+         ForceCommand sh '{dir}/serve.sh'\nInclude \"{dir}/{SETTINGS}\"\n"
     );
     for (kind, bits) in HOST_KEY_TYPES {
         keygen(
@@ -82,7 +84,7 @@ pub(super) fn handler(root: &Path) -> Result<Handler> {
     Ok(Arc::new(move |socket| {
         let mut sshd = Command::new(&sshd);
         sshd.arg("-i").arg("-f").arg(root.join("sshd_config"));
-        sshd.arg("-E").arg(root.join("sshd.log"));
+        sshd.arg("-E").arg(root.join(LOG));
         sshd.env_clear().env("LD_PRELOAD", &account);
         sshd.stdin(OwnedFd::from(socket.try_clone()?));
         sshd.stdout(OwnedFd::from(socket)).status()?;

@@ -3,6 +3,7 @@
 mod files;
 mod http;
 mod listener;
+mod openssl;
 mod port;
 mod proxy;
 #[cfg(feature = "tls")]
@@ -11,6 +12,7 @@ mod tls;
 pub use files::FileServer;
 pub use http::{Request, Response, http_handler};
 pub use listener::{Handler, Listener};
+pub use openssl::Pki;
 pub use port::reserve_port;
 pub use proxy::Proxy;
 #[cfg(feature = "tls")]

@@ -21,6 +21,10 @@ pub struct Proxy {
 }
 
 impl Proxy {
+    /// A name for loopback that only these proxies know. Loopback's own never goes through the
+    /// proxy of the environment.
+    pub const HOST: &str = "behind-proxy.localhost";
+
     /// An HTTP proxy, which tunnels `CONNECT` and forwards plain requests.
     pub fn http() -> Result<Self> {
         Self::start("http", http_handshake)
@@ -39,6 +43,19 @@ impl Proxy {
             ("username".into(), USERNAME.into()),
             ("password".into(), PASSWORD.into()),
         ])
+    }
+
+    /// Its URL, credentials included.
+    pub fn url(&self) -> String {
+        let password: String = PASSWORD
+            .bytes()
+            .map(|byte| format!("%{byte:02X}"))
+            .collect();
+        format!(
+            "{}://{USERNAME}:{password}@{}",
+            self.scheme,
+            self.listener.address()
+        )
     }
 
     /// How many connections it has passed on.
@@ -75,7 +92,7 @@ fn pump(mut from: &TcpStream, mut to: &TcpStream) {
 }
 
 fn connect(host: &str, port: u16) -> Result<TcpStream> {
-    let loopback = matches!(host, "127.0.0.1" | "localhost");
+    let loopback = matches!(host, "127.0.0.1" | "localhost" | Proxy::HOST);
     ensure!(loopback, "{host} is not loopback");
     Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port))?)
 }

@@ -1,7 +1,6 @@
 //! A private certificate authority, and HTTPS under it.
 
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,8 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 
-use super::{Handler, Request, Response};
-use crate::{process, tools};
+use super::{Handler, Pki, Request, Response};
 
 /// Whether a server asks its clients for a certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,17 +34,14 @@ pub struct Certificates {
 impl Certificates {
     /// Makes them with `openssl`.
     pub fn generate() -> Result<Self> {
-        let dir = tempfile::tempdir()?;
-        let authority = issue(
-            dir.path(),
-            "ca",
-            "-addext basicConstraints=critical,CA:TRUE",
-        )?;
+        let pki = Pki::new()?;
+        pki.issue("ca", "P-256", "-addext basicConstraints=critical,CA:TRUE")?;
         let leaf = "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1,DNS:localhost";
+        pki.issue("leaf", "P-256", leaf)?;
         Ok(Self {
-            authority,
-            certificate: issue(dir.path(), "leaf", leaf)?,
-            key: std::fs::read_to_string(dir.path().join("leaf.key"))?,
+            authority: pki.read("ca.crt")?,
+            certificate: pki.read("leaf.crt")?,
+            key: pki.read("leaf.key")?,
         })
     }
 
@@ -82,14 +77,4 @@ impl Certificates {
             Ok(stream.flush()?)
         }))
     }
-}
-
-fn issue(dir: &Path, name: &str, options: &str) -> Result<String> {
-    let arguments = format!(
-        "req -config /dev/null -x509 -days 30 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256 \
-         -subj /CN={name} -keyout {name}.key -out {name}.crt {options}"
-    );
-    let mut openssl = tools::command("openssl")?;
-    process::run(openssl.current_dir(dir).args(arguments.split(' ')))?;
-    Ok(std::fs::read_to_string(dir.join(format!("{name}.crt")))?)
 }
