@@ -31,6 +31,7 @@ mod leading;
 mod manifests;
 mod monitoring;
 mod moves;
+mod network;
 mod new_cluster;
 mod node;
 mod objects;

@@ -1,9 +1,8 @@
 //! An address joined with the credentials for it, by Flux's rules for Secrets.
 
 use bytes::Bytes;
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use reqwest::header::HeaderValue;
-use url::Url;
+use weir_net::Proxy;
 
 use super::http::{self, Tls};
 use super::smart_http::SmartHttp;
@@ -26,7 +25,7 @@ pub(crate) struct Credentials<'a> {
 #[derive(Clone)]
 pub(crate) struct Endpoint {
     pub(crate) address: Address,
-    proxy: Option<Url>,
+    proxy: Option<Proxy>,
     access: Access,
 }
 
@@ -49,7 +48,7 @@ impl Endpoint {
         credentials: Credentials,
         deadline: Deadline,
     ) -> Result<Self> {
-        let proxy = credentials.proxy.map(proxy_url).transpose();
+        let proxy = credentials.proxy.map(proxy).transpose();
         let proxy = proxy.map_err(|error| error.context("failed to configure proxy options"))?;
         let access = Access::new(&address, credentials, proxy.as_ref(), deadline)
             .map_err(|error| error.context("failed to configure authentication options"))?;
@@ -112,7 +111,7 @@ impl Access {
     fn new(
         address: &Address,
         credentials: Credentials,
-        proxy: Option<&Url>,
+        proxy: Option<&Proxy>,
         deadline: Deadline,
     ) -> Result<Self> {
         let no_secret = SecretData::new();
@@ -154,24 +153,19 @@ fn authorization(address: &Address, secret: &SecretData) -> Result<Option<Header
     }
 }
 
-fn proxy_url(secret: &SecretData) -> Result<Url> {
+fn proxy(secret: &SecretData) -> Result<Proxy> {
     let address = word(secret, "address");
     let address = address.ok_or_else(|| fault!(InvalidCredentials, "'address' is required"))?;
-    // Go leaves names to a SOCKS proxy under either spelling.
-    let url = Url::parse(&address.replacen("socks5://", "socks5h://", 1)).ok();
-    let usable = |url: &Url| url.has_host() && matches!(url.scheme(), "http" | "https" | "socks5h");
-    let mut url = url.filter(usable).ok_or_else(|| {
+    let mut proxy = Proxy::parse(&address).ok_or_else(|| {
         fault!(
             InvalidCredentials,
             "'address' must be an http://, https:// or socks5:// URL"
         )
     })?;
     if let Some(username) = entry(secret, "username") {
-        let encode = |bytes| percent_encode(bytes, NON_ALPHANUMERIC).to_string();
-        let _ = url.set_username(&encode(username));
-        let _ = url.set_password(entry(secret, "password").map(encode).as_deref());
+        proxy.sign_in(username, entry(secret, "password"));
     }
-    Ok(url)
+    Ok(proxy)
 }
 
 impl Wire {

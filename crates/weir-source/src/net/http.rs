@@ -1,14 +1,14 @@
 //! HTTP clients, and plain downloads.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response};
+use rustls::ClientConfig;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
-use url::Url;
+use weir_net::{Authorities, Identity, Proxy, Trust};
 
 use super::{Address, Deadline, entry};
 use crate::error::fault;
@@ -16,13 +16,6 @@ use crate::{Error, Result, SecretData};
 
 /// Some hosts speak Git's protocol only to an agent whose name starts with `git/`.
 const USER_AGENT: &str = concat!("git/2.0 (weir ", env!("CARGO_PKG_VERSION"), ")");
-
-/// A machine with none can still use plain HTTP and private authorities.
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
 
 /// Serves all who need no TLS or proxy setting. Credentials go with a request, never with it.
 static SHARED: LazyLock<Result<Client>> = LazyLock::new(|| build(&Tls::default(), None));
@@ -45,32 +38,34 @@ impl<'a> Tls<'a> {
     }
 
     fn config(&self) -> Result<ClientConfig> {
-        let mut roots = SYSTEM_ROOTS.clone();
-        if let Some(pem) = self.authority
-            && roots.add_parsable_certificates(certificates(pem)).0 == 0
-        {
-            return Err(fault!(
+        Ok(weir_net::tls_config(self.trust()?, self.identity()?))
+    }
+
+    fn trust(&self) -> Result<Trust> {
+        let Some(pem) = self.authority.map(crate::text) else {
+            return Ok(Trust::System);
+        };
+        let authorities = Authorities::new(weir_net::certificates(pem.as_bytes()));
+        match authorities.is_empty() {
+            true => Err(fault!(
                 InvalidCredentials,
                 "'ca.crt' holds no PEM certificate"
-            ));
+            )),
+            false => Ok(Trust::Also(authorities)),
         }
-        #[allow(deprecated, reason = "ring needs only a C compiler")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let unusable = |error| {
-            fault!(
-                InvalidCredentials,
-                "'tls.crt' and 'tls.key' cannot be used: {error}"
-            )
-        };
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(unusable)?
-            .with_root_certificates(roots);
-        match (self.certificate, self.key) {
-            (None, None) => Ok(builder.with_no_client_auth()),
-            (Some(certificate), Some(key)) => builder
-                .with_client_auth_cert(certificates(certificate), private_key(key, "tls.key")?)
-                .map_err(unusable),
+    }
+
+    fn identity(&self) -> Result<Option<Identity>> {
+        match (self.certificate.map(crate::text), self.key.map(crate::text)) {
+            (None, None) => Ok(None),
+            (Some(chain), Some(key)) => Identity::from_pem(chain.as_bytes(), key.as_bytes())
+                .map(Some)
+                .map_err(|error| {
+                    fault!(
+                        InvalidCredentials,
+                        "'tls.crt' and 'tls.key' cannot be used: {error}"
+                    )
+                }),
             _ => Err(fault!(
                 InvalidCredentials,
                 "'tls.crt' and 'tls.key' are needed together"
@@ -79,33 +74,22 @@ impl<'a> Tls<'a> {
     }
 }
 
-fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
-    let pem = crate::text(pem);
-    CertificateDer::pem_slice_iter(pem.as_bytes())
-        .flatten()
-        .collect()
-}
-
 pub(super) fn private_key(pem: &[u8], name: &str) -> Result<PrivateKeyDer<'static>> {
     PrivateKeyDer::from_pem_slice(crate::text(pem).as_bytes())
         .map_err(|_| fault!(InvalidCredentials, "'{name}' holds no PEM private key"))
 }
 
 /// Without a `proxy`, the client follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
-pub(super) fn client(tls: &Tls, proxy: Option<&Url>) -> Result<Client> {
+pub(super) fn client(tls: &Tls, proxy: Option<&Proxy>) -> Result<Client> {
     if *tls == Tls::default() && proxy.is_none() {
         return SHARED.clone();
     }
     build(tls, proxy)
 }
 
-fn build(tls: &Tls, proxy: Option<&Url>) -> Result<Client> {
-    let builder = Client::builder().user_agent(USER_AGENT).referer(false);
-    let mut builder = builder.tls_backend_preconfigured(tls.config()?);
-    if let Some(proxy) = proxy {
-        builder = builder.proxy(reqwest::Proxy::all(proxy.clone())?);
-    }
-    Ok(builder.build()?)
+fn build(tls: &Tls, proxy: Option<&Proxy>) -> Result<Client> {
+    let builder = weir_net::http_client(tls.config()?, proxy.cloned());
+    Ok(builder.user_agent(USER_AGENT).referer(false).build()?)
 }
 
 pub(super) fn basic(username: &[u8], password: &[u8]) -> Result<HeaderValue> {

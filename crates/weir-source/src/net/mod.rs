@@ -8,6 +8,7 @@ mod http;
 mod known_hosts;
 mod smart_http;
 mod ssh;
+mod ssh_algorithms;
 mod ssh_login;
 
 pub(crate) use address::Address;

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use percent_encoding::percent_decode_str;
 use russh::client::{self, Config, Handle, Msg};
 use russh::keys::PublicKeyOrCertificate;
-use russh::{Channel, ChannelMsg, Preferred};
+use russh::{Channel, ChannelMsg};
 use tokio::net::TcpStream;
 use tokio_socks::tcp::Socks5Stream;
-use url::Url;
+use weir_net::Proxy;
 
 use super::known_hosts::HostKeys;
 use super::ssh_login::Login;
-use super::{Address, Deadline};
+use super::{Address, Deadline, ssh_algorithms};
 use crate::error::fault;
 use crate::{Error, Result};
 
@@ -31,28 +30,22 @@ impl Ssh {
     pub(super) async fn connect(
         address: &Address,
         login: &Login,
-        proxy: Option<&Url>,
+        proxy: Option<&Proxy>,
         deadline: Deadline,
     ) -> Result<Self> {
-        let (host, port) = host_and_port(&address.url, 22);
+        let host = address.url.host_str().unwrap_or_default();
+        let (host, port) = (
+            host.trim_matches(['[', ']']),
+            address.url.port().unwrap_or(22),
+        );
         let host_keys = HostKeys::find(&login.known_hosts, host, port)?;
-        let algorithms = Preferred::DEFAULT
-            .key
-            .iter()
-            .filter(|a| host_keys.allows(a))
-            .cloned()
-            .collect();
         let config = Config {
-            preferred: Preferred {
-                key: algorithms,
-                ..Preferred::DEFAULT
-            },
             // The session is a task of its own, which must not outlive a silent server.
             inactivity_timeout: Some(deadline.timeout),
-            ..Config::default()
+            ..ssh_algorithms::config(&host_keys)?
         };
-        let socket = match proxy {
-            Some(proxy) => through_socks(proxy, host, port).await?,
+        let socket = match proxy.cloned().or_else(|| Proxy::from_env(&address.url)) {
+            Some(proxy) => through_socks(&proxy, host, port).await?,
             None => TcpStream::connect((host, port))
                 .await
                 .map_err(unreachable)?,
@@ -107,31 +100,22 @@ fn command(path: &[u8]) -> Result<String> {
     Ok(format!("git-upload-pack '{}'", path.replace('\'', r"'\''")))
 }
 
-async fn through_socks(proxy: &Url, host: &str, port: u16) -> Result<TcpStream> {
-    if proxy.scheme() != "socks5h" {
+async fn through_socks(proxy: &Proxy, host: &str, port: u16) -> Result<TcpStream> {
+    if !proxy.is_socks() {
         return Err(fault!(
             InvalidCredentials,
             "an SSH URL needs a socks5:// proxy"
         ));
     }
-    let address = host_and_port(proxy, 1080);
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy();
-    let stream = match (decode(proxy.username()), proxy.password().map(decode)) {
-        (username, Some(password)) => {
+    let address = proxy.host_and_port();
+    let stream = match proxy.credentials() {
+        Some((username, password)) => {
             Socks5Stream::connect_with_password(address, (host, port), &username, &password).await
         }
-        _ => Socks5Stream::connect(address, (host, port)).await,
+        None => Socks5Stream::connect(address, (host, port)).await,
     };
     let stream = stream.map_err(|error| unreachable(error).context("proxy"))?;
     Ok(stream.into_inner())
-}
-
-fn host_and_port(url: &Url, default_port: u16) -> (&str, u16) {
-    let host = url.host_str().unwrap_or_default();
-    (
-        host.trim_matches(['[', ']']),
-        url.port().unwrap_or(default_port),
-    )
 }
 
 fn unreachable(cause: impl std::fmt::Display) -> Error {

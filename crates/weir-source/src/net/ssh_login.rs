@@ -71,7 +71,7 @@ impl Login {
         }
     }
 
-    /// Offers each key once.
+    /// Offers each key in turn.
     pub(super) async fn authenticate(
         &self,
         session: &mut Handle<impl Handler>,
@@ -82,18 +82,21 @@ impl Login {
         {
             for identity in agent.request_identities().await.unwrap_or_default() {
                 let key = identity.public_key().into_owned();
-                let hash = rsa_hash(session, &key).await?;
-                let outcome = session.authenticate_publickey_with(user, key, hash, &mut agent);
-                if outcome.await.is_ok_and(|outcome| outcome.success()) {
-                    return Ok(());
+                for hash in hashes(session, &key).await? {
+                    let outcome =
+                        session.authenticate_publickey_with(user, key.clone(), hash, &mut agent);
+                    if outcome.await.is_ok_and(|outcome| outcome.success()) {
+                        return Ok(());
+                    }
                 }
             }
         }
         for key in &self.keys {
-            let hash = rsa_hash(session, key.public_key()).await?;
-            let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
-            if session.authenticate_publickey(user, key).await?.success() {
-                return Ok(());
+            for hash in hashes(session, key.public_key()).await? {
+                let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
+                if session.authenticate_publickey(user, key).await?.success() {
+                    return Ok(());
+                }
             }
         }
         Err(fault!(
@@ -103,13 +106,16 @@ impl Login {
     }
 }
 
-/// A server that does not say which hashes it takes most likely takes SHA-256.
-async fn rsa_hash(session: &Handle<impl Handler>, key: &PublicKey) -> Result<Option<HashAlg>> {
+/// The hashes to try a key with, where `None` is SHA-1 for RSA. A server that does not say which
+/// it takes may be too old to take another.
+async fn hashes(session: &Handle<impl Handler>, key: &PublicKey) -> Result<Vec<Option<HashAlg>>> {
     if !key.algorithm().is_rsa() {
-        return Ok(None);
+        return Ok(vec![None]);
     }
-    let stated = session.best_supported_rsa_hash().await?;
-    Ok(stated.unwrap_or(Some(HashAlg::Sha256)))
+    Ok(match session.best_supported_rsa_hash().await? {
+        Some(stated) => vec![stated],
+        None => vec![Some(HashAlg::Sha256), None],
+    })
 }
 
 fn decode(identity: &str, passphrase: Option<&str>) -> Result<PrivateKey> {

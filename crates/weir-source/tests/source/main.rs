@@ -10,6 +10,7 @@ mod references;
 mod remote_bases;
 mod signatures;
 mod ssh;
+mod tls;
 
 use std::collections::BTreeMap;
 

@@ -1,8 +1,8 @@
 //! Keys and host keys, against OpenSSH.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use weir_e2e::git::{GitServer, SshKey};
-use weir_e2e::net::Proxy;
+use weir_e2e::net::{Pki, Proxy};
 use weir_e2e::{process, tools};
 
 use crate::{Bed, assert_fails, data};
@@ -180,5 +180,47 @@ fn ssh_goes_through_socks_only() -> Result<()> {
         InvalidCredentials,
         "socks5://"
     );
+    Ok(())
+}
+
+#[test]
+fn a_server_with_one_choice_of_algorithms_is_reached() -> Result<()> {
+    let bed = bed()?;
+    let rsa = SshKey::generate(&["-t", "rsa", "-b", "2048"])?;
+    bed.server.authorize(&rsa)?;
+    for settings in [
+        "KexAlgorithms ecdh-sha2-nistp256\nCiphers aes128-gcm@openssh.com",
+        "KexAlgorithms ecdh-sha2-nistp384",
+        "KexAlgorithms ecdh-sha2-nistp521",
+        "KexAlgorithms diffie-hellman-group14-sha1\nHostKeyAlgorithms ssh-rsa\n\
+         PubkeyAcceptedAlgorithms ssh-rsa\nCiphers aes128-ctr\nMACs hmac-sha1",
+    ] {
+        bed.server.configure_sshd(settings)?;
+        let fetched = bed.fetch_as(&[("identity", &rsa.private)]);
+        fetched.with_context(|| settings.to_owned())?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_group_of_2048_bits_is_taken_and_the_strongest_exchange_is_preferred() -> Result<()> {
+    let (bed, pki) = (bed()?, Pki::new()?);
+    pki.openssl("genpkey -genparam -algorithm DH -pkeyopt group:modp_2048 -out group")?;
+    let fields = pki.openssl("asn1parse -in group")?;
+    let prime = fields.split([':', '\n']).find(|field| field.len() == 512);
+    let moduli = format!("20200101000000 2 6 100 2047 2 {}\n", prime.unwrap());
+    std::fs::write(pki.path("moduli"), moduli)?;
+    bed.server.configure_sshd(&format!(
+        "KexAlgorithms diffie-hellman-group14-sha1,diffie-hellman-group-exchange-sha256\n\
+         ModuliFile {}\nLogLevel DEBUG2",
+        pki.path("moduli").display()
+    ))?;
+    bed.fetch()?;
+    let log = bed.server.sshd_log()?;
+    assert!(
+        log.contains("algorithm: diffie-hellman-group-exchange-sha256"),
+        "{log}"
+    );
+    assert!(log.contains("/2048"), "{log}");
     Ok(())
 }
