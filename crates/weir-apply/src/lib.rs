@@ -34,7 +34,7 @@ mod takeover;
 mod unknown_fields;
 
 pub use applier::{Action, Applier, Change, Options, Outcome, Owner, Rivals, Stance};
-pub use client::client_builder;
+pub use client::{ClientError, PluginFault, client_builder, client_config};
 pub use cluster::{ApiError, Cluster, with_deadline};
 pub use container::Container;
 pub use contents::ListError;

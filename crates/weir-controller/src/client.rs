@@ -12,7 +12,7 @@ pub(crate) fn connect(
     config: kube::Config,
     metrics: &Metrics,
     read_only: bool,
-) -> kube::Result<kube::Client> {
+) -> Result<kube::Client, weir_apply::ClientError> {
     let host = config
         .cluster_url
         .authority()

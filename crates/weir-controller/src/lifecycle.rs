@@ -44,7 +44,7 @@ pub enum Error {
     Notifier(reqwest::Error),
     /// The cluster's configuration is not usable.
     #[error("cannot make a client for the API server: {0}")]
-    Client(Box<kube::Error>),
+    Client(weir_apply::ClientError),
     /// The webhook has no secret.
     #[error("cannot use --webhook-secret-file {}: {}", .0.display(), .1)]
     WebhookSecret(PathBuf, std::io::Error),
@@ -60,8 +60,7 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let metrics = Metrics::new();
-    let client = client::connect(cluster, &metrics, config.observe)
-        .map_err(|error| Error::Client(error.into()))?;
+    let client = client::connect(cluster, &metrics, config.observe).map_err(Error::Client)?;
     let cache = weir_source::Cache::open(&config.storage_path, config.source_limits);
     let cache = Arc::new(cache.map_err(Error::Storage)?);
     let notifier = config.events_url.clone().map(Notifier::start).transpose();

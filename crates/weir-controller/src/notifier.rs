@@ -28,7 +28,8 @@ pub(crate) struct Notifier {
 impl Notifier {
     /// The sending task ends when the last clone is dropped.
     pub(crate) fn start(url: Url) -> reqwest::Result<Self> {
-        let client = Client::builder().timeout(TIMEOUT).build()?;
+        let tls = weir_net::tls_config(weir_net::Trust::System, None);
+        let client = weir_net::http_client(tls, None).timeout(TIMEOUT).build()?;
         let (queue, mut bodies) = mpsc::channel::<(String, Ticket)>(QUEUE);
         tokio::spawn(async move {
             while let Some((body, _ticket)) = bodies.recv().await {

@@ -1,7 +1,8 @@
 //! A client from a tenant's kubeconfig, which must not reach weir's own files or programs.
 
-use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
+use kube::config::{AuthInfo, Kubeconfig};
+use weir_apply::ClientError;
 use weir_source::SecretData;
 
 use crate::{Settings, blocking};
@@ -21,12 +22,9 @@ pub enum KubeconfigError {
     /// It has no other credential.
     #[error("signs in through an auth-provider, which is not supported")]
     AuthProvider,
-    /// The context, the cluster or a certificate is missing or malformed.
+    /// The context, the cluster or a credential is missing or malformed.
     #[error("cannot be used: {0}")]
-    Incomplete(Box<kube::config::KubeconfigError>),
-    /// Making the client failed.
-    #[error("has a certificate, key, credential or proxy that cannot be used")]
-    Client,
+    Unusable(ClientError),
 }
 
 pub(crate) async fn client(
@@ -51,26 +49,12 @@ pub(crate) async fn client(
             .insecure_skip_tls_verify
             .take_if(|_| !settings.kubeconfig_insecure_tls);
     }
-    let context = kubeconfig
-        .contexts
-        .iter()
-        .find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
-    let user = context.and_then(|named| named.context.as_ref()?.user.as_ref());
-    kubeconfig
-        .auth_infos
-        .retain(|named| Some(&named.name) == user);
-    for named in &mut kubeconfig.auth_infos {
-        named.auth_info = named
-            .auth_info
-            .take()
-            .map(|user| inline_credentials(user, settings))
-            .transpose()?;
-    }
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-    let config = config.map_err(|error| KubeconfigError::Incomplete(Box::new(error)))?;
-    // This may load the system's roots, or run a program.
+    let mut config =
+        weir_apply::client_config(kubeconfig, None).map_err(KubeconfigError::Unusable)?;
+    config.auth_info = inline_credentials(config.auth_info, settings)?;
+    // This may run a program.
     let builder = blocking(|| weir_apply::client_builder(config)).await;
-    Ok(builder.map_err(|_| KubeconfigError::Client)?.build())
+    Ok(builder.map_err(KubeconfigError::Unusable)?.build())
 }
 
 fn inline_credentials(user: AuthInfo, settings: &Settings) -> Result<AuthInfo, KubeconfigError> {

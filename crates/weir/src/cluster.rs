@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use weir_apply::{ApiError, with_deadline};
+use kube::config::{Kubeconfig, KubeconfigError};
+use weir_apply::{ApiError, ClientError, with_deadline};
 
 /// Which cluster a command talks to.
 #[derive(Debug, clap::Args)]
@@ -22,9 +22,9 @@ pub(crate) struct ClusterArgs {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("cannot use the kubeconfig: {0}")]
-    Kubeconfig(KubeconfigError),
+    Kubeconfig(ClientError),
     #[error("cannot make a client for the API server: {0}")]
-    Client(kube::Error),
+    Client(ClientError),
     #[error("cannot reach {0}: {1}")]
     Unreachable(String, ApiError),
 }
@@ -32,7 +32,7 @@ pub(crate) enum Error {
 impl ClusterArgs {
     /// A client for a server that answers. Its default namespace is the context's.
     pub(crate) async fn client(&self) -> Result<kube::Client, Error> {
-        let config = self.config().await.map_err(Error::Kubeconfig)?;
+        let config = self.config().map_err(Error::Kubeconfig)?;
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}"));
         let server = url.host().unwrap_or_default().to_owned() + &port.unwrap_or_default();
@@ -46,7 +46,7 @@ impl ClusterArgs {
         }
     }
 
-    async fn config(&self) -> Result<kube::Config, KubeconfigError> {
+    fn config(&self) -> Result<kube::Config, ClientError> {
         let kubeconfig = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path)?,
             None => match from_environment() {
@@ -55,16 +55,12 @@ impl ClusterArgs {
                 Err(error)
                     if self.context.is_some() || std::env::var_os("KUBECONFIG").is_some() =>
                 {
-                    return Err(error);
+                    return Err(error.into());
                 }
-                Err(error) => return kube::Config::incluster().or(Err(error)),
+                Err(error) => return kube::Config::incluster().or(Err(error.into())),
             },
         };
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        kube::Config::from_custom_kubeconfig(kubeconfig, &options).await
+        weir_apply::client_config(kubeconfig, self.context.as_deref())
     }
 }
 
@@ -78,14 +74,8 @@ fn from_environment() -> Result<Kubeconfig, KubeconfigError> {
     files.try_fold(first, |merged, next| merged.merge(next?))
 }
 
-/// Runs a command that needs a runtime and TLS.
+/// Runs a command that needs a runtime.
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
-    // It fails only if a provider is installed already.
-    #[expect(
-        deprecated,
-        reason = "it lacks only post-quantum key exchange, and is the lighter build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(work);
     // A fetch that hangs must not hold up the exit.

@@ -26,6 +26,7 @@ mod hostile;
 mod image;
 mod incremental;
 mod install;
+mod kubeconfigs;
 mod late_claims;
 mod leading;
 mod manifests;

@@ -7,7 +7,7 @@ mod log;
 use std::path::Path;
 use std::process::ExitCode;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Kubeconfig, KubeconfigError};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::flags::Flags;
@@ -18,6 +18,8 @@ use crate::cluster;
 enum Error {
     #[error("cannot use the kubeconfig: {0}")]
     Kubeconfig(#[from] KubeconfigError),
+    #[error("cannot use the kubeconfig: {0}")]
+    Settings(#[from] weir_apply::ClientError),
     #[error("no cluster to run in: pass --kubeconfig, set KUBECONFIG, or run in a pod ({0})")]
     NoCluster(#[from] kube::config::InClusterError),
     #[error("cannot start: {0}")]
@@ -57,19 +59,17 @@ async fn serve(kubeconfig: Option<&Path>, config: weir_controller::Config) -> Re
             _ = interrupt.recv() => {}
         }
     };
-    Ok(weir_controller::run(connection(kubeconfig).await?, config, stop).await?)
+    Ok(weir_controller::run(connection(kubeconfig)?, config, stop).await?)
 }
 
 /// `~/.kube/config` is never assumed: its current context may be any cluster.
-async fn connection(path: Option<&Path>) -> Result<kube::Config, Error> {
+fn connection(path: Option<&Path>) -> Result<kube::Config, Error> {
     let kubeconfig = match path {
         Some(path) => Some(Kubeconfig::read_from(path)?),
         None => Kubeconfig::from_env()?,
     };
     Ok(match kubeconfig {
-        Some(kubeconfig) => {
-            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?
-        }
+        Some(kubeconfig) => weir_apply::client_config(kubeconfig, None)?,
         None => kube::Config::incluster()?,
     })
 }

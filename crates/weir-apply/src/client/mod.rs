@@ -1,6 +1,13 @@
 //! A client that does not wait for ever, asks again when a reply is lost, and does not insist where
 //! the server asks for no retry.
 
+mod config;
+mod error;
+mod plugin;
+mod session;
+mod transport;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,13 +15,17 @@ use futures::TryFutureExt;
 use http::header::RETRY_AFTER;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Either, Full};
+use hyper::body::Incoming;
 use kube::Config;
 use kube::client::retry::RetryPolicy;
-use kube::client::{Body, ClientBuilder, DynBody};
+use kube::client::{Body, ClientBuilder};
 use tower::retry::Policy;
 use tower::util::BoxService;
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use tower::{BoxError, ServiceBuilder};
 
+pub use self::config::client_config;
+pub use self::error::{ClientError, PluginFault};
+use self::session::Session;
 use crate::cluster::REQUEST_TIMEOUT;
 
 /// A little later than `with_deadline`, whose error says more.
@@ -26,17 +37,15 @@ const UNASKED_RETRIES: u32 = 5;
 /// The pauses before a request whose reply was lost is sent again. A server that goes away takes
 /// its other idle connections along, so the first repeat may meet one of those.
 const LOST_REPLY_PAUSES_MS: [u64; 4] = [0, 10, 100, 500];
-/// As many as kube's own queue holds.
-const QUEUED_REQUESTS: usize = 1024;
 
 /// A reply that has all arrived, or the stream of a watch.
-type Reply = Response<Either<Full<Bytes>, Box<DynBody>>>;
+type Reply = Response<Either<Full<Bytes>, Incoming>>;
 type Stack = BoxService<Request<Body>, Reply, BoxError>;
 
 /// A reply that began and did not end.
 #[derive(Debug, thiserror::Error)]
 #[error("the reply broke off")]
-struct BrokenOff(#[source] BoxError);
+struct BrokenOff(#[source] hyper::Error);
 
 /// Every answer must begin within about a minute, even that to a watcher's list or watch, which
 /// [`with_deadline`](crate::with_deadline) cannot reach.
@@ -44,31 +53,31 @@ struct BrokenOff(#[source] BoxError);
 /// A request may reach the server twice, so each must be safe to repeat. An apply and a patch that
 /// sets values are. A create must name its object, and a delete its UID. If a request names a
 /// `resourceVersion`, its repeat is refused as a conflict, which the caller settles by reading.
-pub fn client_builder(mut config: Config) -> kube::Result<ClientBuilder<Stack>> {
+///
+/// It blocks while the program of a kubeconfig runs.
+pub fn client_builder(mut config: Config) -> Result<ClientBuilder<Stack>, ClientError> {
     config.read_timeout = Some(READ_TIMEOUT);
-    config.default_retry = false;
+    let namespace = config.default_namespace.clone();
+    let session = Session::open(config)?;
     let retries = Retries {
         policy: RetryPolicy::server_retry(),
         unasked: 0,
         lost: 0,
     };
-    let layers = ServiceBuilder::new()
+    let stack = ServiceBuilder::new()
         .boxed()
         .timeout(HEAD_TIMEOUT)
         .retry(retries)
-        .layer_fn(|inner| tower::service_fn(move |request| exchange(Clone::clone(&inner), request)))
-        .buffer(QUEUED_REQUESTS);
-    Ok(ClientBuilder::try_from(config)?.with_layer(&layers))
+        .service_fn(move |request| exchange(session.clone(), request));
+    Ok(ClientBuilder::new(stack, namespace))
 }
 
 /// Reads the whole of any reply but a watch's, so that one which breaks off can be asked for again.
-async fn exchange<S>(service: S, request: Request<Body>) -> Result<Reply, BoxError>
-where
-    S: tower::Service<Request<Body>, Response = Response<Box<DynBody>>, Error = BoxError>,
-{
+async fn exchange(session: Arc<Session>, request: Request<Body>) -> Result<Reply, BoxError> {
     let mut parameters = request.uri().query().unwrap_or_default().split('&');
     let is_watch = parameters.any(|parameter| parameter == "watch=true");
-    let (head, body) = service.oneshot(request).await?.into_parts();
+    tracing::debug!(method = %request.method(), uri = %request.uri(), "asking the API server");
+    let (head, body) = session.send(request).await?.into_parts();
     let body = match is_watch {
         true => Either::Right(body),
         false => Either::Left(body.collect().map_err(BrokenOff).await?.to_bytes().into()),
@@ -141,7 +150,9 @@ mod tests {
                 socket.write_all(reply.as_bytes()).unwrap();
             }
         });
-        let client = super::client_builder(kube::Config::new(url.parse().unwrap()))?.build();
+        let client = super::client_builder(kube::Config::new(url.parse().unwrap()))
+            .unwrap()
+            .build();
         let request = http::Request::get("/").body(Vec::new()).unwrap();
         client.request_text(request).await
     }
