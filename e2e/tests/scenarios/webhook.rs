@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::process::Command;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
 use serde_json::json;
 use weir_e2e::net::reserve_port;
@@ -97,6 +98,49 @@ fn a_push_from_each_host_lands_its_commit() -> Result<()> {
         assert_eq!(hook.post(header, body)?, "200 sources asked to fetch: 1");
         hook.world.applied("app", &commit)?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_signing_token_covers_the_body_the_id_and_a_recent_time() -> Result<()> {
+    let hook = Hook::start()?;
+    let (file, body) = (
+        hook.world.dir.path().join("secret"),
+        push("refs/heads/main"),
+    );
+    let now = std::time::UNIX_EPOCH.elapsed()?.as_secs();
+    let signed = |key: &str, time: u64| {
+        let tag = hex::decode(sign(key, &format!("delivery.{time}.{body}"))).unwrap();
+        let tag = BASE64_STANDARD.encode(tag);
+        format!("webhook-id: delivery\r\nwebhook-timestamp: {time}\r\nwebhook-signature: v1,{tag}")
+    };
+    let good = signed("key", now);
+    let with_token = format!("X-Gitlab-Token: {SECRET}\r\n{good}");
+    assert_eq!(
+        hook.post(&with_token, &body)?,
+        "200 sources asked to fetch: 1"
+    );
+
+    std::fs::write(&file, format!("whsec_{}\n", BASE64_STANDARD.encode("key")))?;
+    for header in [&good, &with_token, &good.replace("v1,", "v2,? v1,AAAA v1,")] {
+        assert_eq!(hook.post(header, &body)?, "200 sources asked to fetch: 1");
+    }
+    for header in [
+        signed("other", now),
+        signed("key", now - 3600),
+        signed("key", now + 3600),
+        good.replace("delivery", "another"),
+        good.replace(&now.to_string(), &(now + 1).to_string()),
+        good.replace("v1,", "v2,"),
+    ] {
+        assert!(hook.post(&header, &body)?.starts_with("401"), "{header}");
+    }
+    assert!(
+        hook.post(&good, &push("refs/heads/topic"))?
+            .starts_with("401")
+    );
+    std::fs::write(&file, "whsec_")?;
+    assert!(hook.post(&signed("", now), &body)?.starts_with("401"));
     Ok(())
 }
 

@@ -38,7 +38,7 @@ const CONCURRENT_REQUESTS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
-    #[error("the signature or token is missing or wrong")]
+    #[error("the signature or token is missing, wrong or too old")]
     Unproven,
     #[error("the body is longer than the {0} bytes of --max-webhook-bytes")]
     TooLarge(u32),
@@ -99,7 +99,10 @@ impl Receiver {
 
     /// Returns how many sources were asked to fetch.
     async fn receive(&self, headers: &HeaderMap, body: Body) -> Result<usize, Refusal> {
-        let proof = Proof::of(headers).ok_or(Refusal::Unproven)?;
+        let proofs = Proof::all(headers);
+        if proofs.is_empty() {
+            return Err(Refusal::Unproven);
+        }
         let read = tokio::time::timeout(READ_TIMEOUT, self.read(body)).await;
         let (body, room) = read.map_err(|_| Refusal::Incomplete)??;
         // Read each time, since the kubelet replaces the file when the Secret changes.
@@ -107,7 +110,7 @@ impl Receiver {
             tracing::error!("{error}");
             Refusal::NoSecret
         })?;
-        if !proof.holds(&secret, &body) {
+        if !proofs.iter().any(|proof| proof.holds(&secret, &body)) {
             return Err(Refusal::Unproven);
         }
         let push = Push::parse(&body)?;
