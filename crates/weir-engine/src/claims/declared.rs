@@ -8,11 +8,9 @@ use std::sync::Arc;
 use weir_api::{Kustomization, KustomizationSpec};
 use weir_apply::{ObjectRef, Owner};
 
-use super::Member;
 use super::inputs::{Variables, variable_objects, variables_in};
-use super::latest::Latest;
 use super::rights::Right;
-use super::round::Round;
+use super::round::{Addition, Round};
 use super::survey::{Claimant, Survey};
 use crate::{KustomizationRef, kustomization_object};
 
@@ -28,8 +26,6 @@ pub(super) struct Variant {
     /// How many of that name came before it.
     rank: usize,
 }
-
-type Addition = (Arc<Latest>, Arc<dyn Member>, Option<usize>);
 
 /// `flux suspend` edits a spec, but not what it builds.
 fn builds_alike(a: &KustomizationSpec, b: &KustomizationSpec) -> bool {

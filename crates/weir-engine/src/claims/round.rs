@@ -42,6 +42,9 @@ struct Taken {
     survey: std::sync::Weak<Survey>,
 }
 
+/// A member to build, with the place of the claimant that declares it.
+pub(super) type Addition = (Arc<Latest>, Arc<dyn Member>, Option<usize>);
+
 /// A survey that is being taken.
 pub(super) struct Round<'a> {
     pub(super) claims: &'a Claims,
@@ -142,11 +145,7 @@ impl Claims {
 }
 
 impl Round<'_> {
-    /// Builds these members, each with the place of the claimant that declares it.
-    pub(super) async fn add(
-        &mut self,
-        members: Vec<(Arc<Latest>, Arc<dyn Member>, Option<usize>)>,
-    ) {
+    pub(super) async fn add(&mut self, members: Vec<Addition>) {
         let specs = Vec::from_iter(members.iter().map(|(_, member, _)| member.clone()));
         self.reads.add(self.claims, &specs).await;
         let this = &*self;

@@ -7,7 +7,8 @@ use weir_apply::{
     Action, Cluster, Container, Content, ListError, Need, ObjectRef, Owner, Sighting,
 };
 
-use super::gather::{Gatherer, Lead};
+use super::gather::Gatherer;
+use super::leads::Lead;
 use crate::claims::{Right, read};
 use crate::is_kustomization;
 

@@ -1,46 +1,23 @@
 //! Collects the evidence for a prune: who claims each object, or may.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 use weir_api::Kustomization;
-use weir_apply::{Action, Cluster, Container, Guard, ObjectRef, Owner, PrunePlan, Sighting};
+use weir_apply::{Action, Container, ObjectRef, PrunePlan, Sighting};
 
 use super::decide::APPROVAL;
 use super::equipment;
-use super::evidence::{Basis, Breakage, Candidate, Claim, Evidence, Occasion, Remainder, Stake};
-use super::hold::{PruneHold, Tie};
-use crate::claims::{Claimant, Right, Rights, Sight, Target};
+use super::evidence::{Basis, Candidate, Claim, Evidence, Occasion, Remainder, Stake};
+use super::hold::PruneHold;
+use super::leads::{Lead, Leads};
+use crate::claims::{Claimant, Right, Rights, Target};
 use crate::{
     Claims, KustomizationRef, Rollout, Survey, drop_nulls, is_kustomization, kustomization_object,
     lock,
 };
-
-/// A hold ends only when the first objects have gone or moved too, so watching those will do.
-const MOST_WATCHED: usize = 16;
-/// A parent makes the new Kustomization first, and may then wait for a fetch or a build.
-const LONGEST_RENAME_SECONDS: i64 = 600;
-
-/// Where news of a hold can come from.
-#[derive(Default)]
-pub(super) struct Leads {
-    by_object: Vec<Lead>,
-    pub(super) has_successor: bool,
-}
-
-pub(super) struct Lead {
-    pub(super) itself: Sighting,
-    /// The places in the survey of those who have a say.
-    pub(super) claimants: Vec<usize>,
-    /// The Kustomizations that have objects in it.
-    pub(super) owners: Vec<Owner>,
-    /// The live object in it that it waits for, and the identity that could see that.
-    pub(super) content: Option<(Cluster, Sighting)>,
-}
 
 pub(super) struct Gatherer<'a> {
     pub(super) claims: &'a Claims,
@@ -48,7 +25,7 @@ pub(super) struct Gatherer<'a> {
     pub(super) rollout: &'a Rollout,
     pub(super) plan: &'a PrunePlan,
     pub(super) survey: &'a Survey,
-    hold: &'a PruneHold,
+    pub(super) hold: &'a PruneHold,
     /// The claimant that will have the name under which the objects are labelled.
     successor: Option<(usize, &'a Claimant)>,
     /// Those that gave no answer about one object are not asked about each of the others.
@@ -225,7 +202,6 @@ impl Gatherer<'_> {
         for (place, claimant) in self.without_own_inventory(survey.claimants_of(object)) {
             let basis = match self.right(place, claimant, &seen, object).await {
                 Right::Lacks | Right::Distant => continue,
-                // It has had an object of this name all along, on a cluster at another address.
                 Right::Unknown if self.is_elsewhere(claimant, object) => continue,
                 Right::Unknown => Basis::Unreachable,
                 _ if claimant
@@ -281,87 +257,6 @@ impl Gatherer<'_> {
             .collect()
     }
 
-    /// Why a claimant that is not in clear sight may declare the object, if it may.
-    fn suspicion(&self, claimant: &Claimant, object: &ObjectRef) -> Option<Basis> {
-        // Its own folder is what the approval of an empty build is about.
-        let is_own = self.pruner.is(&claimant.name) && self.rollout.build().is_accidentally_empty();
-        let spec = claimant.spec().filter(|_| !is_own)?;
-        let is_named =
-            |mentions: &weir_build::Mentions| mentions.include(&object.namespace, &object.name);
-        let confined_to =
-            crate::engine::set(&spec.spec.target_namespace).filter(|_| claimant.build.is_none());
-        let is_in_reach =
-            object.namespace.is_empty() || confined_to.is_none_or(|only| only == object.namespace);
-        match &claimant.sight {
-            Sight::Broken { mentions, .. } if is_named(mentions) => Some(Basis::Names),
-            Sight::Broken {
-                has_gaps, onset, ..
-            } => {
-                let tie = self.hold.tie(object, &claimant.name);
-                let is_related = tie.is_some()
-                    || spec.source() == self.pruner.source()
-                    || self.is_renamed_to(&claimant.name);
-                let has_gaps = *has_gaps && is_in_reach && is_related;
-                (has_gaps || tie == Some(Tie::Breakage)).then(|| {
-                    let was_in_step = self.was_in_step(&claimant.name);
-                    Basis::Broken(Breakage {
-                        onset: *onset,
-                        has_gaps,
-                        was_in_step,
-                    })
-                })
-            }
-            Sight::Building { mentions, checked } => (is_named(mentions)
-                || (mentions.has_gaps() && is_in_reach))
-                .then_some(Basis::Building(*checked)),
-            Sight::Unreachable => is_in_reach.then_some(Basis::Unreachable),
-            Sight::Sourceless => self
-                .is_renamed_to(&claimant.name)
-                .then_some(Basis::Unreachable),
-            Sight::Clear => None,
-        }
-    }
-
-    fn was_in_step(&self, name: &Owner) -> bool {
-        let (own, Some(other)) = (self.pruner.status, self.survey.live(name)) else {
-            return true;
-        };
-        match &other.status.last_applied_revision {
-            Some(revision) => own.last_applied_revision.as_ref() == Some(revision),
-            None => {
-                let last_run = own.history.first().map(|entry| &entry.last_reconciled);
-                self.is_renamed_to(name) || other.metadata.creation_timestamp.as_ref() >= last_run
-            }
-        }
-    }
-
-    /// Whether the pruner's parent made that one about when it deleted the pruner, and it has never applied.
-    fn is_renamed_to(&self, name: &Owner) -> bool {
-        let (pruner, Some(other)) = (self.pruner, self.survey.live(name)) else {
-            return false;
-        };
-        let times = pruner
-            .metadata
-            .deletion_timestamp
-            .as_ref()
-            .zip(other.metadata.creation_timestamp.as_ref());
-        times.is_some_and(|(deleted, made)| {
-            deleted.0.as_second() - made.0.as_second() <= LONGEST_RENAME_SECONDS
-        }) && other.status.last_applied_revision.is_none()
-            && other.parent().is_some()
-            && other.parent() == pruner.parent()
-    }
-
-    fn is_elsewhere(&self, claimant: &Claimant, object: &ObjectRef) -> bool {
-        let own = &self.pruner.spec.kube_config;
-        self.survey.live(&claimant.name).is_some_and(|other| {
-            let is_same_secret =
-                other.spec.kube_config == *own && other.namespace() == self.pruner.namespace();
-            let is_settled = other.has_recorded(&object.inventory_id()) || claimant.build.is_none();
-            other.spec.kube_config.is_some() && !is_same_secret && is_settled
-        })
-    }
-
     /// Whether a claimant may write `object`, which is `target` or lies within it.
     pub(super) async fn right(
         &mut self,
@@ -386,45 +281,5 @@ impl Gatherer<'_> {
             self.silent.insert(place, right);
         }
         right
-    }
-}
-
-impl Leads {
-    /// One future for each thing whose change may end one of these holds.
-    pub(super) fn news(
-        &self,
-        claims: &Claims,
-        survey: &Survey,
-        cluster: &Cluster,
-        guards: &HashMap<ObjectRef, Guard>,
-    ) -> Vec<BoxFuture<'static, ()>> {
-        let is_held = |lead: &&Lead| {
-            guards
-                .get(&lead.itself.object)
-                .is_some_and(|guard| !matches!(guard, Guard::LeftTo(_)))
-        };
-        let held = || self.by_object.iter().filter(is_held);
-        let claimants = BTreeSet::from_iter(held().flat_map(|lead| &lead.claimants));
-        let owners = BTreeSet::from_iter(held().flat_map(|lead| &lead.owners));
-        let objects = held()
-            .take(MOST_WATCHED)
-            .map(|lead| (cluster.clone(), lead.itself.clone()));
-        let contents = held().filter_map(|lead| lead.content.clone());
-        let watch = |(cluster, seen): (Cluster, Sighting)| {
-            async move { cluster.until_unlike(&seen).await }.boxed()
-        };
-
-        let mut news = Vec::from_iter(objects.chain(contents).map(watch));
-        news.extend(
-            claimants
-                .into_iter()
-                .flat_map(|place| claims.news_of(survey, *place)),
-        );
-        news.extend(
-            owners
-                .into_iter()
-                .map(|name| claims.news_of_member(survey, name)),
-        );
-        news
     }
 }

@@ -3,14 +3,16 @@
 
 mod contents;
 mod decide;
+mod doubts;
 mod equipment;
 mod evidence;
 mod gather;
 mod hold;
+mod leads;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
@@ -44,7 +46,7 @@ impl Claims {
         kustomization: KustomizationRef<'_>,
         rollout: &mut Rollout,
         hold: &PruneHold,
-        survey: impl Future<Output = std::sync::Arc<Survey>>,
+        survey: impl Future<Output = Arc<Survey>>,
     ) -> Result<Pruning, RolloutError> {
         let deletes = kustomization.is_deleted() || kustomization.spec.prune;
         let asked = tokio::time::Instant::now();
@@ -59,7 +61,11 @@ impl Claims {
         let decision = decide(&evidence, hold);
 
         let mut news = leads.news(self, &survey, rollout.cluster(), &decision.guards);
-        news.extend(decision.retry.map(retry_after));
+        news.extend(
+            decision
+                .retry
+                .map(|pause| tokio::time::sleep(pause).boxed()),
+        );
         plan.spare(decision.guards);
         Ok(Pruning {
             plan,
@@ -69,8 +75,4 @@ impl Claims {
             has_successor: leads.has_successor,
         })
     }
-}
-
-fn retry_after(pause: Duration) -> BoxFuture<'static, ()> {
-    tokio::time::sleep(pause).boxed()
 }

@@ -1,0 +1,96 @@
+//! What a Kustomization whose claims are not known may have to do with an object.
+
+use weir_apply::{ObjectRef, Owner};
+
+use super::evidence::{Basis, Breakage};
+use super::gather::Gatherer;
+use super::hold::Tie;
+use crate::claims::{Claimant, Sight};
+
+/// A parent makes the new Kustomization first, and may then wait for a fetch or a build.
+const LONGEST_RENAME_SECONDS: i64 = 600;
+
+impl Gatherer<'_> {
+    /// Why a claimant that is not in clear sight may declare the object, if it may.
+    pub(super) fn suspicion(&self, claimant: &Claimant, object: &ObjectRef) -> Option<Basis> {
+        // Its own folder is what the approval of an empty build is about.
+        let is_own = self.pruner.is(&claimant.name) && self.rollout.build().is_accidentally_empty();
+        let spec = claimant.spec().filter(|_| !is_own)?;
+        let is_named =
+            |mentions: &weir_build::Mentions| mentions.include(&object.namespace, &object.name);
+        let confined_to =
+            crate::engine::set(&spec.spec.target_namespace).filter(|_| claimant.build.is_none());
+        let is_in_reach =
+            object.namespace.is_empty() || confined_to.is_none_or(|only| only == object.namespace);
+        match &claimant.sight {
+            Sight::Broken { mentions, .. } if is_named(mentions) => Some(Basis::Names),
+            Sight::Broken {
+                has_gaps, onset, ..
+            } => {
+                let tie = self.hold.tie(object, &claimant.name);
+                let is_related = tie.is_some()
+                    || spec.source() == self.pruner.source()
+                    || self.is_renamed_to(&claimant.name);
+                let has_gaps = *has_gaps && is_in_reach && is_related;
+                (has_gaps || tie == Some(Tie::Breakage)).then(|| {
+                    let was_in_step = self.was_in_step(&claimant.name);
+                    Basis::Broken(Breakage {
+                        onset: *onset,
+                        has_gaps,
+                        was_in_step,
+                    })
+                })
+            }
+            Sight::Building { mentions, checked } => (is_named(mentions)
+                || (mentions.has_gaps() && is_in_reach))
+                .then_some(Basis::Building(*checked)),
+            Sight::Unreachable => is_in_reach.then_some(Basis::Unreachable),
+            Sight::Sourceless => self
+                .is_renamed_to(&claimant.name)
+                .then_some(Basis::Unreachable),
+            Sight::Clear => None,
+        }
+    }
+
+    fn was_in_step(&self, name: &Owner) -> bool {
+        let (own, Some(other)) = (self.pruner.status, self.survey.live(name)) else {
+            return true;
+        };
+        match &other.status.last_applied_revision {
+            Some(revision) => own.last_applied_revision.as_ref() == Some(revision),
+            None => {
+                let last_run = own.history.first().map(|entry| &entry.last_reconciled);
+                self.is_renamed_to(name) || other.metadata.creation_timestamp.as_ref() >= last_run
+            }
+        }
+    }
+
+    /// Whether the pruner's parent made that one about when it deleted the pruner, and it has never applied.
+    fn is_renamed_to(&self, name: &Owner) -> bool {
+        let (pruner, Some(other)) = (self.pruner, self.survey.live(name)) else {
+            return false;
+        };
+        let times = pruner
+            .metadata
+            .deletion_timestamp
+            .as_ref()
+            .zip(other.metadata.creation_timestamp.as_ref());
+        times.is_some_and(|(deleted, made)| {
+            deleted.0.as_second() - made.0.as_second() <= LONGEST_RENAME_SECONDS
+        }) && other.status.last_applied_revision.is_none()
+            && other.parent().is_some()
+            && other.parent() == pruner.parent()
+    }
+
+    /// Whether a claimant that does not answer has had an object of this name all along, under
+    /// another kubeconfig.
+    pub(super) fn is_elsewhere(&self, claimant: &Claimant, object: &ObjectRef) -> bool {
+        let own = &self.pruner.spec.kube_config;
+        self.survey.live(&claimant.name).is_some_and(|other| {
+            let is_same_secret =
+                other.spec.kube_config == *own && other.namespace() == self.pruner.namespace();
+            let is_settled = other.has_recorded(&object.inventory_id()) || claimant.build.is_none();
+            other.spec.kube_config.is_some() && !is_same_secret && is_settled
+        })
+    }
+}
