@@ -81,17 +81,21 @@ fn a_fault_at_any_write_ends_as_the_clean_run_does() -> Result<()> {
         cases.extend(own);
     }
     let planned = cases.len();
-    let missed = in_parallel(cases, |case| {
+    let hits = in_parallel(cases, |case| {
         let was_hit = case.run().context(case.name())?;
-        Ok((!was_hit).then(|| case.name()))
+        ensure!(
+            was_hit || case.is_optional(),
+            "the write never came: {}",
+            case.name()
+        );
+        Ok(was_hit)
     })?;
-    let missed: Vec<_> = missed.into_iter().flatten().collect();
-    for name in &missed {
-        println!("not counted, since the run did without this write: {name}");
-    }
-    let (passed, seconds) = (planned - missed.len(), started.elapsed().as_secs());
-    println!("{passed} fault runs passed in {seconds} s");
-    ensure!(passed > missed.len(), "too few runs met their fault");
+    let passed = hits.into_iter().filter(|was_hit| *was_hit).count();
+    let (missed, seconds) = (planned - passed, started.elapsed().as_secs());
+    println!(
+        "{passed} fault runs passed in {seconds} s, and {missed} did without an optional write"
+    );
+    ensure!(passed > 0, "no run met its fault");
     Ok(())
 }
 
@@ -165,7 +169,12 @@ impl<'a> Case<'a> {
         )
     }
 
-    /// Says whether the write came. Some statuses are written only if one task outruns another.
+    fn is_optional(&self) -> bool {
+        let mut optional = self.trace.script.story.optional.iter();
+        optional.any(|(write, certain)| *write == self.write && self.occurrence > *certain)
+    }
+
+    /// Says whether the write came.
     fn run(&self) -> Result<bool> {
         let script = &self.trace.script;
         with_run(script, |run| {

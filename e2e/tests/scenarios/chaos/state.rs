@@ -96,6 +96,16 @@ pub(super) fn report(live: &Value) -> Value {
     let mut status = without(live["status"].clone(), &passing);
     if let Some(conditions) = status["conditions"].as_array_mut() {
         conditions.sort_by_key(|condition| condition["type"].to_string());
+        // The digest of an approval covers UIDs.
+        for message in conditions
+            .iter_mut()
+            .map(|condition| &mut condition["message"])
+        {
+            let lines = text(message)
+                .lines()
+                .map(|line| line.split("approve-prune=").next());
+            *message = json!(Vec::from_iter(lines));
+        }
     }
     json!({"finalizers": live["metadata"]["finalizers"], "status": status})
 }
