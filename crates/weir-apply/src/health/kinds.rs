@@ -129,12 +129,15 @@ fn stateful_set(live: &Value) -> Option<Verdict> {
 }
 
 fn daemon_set(live: &Value) -> Option<Verdict> {
-    let counts = [
+    let mut counts = vec![
         ("currentNumberScheduled", "scheduled"),
-        ("updatedNumberScheduled", "updated"),
         ("numberReady", "ready"),
         ("numberAvailable", "available"),
     ];
+    // Otherwise a pod is updated only when someone deletes it.
+    if live["spec"]["updateStrategy"]["type"] != "OnDelete" {
+        counts.insert(1, ("updatedNumberScheduled", "updated"));
+    }
     unless(
         live["status"].get("observedGeneration").is_some(),
         "its controller has not seen it",

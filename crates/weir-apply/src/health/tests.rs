@@ -107,6 +107,18 @@ fn other_workloads_need_their_counts() {
                 InProgress,
                 "status: {observedGeneration: 1, desiredNumberScheduled: 1}",
             ),
+            (
+                InProgress,
+                "status: {observedGeneration: 1, desiredNumberScheduled: 1, currentNumberScheduled: 1, numberReady: 1, numberAvailable: 1}",
+            ),
+            (
+                Current,
+                "spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 1, desiredNumberScheduled: 1, currentNumberScheduled: 1, numberReady: 1, numberAvailable: 1}",
+            ),
+            (
+                InProgress,
+                "spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 1, desiredNumberScheduled: 1, currentNumberScheduled: 1}",
+            ),
         ],
     );
     check(
