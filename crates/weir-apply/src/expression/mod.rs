@@ -1,6 +1,7 @@
 //! CEL expressions that answer yes or no.
 
 mod budget;
+mod optional;
 mod pattern;
 mod tree;
 
@@ -136,6 +137,7 @@ fn context() -> Context<'static, 'static> {
     let contains = |whole: List, part: List| part.iter().all(|item| whole.contains(item));
     let mut context = Context::with_env(ENV.clone());
     pattern::add_to(&mut context);
+    optional::add_to(&mut context);
     let _ = context.add_function("sets.contains", contains);
     let _ = context.add_function("sets.equivalent", move |a: List, b: List| {
         contains(a.clone(), b.clone()) && contains(b, a)
@@ -191,6 +193,10 @@ mod tests {
             "metadata.name.lowerAscii().matches('^web$')",
             "sets.contains([1, 2], [1]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])",
             "{'a': [1]}.exists(key, key == 'a') && [1, 2].map(n, n * 2) == [2, 4]",
+            "status.conditions.first().value().type == 'Ready' && [1, 2].last().value() == 2",
+            "![].first().hasValue() && [].last().orValue(3) == 3",
+            "optional.unwrap([status.?phase, metadata.?name]) == ['Web']",
+            "[optional.of(1), optional.none()].unwrapOpt() == [1]",
             "base64.encode(b'hi') == 'aGk='",
             "'a,b'.split(',').join('-').replace('-', '+').indexOf('+') == 1",
             "[0, 1].exists(n, 1 / n == 1) && [1, 2].exists_one(n, n == 1)",

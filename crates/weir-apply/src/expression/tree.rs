@@ -79,7 +79,7 @@ fn count_operands(call: &mut CallExpr, site: i64) {
         Expr::Ident(prefix) => matches!(
             (prefix.as_str(), name),
             ("base64", "encode" | "decode")
-                | ("optional", "of" | "ofNonZeroValue" | "none")
+                | ("optional", "of" | "ofNonZeroValue" | "none" | "unwrap")
                 | ("sets", "contains" | "equivalent" | "intersects")
                 | ("strings", "quote")
         ),
