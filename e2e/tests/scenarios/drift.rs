@@ -230,3 +230,15 @@ fn without_a_watch_nothing_is_skipped_and_the_interval_repairs() -> Result<()> {
     world.run("delete cm/a")?;
     becomes(&world, "a=1")
 }
+
+#[test]
+fn an_apply_of_string_data_is_drift() -> Result<()> {
+    let world = World::new()?;
+    let login = |password| secret_of("login", "password", password);
+    world.deploy(&login("git"), "targetNamespace: $NS")?;
+    for password in ["one", "two"] {
+        world.apply_as("other", &login(password))?;
+        world.until("secret/login", |live| live["data"]["password"] == "Z2l0")?;
+    }
+    Ok(())
+}

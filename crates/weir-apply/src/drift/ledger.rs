@@ -171,10 +171,10 @@ impl Ledger {
     pub(crate) fn record(&self, manifest: &Manifest, live: &Value, verified: Verified) {
         self.with(&manifest.object, |entry| {
             entry.applied = Seen::of(live).map(|seen| {
-                entry
-                    .following
-                    .probe
-                    .expect(seen, verified.has_borrowed_fields);
+                // An apply of `stringData` changes `data`, and takes none of it from its holder.
+                let is_secret = manifest.object.group_kind() == ("", "Secret");
+                let pins_version = verified.has_borrowed_fields || is_secret;
+                entry.following.probe.expect(seen, pins_version);
                 entry.following.announce(seen);
                 Applied {
                     manifest: manifest.pack(),

@@ -72,7 +72,7 @@ pub(super) struct Reading {
     pub(super) latest: Option<Seen>,
     /// The print that the object had when it was last known to be right.
     expected: Option<u64>,
-    /// Its version then, if it has declared fields that we do not own. No print follows those.
+    /// Its version then, if its declared fields can change while its print does not.
     pinned: Option<u64>,
 }
 
