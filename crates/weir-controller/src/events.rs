@@ -13,7 +13,7 @@ use serde_json::json;
 use weir_apply::{ApiError, with_deadline};
 
 use crate::board::Key;
-use crate::conditions::{now, shorten};
+use crate::conditions::{PROGRESSING, now, shorten};
 use crate::context::Context;
 use crate::notifier::Notifier;
 use crate::observed::Kind;
@@ -26,6 +26,13 @@ const REMEMBERED: usize = 8;
 const LONGEST_NAME_PREFIX: usize = 230;
 /// Annotations under this prefix are copied from an object to its events.
 const USER_METADATA: &str = "event.toolkit.fluxcd.io/";
+/// The reasons of the Normal events that only weir has. None says that a run succeeded.
+const ASIDES: [&str; 4] = [
+    "ChangesObserved",
+    "DriftRepaired",
+    "Moving",
+    "NoChangesObserved",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Hash)]
 pub(crate) enum Severity {
@@ -37,12 +44,28 @@ pub(crate) enum Severity {
     Error,
 }
 
-#[derive(Hash)]
+#[derive(Clone, Hash)]
 pub(crate) struct Notice {
     pub(crate) severity: Severity,
     pub(crate) reason: String,
     pub(crate) message: String,
     pub(crate) metadata: BTreeMap<String, String>,
+}
+
+impl Notice {
+    /// notification-controller takes `info` for success, unless the reason is `Progressing`: it
+    /// resolves incidents, and turns commits green. So what Flux would not say goes by that reason.
+    fn for_alerts(&self) -> Self {
+        let is_aside = match self.severity {
+            Severity::Info => ASIDES.contains(&self.reason.as_str()),
+            severity => severity == Severity::Warning,
+        };
+        let mut posted = self.clone();
+        if is_aside {
+            PROGRESSING.clone_into(&mut posted.reason);
+        }
+        posted
+    }
 }
 
 /// A notice that is not yet an Event on the server. Storing it twice does no harm.
@@ -110,7 +133,12 @@ impl Recorder {
             field_path: None,
         };
         if let Some(notifier) = &self.notifier {
-            notifier.post(K::COMPONENT, &object, &notice, self.ticket.clone());
+            notifier.post(
+                K::COMPONENT,
+                &object,
+                &notice.for_alerts(),
+                self.ticket.clone(),
+            );
         }
         self.unstored = Some(Box::new(Unstored {
             component: K::COMPONENT,

@@ -290,12 +290,13 @@ async fn announce(run: &mut GitRun<'_>, shelf: &Shelf, checkout: &Checkout, was_
     ]);
     let stored = format!("stored artifact for commit '{}'", checkout.subject());
     if previous
-        .is_none_or(|old| (&old.revision, &old.digest) != (&artifact.revision, &artifact.digest))
+        .as_ref()
+        .is_none_or(|old| old.digest != artifact.digest)
     {
         run.event(Severity::Info, "NewArtifact", &stored).await;
     } else if was_failing {
         run.event(Severity::Info, SUCCEEDED, &stored).await;
-    } else {
+    } else if previous.is_some_and(|old| old.revision == artifact.revision) {
         let message = format!(
             "no changes since last reconciliation: observed revision '{}'",
             artifact.revision
