@@ -16,7 +16,7 @@ use crate::conditions::{
 use crate::events::{Notice, Recorder, Severity};
 use crate::observed::{Kind, Observed};
 use crate::queue::Worker;
-use crate::status::StatusWriter;
+use crate::status::{StatusWriter, is_too_large};
 
 /// When the next run is due, if nothing wakes it sooner.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -118,6 +118,25 @@ impl<'a, K: Kind> Run<'a, K> {
     /// Saves the result, as the answer to the request that the run began with. Any sooner, and
     /// `flux reconcile` would take the old Ready for that answer.
     pub(crate) async fn finish(&mut self) -> Result<(), ApiError> {
+        let saved = self.answer().await;
+        if let Some(error) = saved.as_ref().err().filter(|error| is_too_large(error)) {
+            Box::pin(self.report_too_large(error)).await?;
+        }
+        saved
+    }
+
+    /// Falls back on the status that the server holds, so that at least Ready tells of the failure.
+    async fn report_too_large(&mut self, error: &ApiError) -> Result<(), ApiError> {
+        const REASON: &str = "ReconciliationFailed";
+        let kind = K::kind(&());
+        let message = format!("the status is too large to store ({error}): split this {kind}");
+        self.status = self.writer.newest(None).status.clone();
+        self.fail(REASON, &message);
+        self.event(Severity::Error, REASON, &message).await;
+        self.answer().await
+    }
+
+    async fn answer(&mut self) -> Result<(), ApiError> {
         if let Some(request) = self.object.request() {
             *K::common(&mut self.status).last_handled_reconcile_at = Some(request.clone());
         }

@@ -130,3 +130,9 @@ impl<K: Kind> StatusWriter<K> {
         Key::of(&self.stored.metadata).name
     }
 }
+
+/// The API server, its client of etcd and etcd each have a limit, and only the first has a code for it.
+pub(crate) fn is_too_large(error: &ApiError) -> bool {
+    let says = |words| error.to_string().contains(words);
+    error.code() == Some(413) || says("request is too large") || says("message larger than max")
+}

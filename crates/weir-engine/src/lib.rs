@@ -14,6 +14,7 @@ mod dry_run;
 mod engine;
 mod former;
 mod inputs;
+mod inventory_room;
 mod kubeconfig;
 mod kustomization;
 mod outline;

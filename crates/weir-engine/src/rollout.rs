@@ -10,13 +10,9 @@ use weir_apply::{
 };
 
 use crate::engine::set;
+use crate::inventory_room::{self, InventoryRoom};
 use crate::redact::Secrets;
 use crate::{Build, Checks, ConnectError, Former, KustomizationRef, kustomization_object};
-
-/// The server stores about 1.5 MB for an object, and the rest of it needs room too.
-const LARGEST_INVENTORY: usize = 1_400_000;
-/// What JSON adds to an entry's id and version.
-const ENTRY_OVERHEAD: usize = r#"{"id":"","v":""},"#.len();
 
 /// Why a step failed. Only a [`Rollout`] makes one, and it takes the secrets out.
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +43,7 @@ pub struct Rollout {
     stages: VecDeque<Stage>,
     /// Entries that must stay in the inventory, though no executed stage holds them yet.
     pending: Vec<InventoryEntry>,
+    room: InventoryRoom,
     changes: Vec<Change>,
     warnings: Vec<String>,
     self_deleting: Vec<ObjectRef>,
@@ -73,10 +70,16 @@ impl Rollout {
             .entries;
         let manifests: Vec<_> = build.0.manifests.iter().map(Packed::unpack).collect();
         let built = manifests.iter().map(|manifest| entry(manifest.object()));
-        let size: usize = distinct(built.chain(recorded.clone()))
-            .map(|entry| entry.id.len() + entry.v.len() + ENTRY_OVERHEAD)
-            .sum();
-        let is_empty = manifests.is_empty();
+        let built: Vec<_> = distinct(built).collect();
+        let room = InventoryRoom::of(kustomization, &recorded);
+        let (size, most) = (inventory_room::size(&built), room.for_build());
+        let mut warnings = build.0.warnings.clone();
+        let both: Vec<_> = distinct(built.into_iter().chain(recorded.clone())).collect();
+        if (1..=most).contains(&size) && !room.holds(&both) {
+            warnings.push(
+                "the inventory cannot hold the old and the new objects together, so some new ones enter it only when the old are pruned".to_owned(),
+            );
+        }
         let listed = kustomization.spec.health_checks.iter().map(|check| {
             let api_version = set(&check.api_version).unwrap_or("apps/v1");
             let namespace = check.namespace.as_deref().unwrap_or_default();
@@ -93,7 +96,8 @@ impl Rollout {
             applier,
             pending: recorded,
             changes: Vec::new(),
-            warnings: build.0.warnings.clone(),
+            room,
+            warnings,
             listed: listed.collect(),
             build,
             timeout: kustomization.spec.effective_timeout(),
@@ -102,9 +106,9 @@ impl Rollout {
         if !rollout.build.0.refused.is_empty() {
             return Err(rollout.explain(&rollout.build.0.refused));
         }
-        if size > LARGEST_INVENTORY && !is_empty {
+        if size > most {
             let lines = vec![format!(
-                "the inventory would take {size} bytes, and the API server stores at most {LARGEST_INVENTORY}: split this Kustomization"
+                "the inventory would take {size} bytes, and beside the spec the API server stores at most {most}: split this Kustomization"
             )];
             return Err(RolloutError { lines });
         }
@@ -229,11 +233,12 @@ impl Rollout {
         (outcome.changes, Err(RolloutError { lines }))
     }
 
-    /// Every object that may exist because of this Kustomization, in the order of applying.
+    /// Every object that may exist because of this Kustomization, in the order of applying, as far as there is room.
     pub fn inventory(&self) -> Inventory {
         let applied = self.changes.iter().map(|change| entry(&change.object));
+        let entries = distinct(applied.chain(self.pending.iter().cloned()));
         Inventory {
-            entries: distinct(applied.chain(self.pending.iter().cloned())).collect(),
+            entries: self.room.fit(entries.collect()),
         }
     }
 

@@ -28,6 +28,7 @@ mod image;
 mod incremental;
 mod install;
 mod kubeconfigs;
+mod large_status;
 mod late_claims;
 mod leading;
 mod manifests;
