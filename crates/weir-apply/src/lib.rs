@@ -12,6 +12,7 @@ mod contents;
 mod definition;
 mod discovery;
 mod drift;
+mod empty;
 mod error;
 mod execute;
 mod expression;

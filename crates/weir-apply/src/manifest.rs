@@ -132,7 +132,7 @@ impl Manifest {
                 remove_label_or_annotation(&mut self.body, key);
             }
         }
-        normalize::normalize(&self.object, &mut self.body)?;
+        normalize::normalize(&self.object, &mut self.body, self.patch_only)?;
         match self.body.to_string() {
             json if json.len() > LARGEST => Err(Cause::TooLarge(json.len(), LARGEST)),
             json => Ok(json.into()),

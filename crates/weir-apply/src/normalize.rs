@@ -6,69 +6,43 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 use crate::ObjectRef;
+use crate::empty::{drop_unset, type_of};
 use crate::error::Cause;
+use crate::reference::items;
 
-/// Maps of strings, in which a key with no value is an empty string.
-const STRING_MAPS: [&str; 9] = [
-    "annotations",
-    "binaryData",
-    "data",
-    "labels",
-    "matchLabels",
-    "nodeSelector",
-    "parameters",
-    "stringData",
-    "volumeAttributes",
-];
-
-/// Fields that something else fills in, so that an empty one must not be claimed.
-const FILLED_IN_LATER: [&str; 5] = [
-    "caBundle",
-    "clusterIP",
-    "nodeName",
-    "protocol",
-    "volumeName",
-];
-
-pub(crate) fn normalize(object: &ObjectRef, body: &mut Value) -> Result<(), Cause> {
+/// Flux has no patch-only manifests, and there a `false` or a `0` is written to take effect.
+pub(crate) fn normalize(
+    object: &ObjectRef,
+    body: &mut Value,
+    patch_only: bool,
+) -> Result<(), Cause> {
     if object.is_crd() {
         drop_placeholder_ca(body);
     } else if let Some(fields) = body.as_object_mut() {
         fields.remove("status");
     }
     // A null or an empty list means something in a custom resource, and in a CRD's defaults.
-    if object.is_built_in() && !object.is_crd() {
-        drop_unset(body);
+    if object.is_built_in() && !object.is_crd() && !object.is_role() {
+        drop_unset(body, type_of(object).filter(|_| !patch_only));
     } else if let Some(metadata) = body.get_mut("metadata") {
-        drop_unset(metadata);
+        drop_unset(metadata, None);
     }
     match (object.group_kind(), body) {
         (("", "Secret"), Value::Object(secret)) => return fold_string_data(secret),
         (("", "Service"), body) => default_protocols(body.pointer_mut("/spec/ports")),
+        (_, body) if object.is_role() => drop_aggregated_rules(body),
         (_, body) if object.is_built_in() => default_container_protocols(body),
         _ => {}
     }
     Ok(())
 }
 
-fn drop_unset(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_unset),
-        Value::Object(fields) => fields.retain(|name, field| match field {
-            Value::Null => false,
-            Value::Array(items) if items.is_empty() => false,
-            Value::String(text) => !(text.is_empty() && FILLED_IN_LATER.contains(&name.as_str())),
-            Value::Object(entries) if STRING_MAPS.contains(&name.as_str()) => {
-                let unset = entries.values_mut().filter(|entry| entry.is_null());
-                unset.for_each(|entry| *entry = "".into());
-                true
-            }
-            _ => {
-                drop_unset(field);
-                true
-            }
-        }),
-        _ => {}
+/// Flux sends a role as it is written, so `rules: []` takes away the rules of others. Those of an
+/// aggregated role are its controller's.
+fn drop_aggregated_rules(role: &mut Value) {
+    let is_aggregated = !role["aggregationRule"].is_null() && items(role, "/rules").is_empty();
+    if let Some(fields) = role.as_object_mut().filter(|_| is_aggregated) {
+        fields.remove("rules");
     }
 }
 
@@ -144,7 +118,7 @@ mod tests {
     use crate::ObjectRef;
 
     fn normalized(mut body: Value) -> Result<Value, String> {
-        let result = super::normalize(&ObjectRef::of(&body), &mut body);
+        let result = super::normalize(&ObjectRef::of(&body), &mut body, false);
         result.map(|()| body).map_err(|cause| cause.to_string())
     }
 
@@ -168,6 +142,26 @@ mod tests {
             "spec": {"ports": [{"port": 80, "protocol": "TCP"}]},
         });
         assert_eq!(normalized(written), Ok(sent));
+    }
+
+    #[test]
+    fn a_zero_is_sent_only_where_it_differs_from_no_value() {
+        let deployment =
+            |spec| json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": spec});
+        let written = json!({"replicas": 0, "paused": false, "minReadySeconds": 0, "template": {"spec": {
+            "hostNetwork": false, "automountServiceAccountToken": false, "nodeSelector": {},
+            "containers": [{"name": "a", "image": "", "args": [""], "env": [{"name": "A", "value": ""}]}],
+            "volumes": [{"name": "v", "emptyDir": {"medium": ""}}],
+        }}});
+        let sent = json!({"replicas": 0, "template": {"spec": {
+            "automountServiceAccountToken": false,
+            "containers": [{"name": "a", "args": [""], "env": [{"name": "A"}]}],
+            "volumes": [{"name": "v", "emptyDir": {}}],
+        }}});
+        assert_eq!(normalized(deployment(written)), Ok(deployment(sent)));
+
+        let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": {"storageClassName": ""}});
+        assert_eq!(normalized(claim.clone()), Ok(claim));
     }
 
     #[test]

@@ -110,6 +110,10 @@ impl ObjectRef {
         self.group_kind() == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    pub(crate) fn is_role(&self) -> bool {
+        matches!(self.group_kind(), (RBAC_GROUP, "Role" | "ClusterRole"))
+    }
+
     /// Whether it is expected to finish and go, so that making it again would repeat its work.
     pub(crate) fn runs_once(&self) -> bool {
         matches!(self.group_kind(), ("batch", "Job") | ("", "Pod"))

@@ -36,7 +36,7 @@ struct Schema {
 /// `resourceName`, would widen the grant, so Flux refuses it too.
 pub(crate) fn may_cure(object: &ObjectRef, refusal: &ApiError) -> bool {
     object.is_built_in()
-        && !matches!(object.kind.as_str(), "Role" | "ClusterRole")
+        && !object.is_role()
         && refusal
             .status()
             .is_some_and(|status| status.message.contains("field not declared in schema"))

@@ -14,6 +14,7 @@ mod containers;
 mod dependencies;
 mod drift;
 mod emptiness;
+mod empty_values;
 mod equivalence;
 mod failures;
 mod far_moves;
