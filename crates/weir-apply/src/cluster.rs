@@ -11,6 +11,7 @@ use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent,
     WatchParams,
 };
+use kube::core::response::StatusCause;
 use kube::core::{Request, Status};
 use serde_json::{Value, json};
 
@@ -61,6 +62,12 @@ impl ApiError {
             Self::Refused(status) => Some(status),
             _ => None,
         }
+    }
+
+    /// What validation found, field by field.
+    pub(crate) fn causes(&self) -> &[StatusCause] {
+        let details = self.status().and_then(|status| status.details.as_ref());
+        details.map_or(&[], |details| &details.causes)
     }
 
     pub(crate) fn is_absent(&self) -> bool {

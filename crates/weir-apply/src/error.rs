@@ -99,10 +99,7 @@ impl Cause {
 /// Validation names its field in a cause; a type error, only in its message.
 fn blamed_field(error: &ApiError) -> Option<&str> {
     let status = error.status()?;
-    let cause = status
-        .details
-        .as_ref()
-        .and_then(|details| details.causes.first());
+    let cause = error.causes().first();
     cause.map(|cause| cause.field.as_str()).or_else(|| {
         let (_, rest) = status.message.split_once("): .")?;
         Some(rest.split_once(": ")?.0)

@@ -89,7 +89,7 @@ impl Applier {
                 .await
                 .map_err(Cause::Takeover)?,
             Write::Relabel => return self.relabel(object, body).await.map_err(Cause::Apply),
-            Write::Recreate => self.make_way(&step.change).await?,
+            Write::Recreate => return self.recreate(&step.change, body).await,
             Write::Patch(patch) => {
                 return self.write_patch(object, patch).await.map_err(Cause::Apply);
             }

@@ -32,6 +32,7 @@ mod recreate;
 mod reference;
 mod sighting;
 mod takeover;
+mod trial;
 mod unknown_fields;
 
 pub use applier::{Action, Applier, Change, Options, Outcome, Owner, Rivals, Stance};

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use kube::api::Preconditions;
+use kube::core::response::StatusCause;
 use serde_json::Value;
 
 use crate::applier::MANAGER;
+use crate::cluster::DryRun;
 use crate::error::Cause;
 use crate::fields::{self, FieldSet};
+use crate::trial::exceeded_quota;
 use crate::{ApiError, Applier, Change, Cluster, Manifest};
 
 /// How the server words a change to an immutable field. Its status and reason are those of a typo.
@@ -23,6 +26,11 @@ const IMMUTABLE: [&str; 8] = [
 ];
 
 const POLL: Duration = Duration::from_millis(250);
+const QUOTA_POLLS: usize = 80;
+
+fn is_about_immutable(cause: &StatusCause) -> bool {
+    IMMUTABLE.iter().any(|words| cause.message.contains(words))
+}
 
 impl Applier {
     /// Whether `refusal` is only about immutable fields, and the manifest would be accepted as new.
@@ -32,28 +40,25 @@ impl Applier {
         live: &Value,
         refusal: &ApiError,
     ) -> bool {
-        let Some(status) = refusal.status().filter(|status| status.code == 422) else {
-            return false;
-        };
-        let causes = status
-            .details
-            .as_ref()
-            .map_or(&[][..], |details| &details.causes);
+        let causes = refusal.causes();
         // A CRD's author words its rules freely, so there the trial creation must decide alone.
-        let immutable = !causes.is_empty()
-            && causes.iter().all(|cause| {
-                let worded_so = IMMUTABLE.iter().any(|words| cause.message.contains(words));
-                cause.field != "metadata.uid" && (worded_so || !object.is_built_in())
-            });
-        // The server validates a new object before it finds that the name is taken.
-        let is_valid = async |body: &Value| {
-            let trial = self.cluster.dry_run_create(object, body).await;
-            trial.is_err_and(|error| {
-                error
-                    .status()
-                    .is_some_and(|status| status.is_already_exists())
-            })
+        let immutable = match refusal.status() {
+            Some(status) if status.code == 422 => {
+                !causes.is_empty()
+                    && causes.iter().all(|cause| {
+                        cause.field != "metadata.uid"
+                            && (is_about_immutable(cause) || !object.is_built_in())
+                    })
+            }
+            // An admission webhook or policy chooses its code, and has only a message.
+            Some(status) if matches!(status.code, 400 | 403) => {
+                ["is immutable", "are immutable", "immutable field"]
+                    .iter()
+                    .any(|words| status.message.contains(words))
+            }
+            _ => false,
         };
+        let is_valid = async |body: &Value| self.cluster.accepts_in_place_of(live, body).await;
         // A rule that relates a declared field to another writer's is not about immutability.
         immutable
             && is_valid(body).await
@@ -69,7 +74,20 @@ impl Applier {
         }
     }
 
-    pub(crate) async fn make_way(&self, old: &Change) -> Result<(), Cause> {
+    pub(crate) async fn recreate(&self, old: &Change, body: &Value) -> Result<Value, Cause> {
+        self.make_way(old).await?;
+        let create = || self.cluster.apply(&old.object, body, MANAGER, DryRun::No);
+        // A quota counts the old object until its controller has seen it go.
+        for _ in 1..QUOTA_POLLS {
+            match create().await {
+                Err(error) if exceeded_quota(&error).is_some() => tokio::time::sleep(POLL).await,
+                created => return created.map_err(Cause::Apply),
+            }
+        }
+        create().await.map_err(Cause::Apply)
+    }
+
+    async fn make_way(&self, old: &Change) -> Result<(), Cause> {
         let only_if = Preconditions {
             uid: old.uid.clone(),
             resource_version: None,

@@ -47,6 +47,7 @@ mod preview;
 mod prune;
 mod prune_guard;
 mod recipes;
+mod recreate;
 mod reinstall;
 mod sandbox;
 mod secrets;
