@@ -107,7 +107,7 @@ fn blamed_field(error: &ApiError) -> Option<&str> {
 }
 
 /// `spec.ports[0].name` as `/spec/ports/0/name`.
-fn to_pointer(field: &str) -> String {
+pub(crate) fn to_pointer(field: &str) -> String {
     let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty());
     steps.map(crate::reference::pointer_step).collect()
 }

@@ -90,6 +90,11 @@ impl Applier {
                 .map_err(Cause::Takeover)?,
             Write::Relabel => return self.relabel(object, body).await.map_err(Cause::Apply),
             Write::Recreate => return self.recreate(&step.change, body).await,
+            Write::Unblock(remedy) => {
+                return Box::pin(self.unblock(body, remedy))
+                    .await
+                    .map_err(Cause::Apply);
+            }
             Write::Patch(patch) => {
                 return self.write_patch(object, patch).await.map_err(Cause::Apply);
             }

@@ -87,6 +87,29 @@ impl FieldSet {
         self.0.contains(path) || self.has_below(path)
     }
 
+    /// The step after `path` of each member below it.
+    pub(crate) fn steps_below<'a>(&'a self, path: &[String]) -> impl Iterator<Item = &'a String> {
+        let from = self.0.range(path.to_vec()..);
+        from.take_while(move |member| member.starts_with(path))
+            .filter_map(move |member| member.get(path.len()))
+    }
+
+    /// The step by which the set knows an item of the list at `path`.
+    pub(crate) fn item_step(&self, path: &[String], item: &Value) -> Option<&String> {
+        self.steps_below(path).find(|step| selector(step)(item))
+    }
+
+    /// A step for `item`, made as those of the other items of the list at `path` are.
+    pub(crate) fn step_like(&self, path: &[String], item: &Value) -> Option<String> {
+        let other = self.steps_below(path).next()?;
+        if other.starts_with("v:") {
+            return Some(format!("v:{item}"));
+        }
+        let names = item_key(other)?.into_iter().map(|(name, _)| name);
+        let key = names.filter_map(|name| item.get(&name).map(|value| (name, value.clone())));
+        Some(format!("k:{}", Value::Object(key.collect())))
+    }
+
     fn has_below(&self, path: &FieldPath) -> bool {
         use std::ops::Bound::{Excluded, Unbounded};
         let next = self
@@ -109,14 +132,31 @@ fn is_item_key(path: &[String]) -> bool {
     named.is_some_and(|(key, name)| key.contains_key(name))
 }
 
+/// Tells the list item that `step` selects.
+fn selector(step: &str) -> impl Fn(&Value) -> bool {
+    let key = item_key(step);
+    let whole = step.strip_prefix("v:").map(serde_json::from_str::<Value>);
+    move |item| match &key {
+        Some(key) => key.iter().all(|(name, value)| item[name] == *value),
+        None => matches!(&whole, Some(Ok(whole)) if whole == item),
+    }
+}
+
+/// Whether `step` selects an item of a manifest, which may leave a part of its key to a default.
+pub(crate) fn may_select(step: &str, item: &Value) -> bool {
+    let Some(key) = item_key(step) else {
+        return selector(step)(item);
+    };
+    let mut given = key
+        .iter()
+        .filter(|(name, _)| item.get(name).is_some())
+        .peekable();
+    given.peek().is_some() && given.all(|(name, value)| item[name] == *value)
+}
+
 /// The position of the list item that `step` selects.
 fn position(list: &Value, step: &str) -> Option<usize> {
-    let mut items = list.as_array()?.iter();
-    if let Some(key) = item_key(step) {
-        return items.position(|item| key.iter().all(|(name, value)| item[name] == *value));
-    }
-    let wanted: Value = serde_json::from_str(step.strip_prefix("v:")?).ok()?;
-    items.position(|item| *item == wanted)
+    list.as_array()?.iter().position(selector(step))
 }
 
 /// The JSON pointer to a field, if `object` has it.

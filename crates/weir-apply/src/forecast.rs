@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::applier::MANAGER;
 use crate::cluster::DryRun;
 use crate::error::Cause;
-use crate::plan::Write;
+use crate::merge_patch;
+use crate::plan::{Step, Write};
 use crate::reference::{items, text};
 use crate::{Action, ApiError, Applier, Change, Error, Manifest, ObjectRef, Stage};
 
@@ -147,37 +148,14 @@ impl Applier {
             }
             answer => answer?,
         };
-        let (object, body) = (&step.change.object, &step.manifest.body);
-        let asked = match (&step.write, step.change.action) {
-            (None | Some(Write::Relabel), _) | (_, Action::Created) => None,
-            (Some(Write::Patch(patch)), _) => patch.own(),
-            (Some(_), _) => Some((MANAGER, body)),
-        };
-        let result = match asked {
-            Some((manager, body)) => self
-                .cluster
-                .apply(object, body, manager, DryRun::Yes)
-                .await
-                .ok(),
+        let body = &step.manifest.body;
+        let result = match &live {
+            Some(live) => self.outcome(&step, live).await.unwrap_or_default(),
             None => None,
         };
-        let takes_over = matches!(step.write, Some(Write::TakeOverAndApply));
-        let result = match (result, &live) {
-            (Some(applied), Some(live)) if takes_over => {
-                let bare = self.without_taken_fields(body, applied);
-                // Only the server knows which of those fields it would default again.
-                let defaulted =
-                    self.cluster
-                        .dry_run_merge(object, merge_patch(live, &bare), MANAGER);
-                Some(defaulted.await.unwrap_or(bare))
-            }
-            (_, Some(_)) if matches!(step.write, Some(Write::Relabel)) => {
-                let relabelled = self
-                    .cluster
-                    .dry_run_merge(object, self.owner_labels(), MANAGER);
-                relabelled.await.ok()
-            }
-            (result, _) => result,
+        let takes_over = match (&step.write, &live) {
+            (Some(Write::Unblock(_)), Some(live)) => self.takeover_patch(body, live).is_some(),
+            (write, _) => matches!(write, Some(Write::TakeOverAndApply)),
         };
         Ok(Forecast {
             before: live.filter(|_| step.write.is_some()),
@@ -186,6 +164,33 @@ impl Applier {
             warnings: step.warnings,
             ..step.change.into()
         })
+    }
+
+    /// What the step would make of `live`, if it writes to it in place.
+    pub(crate) async fn outcome(
+        &self,
+        step: &Step,
+        live: &Value,
+    ) -> Result<Option<Value>, ApiError> {
+        let (cluster, object, body) = (&self.cluster, &step.change.object, &step.manifest.body);
+        let apply = |manager, body| cluster.apply(object, body, manager, DryRun::Yes);
+        let update = |patch| cluster.dry_run_merge(object, patch, MANAGER);
+        Ok(Some(match &step.write {
+            Some(Write::Apply) => apply(MANAGER, body).await?,
+            Some(Write::TakeOverAndApply) => {
+                let bare = self.without_taken_fields(body, apply(MANAGER, body).await?);
+                // Only the server knows which of those fields it would default again.
+                update(merge_patch::between(live, &bare))
+                    .await
+                    .unwrap_or(bare)
+            }
+            Some(Write::Unblock(remedy)) => remedy.result.clone(),
+            Some(Write::Relabel) => update(self.owner_labels()).await?,
+            Some(Write::Patch(patch)) if let Some((manager, body)) = patch.own() => {
+                apply(manager, body).await?
+            }
+            None | Some(Write::Recreate | Write::Patch(_)) => return Ok(None),
+        }))
     }
 
     async fn presume(&self, manifest: Manifest) -> Result<Forecast, Error> {
@@ -204,19 +209,4 @@ impl Applier {
             ..change.into()
         })
     }
-}
-
-fn merge_patch(from: &Value, to: &Value) -> Value {
-    let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else {
-        return to.clone();
-    };
-    let removed = from
-        .keys()
-        .filter(|key| !to.contains_key(*key))
-        .map(|key| (key.clone(), Value::Null));
-    let changed = to.iter().filter_map(|(key, new)| {
-        let old = from.get(key).unwrap_or(&Value::Null);
-        (old != new).then(|| (key.clone(), merge_patch(old, new)))
-    });
-    removed.chain(changed).collect()
 }

@@ -23,6 +23,8 @@ mod handover;
 mod health;
 mod ignore;
 mod manifest;
+mod merge_patch;
+mod merged;
 mod normalize;
 mod order;
 mod patch_only;
@@ -33,6 +35,7 @@ mod reference;
 mod sighting;
 mod takeover;
 mod trial;
+mod unblock;
 mod unknown_fields;
 
 pub use applier::{Action, Applier, Change, Options, Outcome, Owner, Rivals, Stance};

@@ -12,6 +12,7 @@ use crate::error::Cause;
 use crate::manifest::Mark;
 use crate::patch_only::PatchWrite;
 use crate::reference::text;
+use crate::unblock::Remedy;
 use crate::{
     Action, ApiError, Applier, Change, Error, Guard, Ledger, Manifest, Owner, Stage, Stance,
 };
@@ -82,6 +83,8 @@ pub(crate) enum Write {
     /// Only the owner labels.
     Relabel,
     Recreate,
+    /// An update goes first, since the live object makes the server refuse the apply.
+    Unblock(Box<Remedy>),
     Patch(PatchWrite),
 }
 
@@ -403,6 +406,11 @@ impl Applier {
                 if takeover && self.options.migrate_api_version && refusal.code() == Some(500) =>
             {
                 Decision::write(Action::Configured, Write::TakeOverAndApply)
+            }
+            Err(refusal)
+                if let Some(remedy) = Box::pin(self.remedy(&update, live, &refusal)).await =>
+            {
+                Decision::write(Action::Configured, Write::Unblock(remedy.into()))
             }
             Err(refusal) if force && self.needs_recreation(manifest, live, &refusal).await => {
                 self.ensure_empty(live).await?;

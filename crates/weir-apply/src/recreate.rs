@@ -32,6 +32,11 @@ fn is_about_immutable(cause: &StatusCause) -> bool {
     IMMUTABLE.iter().any(|words| cause.message.contains(words))
 }
 
+/// Whether no update can get past `refusal`.
+pub(crate) fn blames_immutable(refusal: &ApiError) -> bool {
+    refusal.causes().iter().any(is_about_immutable)
+}
+
 impl Applier {
     /// Whether `refusal` is only about immutable fields, and the manifest would be accepted as new.
     pub(crate) async fn needs_recreation(

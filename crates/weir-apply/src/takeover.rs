@@ -127,7 +127,7 @@ impl Applier {
         (taken, kept)
     }
 
-    fn overrides(&self, entry: &Value) -> bool {
+    pub(crate) fn overrides(&self, entry: &Value) -> bool {
         if entry.get("subresource").is_some() || is_applied_by(entry, MANAGER) {
             return false;
         }

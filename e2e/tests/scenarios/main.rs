@@ -8,6 +8,7 @@ mod api_faults;
 mod apply;
 mod artifacts;
 mod bench;
+mod blocked;
 mod broken_owners;
 mod chaos;
 mod containers;

@@ -1,5 +1,6 @@
 //! The commands that read a cluster, against what the controller does.
 
+mod blocked;
 mod diff;
 mod old_secrets;
 mod status;
