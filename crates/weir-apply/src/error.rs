@@ -15,6 +15,19 @@ pub struct Error {
 pub(crate) enum Cause {
     #[error("{}: {}", dry_run_heading(.0), .0)]
     DryRun(ApiError),
+    #[error(
+        "has the unknown field {}, and without that: {}: {refusal}",
+        unknown.join(" and "),
+        dry_run_heading(refusal)
+    )]
+    DryRunWithout {
+        unknown: Vec<String>,
+        refusal: ApiError,
+    },
+    #[error(
+        "has the unknown field {unknown}, and would lose its value of `{meant}`: correct the spelling, or remove the line"
+    )]
+    Misspelt { unknown: String, meant: String },
     #[error("read failed: {0}")]
     Read(ApiError),
     #[error("is labelled for Kustomization '{0}', which cannot be asked for it: {1}")]
@@ -87,6 +100,8 @@ impl Cause {
         let pointer = match &self {
             Self::DryRun(error) | Self::Apply(error) => blamed_field(error).map(to_pointer),
             Self::Declared { field, .. } => Some(field.clone()),
+            Self::DryRunWithout { unknown, .. } => unknown.first().cloned(),
+            Self::Misspelt { unknown, .. } => Some(unknown.clone()),
             _ => None,
         };
         Error {
@@ -126,7 +141,7 @@ impl Error {
     /// The server's answer, if it refused a dry-run.
     pub(crate) fn refusal(&self) -> Option<&ApiError> {
         match &*self.cause {
-            Cause::DryRun(refusal) => Some(refusal),
+            Cause::DryRun(refusal) | Cause::DryRunWithout { refusal, .. } => Some(refusal),
             _ => None,
         }
     }

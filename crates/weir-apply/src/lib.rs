@@ -25,6 +25,7 @@ mod ignore;
 mod manifest;
 mod merge_patch;
 mod merged;
+mod misspelling;
 mod normalize;
 mod order;
 mod patch_only;

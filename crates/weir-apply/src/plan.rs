@@ -10,13 +10,14 @@ use crate::cluster::DryRun;
 use crate::drift::Verified;
 use crate::error::Cause;
 use crate::manifest::Mark;
+use crate::merged::Merged;
 use crate::patch_only::PatchWrite;
 use crate::reference::text;
 use crate::unblock::Remedy;
 use crate::{
     Action, ApiError, Applier, Change, Error, Guard, Ledger, Manifest, Owner, Stage, Stance,
 };
-use crate::{drift, health, ignore, unknown_fields};
+use crate::{drift, health, ignore, misspelling, unknown_fields};
 
 /// The validated steps of one stage.
 pub struct Plan {
@@ -221,7 +222,7 @@ impl Applier {
         &self,
         mut manifest: Manifest,
     ) -> Result<(Step, Option<Value>), Error> {
-        let mut warnings = Vec::new();
+        let mut unknown: Vec<String> = Vec::new();
         let mut attempts = 1..=ATTEMPTS;
         loop {
             let again = attempts.next() < Some(ATTEMPTS);
@@ -250,46 +251,59 @@ impl Applier {
                         },
                         usable: settled || matches!(action, Action::Skipped | Action::Awaited),
                         has_borrowed_fields,
+                        warnings: unknown.iter().map(|it| warning(&attempt, it)).collect(),
                         manifest: attempt,
                         write,
-                        warnings,
                     };
+                    if let Some(live) = live.as_ref().filter(|_| !unknown.is_empty()) {
+                        Box::pin(self.check_spelling(&step, live, &unknown))
+                            .await
+                            .map_err(|cause| cause.in_manifest(&manifest))?;
+                    }
                     return Ok((step, live));
                 }
                 Err(cause) => cause,
             };
             let curable = matches!(&cause, Cause::DryRun(refusal) if unknown_fields::may_cure(&manifest.object, refusal));
-            if !(curable
-                && again
-                && self
-                    .drop_unknown_fields(&mut manifest, &mut warnings)
-                    .await?)
-            {
-                return Err(cause.in_manifest(&manifest));
+            if curable && again {
+                let dropped =
+                    unknown_fields::drop_from(&self.cluster, &manifest.object, &mut manifest.body)
+                        .await
+                        .map_err(|error| Cause::Read(error).in_manifest(&manifest))?;
+                if !dropped.is_empty() {
+                    unknown.extend(dropped);
+                    continue;
+                }
             }
+            let cause = match cause {
+                Cause::DryRun(refusal) if !unknown.is_empty() => {
+                    Cause::DryRunWithout { unknown, refusal }
+                }
+                cause => cause,
+            };
+            return Err(cause.in_manifest(&manifest));
         }
     }
 
-    /// Says whether there were any.
-    async fn drop_unknown_fields(
+    /// A slip of the pen must not take a value away, as leaving out the `unknown` fields might.
+    async fn check_spelling(
         &self,
-        manifest: &mut Manifest,
-        warnings: &mut Vec<String>,
-    ) -> Result<bool, Error> {
-        let dropped =
-            unknown_fields::drop_from(&self.cluster, &manifest.object, &mut manifest.body).await;
-        let dropped = dropped.map_err(|error| Cause::Read(error).in_manifest(manifest))?;
-        warnings.extend(dropped.iter().map(|pointer| {
-            let location = manifest
-                .locate(pointer)
-                .map(|location| format!("{location}: "));
-            format!(
-                "{}{} has the unknown field {pointer}, which is not applied",
-                location.unwrap_or_default(),
-                manifest.object
-            )
-        }));
-        Ok(!dropped.is_empty())
+        step: &Step,
+        live: &Value,
+        unknown: &[String],
+    ) -> Result<(), Cause> {
+        let body = &step.manifest.body;
+        let after = match step.write {
+            Some(Write::Recreate) => Some(Merged::new(live, body).object),
+            _ => self.outcome(step, live).await.map_err(Cause::DryRun)?,
+        };
+        let slip = unknown.iter().find_map(|unknown| {
+            Some(Cause::Misspelt {
+                meant: misspelling::lost_field(unknown, body, live, after.as_ref()?)?,
+                unknown: unknown.clone(),
+            })
+        });
+        slip.map_or(Ok(()), Err)
     }
 
     async fn read_and_decide(
@@ -427,4 +441,13 @@ impl Applier {
             .apply(&manifest.object, body, MANAGER, DryRun::Yes)
             .await
     }
+}
+
+fn warning(manifest: &Manifest, unknown: &str) -> String {
+    let location = manifest.locate(unknown).map(|it| format!("{it}: "));
+    format!(
+        "{}{} has the unknown field {unknown}, which is not applied",
+        location.unwrap_or_default(),
+        manifest.object
+    )
 }

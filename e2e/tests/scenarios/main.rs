@@ -56,6 +56,7 @@ mod serving;
 mod shards;
 mod sharing;
 mod source_faults;
+mod spelling;
 mod stale;
 mod storage;
 mod succession;
