@@ -70,6 +70,12 @@ impl ApiError {
         details.map_or(&[], |details| &details.causes)
     }
 
+    /// Whether it is the kind that is absent at this version, and not the object.
+    pub(crate) fn is_unserved(&self) -> bool {
+        let mut details = self.status().into_iter().flat_map(|status| &status.details);
+        self.is_absent() && !details.any(|about| !about.name.is_empty())
+    }
+
     pub(crate) fn is_absent(&self) -> bool {
         matches!(self, Self::NoMatch { .. }) || self.code() == Some(404)
     }
@@ -190,9 +196,20 @@ impl Cluster {
 
     /// Reads an object. There is none if its kind is not served.
     pub async fn get(&self, object: &ObjectRef) -> Result<Option<Value>, ApiError> {
+        match self.get_at_version(object).await {
+            Err(error) if error.is_unserved() => Ok(None),
+            found => found,
+        }
+    }
+
+    /// Like [`get`](Self::get), but a kind that is not served is an error.
+    pub(crate) async fn get_at_version(
+        &self,
+        object: &ObjectRef,
+    ) -> Result<Option<Value>, ApiError> {
         let read = self.send(object, |url| url.get(&object.name, &GetParams::default()));
         match read.await {
-            Err(error) if error.is_absent() => Ok(None),
+            Err(error) if error.is_absent() && !error.is_unserved() => Ok(None),
             found => found.map(Some),
         }
     }
@@ -318,10 +335,7 @@ impl Cluster {
         let request = self.sign(object, built)?;
         // As text, because kube logs a body that it cannot decode, and this one may be a Secret.
         let answer = with_deadline(self.client.request_text(request)).await;
-        let status = answer.as_ref().err().and_then(ApiError::status);
-        let names_an_object =
-            |status: &Status| status.details.iter().any(|about| !about.name.is_empty());
-        if status.is_some_and(|status| status.code == 404 && !names_an_object(status)) {
+        if answer.as_ref().is_err_and(ApiError::is_unserved) {
             self.discovery.forget(object);
         }
         Ok(serde_json::from_str(&answer?).map_err(kube::Error::SerdeError)?)

@@ -109,20 +109,30 @@ impl Discovery {
         if self.serves(object).await? {
             return Ok(Some(object.clone()));
         }
-        if !is_dns_name(&object.group) {
-            return Ok(None);
-        }
-        let group: Option<APIGroup> = self.fetch(&format!("/apis/{}", object.group)).await?;
-        for listed in group.into_iter().flat_map(|group| group.versions) {
-            let moved = ObjectRef {
-                version: listed.version,
-                ..object.clone()
-            };
+        for moved in self.at_other_versions(object).await? {
             if self.serves(&moved).await? {
                 return Ok(Some(moved));
             }
         }
         Ok(None)
+    }
+
+    /// The object at each other version of its group, which need not have its kind.
+    pub(crate) async fn at_other_versions(
+        &self,
+        object: &ObjectRef,
+    ) -> Result<Vec<ObjectRef>, ApiError> {
+        if !is_dns_name(&object.group) {
+            return Ok(Vec::new());
+        }
+        let group: Option<APIGroup> = self.fetch(&format!("/apis/{}", object.group)).await?;
+        let versions = group.into_iter().flat_map(|group| group.versions);
+        let others = versions.filter(|listed| listed.version != object.version);
+        let moved = others.map(|listed| ObjectRef {
+            version: listed.version,
+            ..object.clone()
+        });
+        Ok(moved.collect())
     }
 
     pub(crate) async fn serves(&self, object: &ObjectRef) -> Result<bool, ApiError> {

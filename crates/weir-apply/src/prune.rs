@@ -134,14 +134,26 @@ impl Applier {
         outcome
     }
 
-    /// Reads the object that an inventory entry stands for.
+    /// Reads the object that an inventory entry stands for. An inventory outlives API versions, and
+    /// discovery lags behind them, so only a read tells which one is served.
     async fn find(&self, entry: &ObjectRef) -> Result<Option<Value>, ApiError> {
-        let Some(entry) = self.cluster.discovery.at_served_version(entry).await? else {
-            return Ok(None);
-        };
+        match self.read_homonyms(entry).await {
+            Err(error) if error.is_unserved() => {}
+            found => return found,
+        }
+        for moved in self.cluster.discovery.at_other_versions(entry).await? {
+            match self.read_homonyms(&moved).await {
+                Err(error) if error.is_unserved() => {}
+                found => return found,
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read_homonyms(&self, entry: &ObjectRef) -> Result<Option<Value>, ApiError> {
         let mut foreign = None;
         for object in entry.homonyms() {
-            match self.cluster.get(&object).await {
+            match self.cluster.get_at_version(&object).await {
                 Ok(Some(live)) if self.owns(&live) || self.has_patched(&live) => {
                     return Ok(Some(live));
                 }

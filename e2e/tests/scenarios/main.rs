@@ -65,4 +65,5 @@ mod teardown;
 mod tenancy;
 mod walk;
 mod webhook;
+mod withdrawn;
 mod world;
