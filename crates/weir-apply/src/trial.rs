@@ -27,11 +27,27 @@ impl Cluster {
             drop_own_node_ports(live, &mut body);
         }
         // The server validates a new object, then counts it, and then finds that the name is taken.
-        let trial = self.dry_run_create(&object, &body).await;
-        trial.is_err_and(|error| {
-            let is_taken = error.status().is_some_and(|it| it.is_already_exists());
-            is_taken || exceeded_quota(&error).is_some_and(is_freed_by_one)
-        })
+        let Err(error) = self.dry_run_create(&object, &body).await else {
+            return false;
+        };
+        match exceeded_quota(&error) {
+            Some(figures) => is_freed_by_one(figures) && self.fits_every_quota(&object).await,
+            None => error.status().is_some_and(|it| it.is_already_exists()),
+        }
+    }
+
+    /// The server names only the first quota that is exceeded.
+    async fn fits_every_quota(&self, object: &ObjectRef) -> bool {
+        let like = ObjectRef::new("v1", "ResourceQuota", &object.namespace, "");
+        let (Ok((plural, _)), Ok(quotas)) =
+            (self.resource(object).await, self.list(&like, "").await)
+        else {
+            return false;
+        };
+        let mut statuses = items(&quotas, "/items")
+            .iter()
+            .map(|quota| &quota["status"]);
+        statuses.all(|status| has_room_for_a_replacement(status, &plural))
     }
 
     /// A dry-run does not notice that another Service holds the cluster IP.
@@ -46,8 +62,38 @@ impl Cluster {
     }
 }
 
-/// The old Service holds them until it is deleted.
+/// Whether a quota surely takes a new object of the resource `plural` in place of an old one.
+fn has_room_for_a_replacement(quota: &Value, plural: &str) -> bool {
+    let mut limits = quota["hard"].as_object().into_iter().flatten();
+    limits.all(|(name, most)| {
+        let counted = name
+            .strip_prefix("count/")
+            .map(|it| it.split('.').next().unwrap_or(it));
+        let measured = match name {
+            _ if name.contains("storage") && !name.contains("ephemeral") => {
+                "persistentvolumeclaims"
+            }
+            _ if name.starts_with("services.") => "services",
+            _ => "pods",
+        };
+        let number = |amount: &Value| amount.as_str()?.parse::<u64>().ok();
+        match counted.or(COUNTED.into_iter().find(|known| known == name)) {
+            Some(counted) if counted == plural => {
+                let amounts = number(&quota["used"][name]).zip(number(most));
+                amounts.is_some_and(|(used, most)| used <= most && most > 0)
+            }
+            Some(_) => true,
+            None => measured != plural,
+        }
+    })
+}
+
+/// The old Service holds them until it is deleted. One that the new type forbids stays, to be refused.
 fn drop_own_node_ports(live: &Value, body: &mut Value) {
+    let is_balanced = body["spec"]["type"] == "LoadBalancer";
+    if !is_balanced && body["spec"]["type"] != "NodePort" {
+        return;
+    }
     let ports = items(live, "/spec/ports").iter();
     let own: Vec<_> = ports
         .map(|port| &port["nodePort"])
@@ -59,7 +105,9 @@ fn drop_own_node_ports(live: &Value, body: &mut Value) {
         }
     };
     if let Some(spec) = body.get_mut("spec") {
-        drop_own(spec, "healthCheckNodePort");
+        if is_balanced && spec["externalTrafficPolicy"] == "Local" {
+            drop_own(spec, "healthCheckNodePort");
+        }
         let ports = spec.get_mut("ports").and_then(Value::as_array_mut);
         for port in ports.into_iter().flatten() {
             drop_own(port, "nodePort");
@@ -89,7 +137,36 @@ fn is_freed_by_one(figures: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_freed_by_one;
+    use serde_json::json;
+
+    use super::{has_room_for_a_replacement, is_freed_by_one};
+
+    #[test]
+    fn a_quota_that_measures_the_kind_may_have_no_room() {
+        let claims = "persistentvolumeclaims";
+        for (limit, most, plural, fits) in [
+            (claims, "1", claims, true),
+            (claims, "0", claims, false),
+            ("count/jobs.batch", "0", "jobs", false),
+            ("count/jobs.batch", "0", claims, true),
+            (
+                "gold.storageclass.storage.k8s.io/requests.storage",
+                "9",
+                claims,
+                false,
+            ),
+            ("requests.cpu", "9", "pods", false),
+            ("requests.cpu", "9", "configmaps", true),
+            ("services.nodeports", "9", "services", false),
+        ] {
+            let quota = json!({"hard": {limit: most}, "used": {limit: "1"}});
+            assert_eq!(
+                has_room_for_a_replacement(&quota, plural),
+                fits,
+                "{quota} for {plural}"
+            );
+        }
+    }
 
     #[test]
     fn only_a_count_that_is_just_full_has_room_for_a_replacement() {

@@ -31,6 +31,12 @@ fn a_service_keeps_its_node_port_and_gets_a_new_address() -> Result<()> {
         world.fails("ks/app", "ReconciliationFailed", refused)?;
         assert_eq!(uid(&world, "svc/web")?, original);
     }
+    // The port is its own, and no longer fits the type.
+    let internal = service("web", "10.96.0.75", 30071).replace("NodePort", "ClusterIP");
+    world.push(&[("app/all.yaml", &internal)])?;
+    world.fails("ks/app", "ReconciliationFailed", "10.96.0.75")?;
+    assert_eq!(uid(&world, "svc/web")?, original);
+
     world.update(&service("web", "10.96.0.72", 30071))?;
     let spec = &world.get("svc/web")?["spec"];
     assert_eq!(spec["clusterIP"], "10.96.0.72");
