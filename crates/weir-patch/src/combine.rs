@@ -7,7 +7,7 @@ use weir_object::Schema;
 use weir_yaml::{Entry, Kind, Node, Str};
 
 /// The sum of `patches`, if they are plain: they only set fields, and items of lists that have one
-/// merge key, with no null, directive or anchor.
+/// merge key or that all give alike, with no null, directive or anchor.
 pub fn combine(patches: &[&Node], schema: Option<Schema<'_>>) -> Option<Node> {
     let (first, last) = (*patches.first()?, *patches.last()?);
     // A value takes the quotes of the one that it replaces.
@@ -23,6 +23,9 @@ pub fn combine(patches: &[&Node], schema: Option<Schema<'_>>) -> Option<Node> {
         (Kind::Scalar, _) => return Some(last.clone()),
         (Kind::Map, _) => map(patches, schema)?,
         (Kind::List, Some([key])) => keyed_list(patches, key, schema.and_then(Schema::items))?,
+        (Kind::List, Some(_)) if patches.iter().all(|patch| *patch == first) => {
+            restated_list(patches, schema.and_then(Schema::items))?
+        }
         (Kind::List, None) if patches.iter().flat_map(|it| it.items()).all(is_scalar) => {
             last.clone()
         }
@@ -64,6 +67,16 @@ fn keyed_list(patches: &[&Node], key: &str, schema: Option<Schema<'_>>) -> Optio
         .map(sum)
         .collect::<Option<_>>()
         .map(Node::list)
+}
+
+/// A list that every patch gives alike, whatever its keys.
+fn restated_list(patches: &[&Node], schema: Option<Schema<'_>>) -> Option<Node> {
+    let sum = |place| {
+        let items = patches.iter().map(|patch| patch.items().get(place));
+        combine(&items.collect::<Option<Vec<_>>>()?, schema)
+    };
+    let places = 0..patches.first()?.items().len();
+    places.map(sum).collect::<Option<_>>().map(Node::list)
 }
 
 /// The elements that share each key, in the order in which the keys first come. There are none if

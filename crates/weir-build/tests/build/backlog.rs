@@ -13,7 +13,7 @@ const BASE: &str = "-- base/kustomization.yaml\nresources: [a.yaml]\nlabels: [{p
     -- base/a.yaml\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: \
     [{name: app, env: [{name: E1, value: '1'}], ports: [{containerPort: 1}]}]}}}}";
 /// In all of them, `N` stands for a number.
-const IN_CONTAINER: [&str; 9] = [
+const IN_CONTAINER: [&str; 11] = [
     "name: app, env: [{name: EN, value: vN}]",
     "name: app, env: [{name: EN, value: N}, {name: F, value: 'yes'}]",
     "name: cN, env: [{name: EN, value: vN}]",
@@ -23,6 +23,8 @@ const IN_CONTAINER: [&str; 9] = [
     "name: app, ports: [{containerPort: N}]",
     "name: app, env: [{name: EN, $patch: delete}]",
     "name: app, args: null",
+    "name: app, env: [{name: EN, value: vN}], ports: [{containerPort: 80}]",
+    "name: app, ports: [{containerPort: 1, protocol: UDP}, {containerPort: 2}]",
 ];
 const AT_THE_TOP: [&str; 4] = [
     "metadata: {name: web, annotations: {aN: b}}",
@@ -89,7 +91,7 @@ fn a_fault_among_many_patches_keeps_its_line() {
         templates(),
         "- {op: add, path: /spec/no/such, value: N}".to_owned(),
     );
-    let patches = (0..40).map(|n| (if n == 20 { &faulty } else { &templates[13] }, n, ""));
+    let patches = (0..40).map(|n| (if n == 20 { &faulty } else { &templates[15] }, n, ""));
     let error = build(&tree(patches), false).unwrap_err();
     assert_eq!(error.place.unwrap().to_string(), "kustomization.yaml:23");
 }
