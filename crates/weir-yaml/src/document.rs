@@ -67,9 +67,18 @@ impl<'a> Document<'a> {
 
 /// Splits `text` at its `---` lines as kustomize does, before any parsing.
 pub fn documents<'a>(text: &'a str, options: &ParseOptions) -> Result<Vec<Document<'a>>, Error> {
-    if let Some(offset) = hidden_separator(text) {
+    let after_return = hidden_separator(text).map(|offset| (offset, Problem::CarriageReturn));
+    // The parser ends a line at each of these too.
+    let after_unicode = || {
+        let find = |line| memchr::memmem::find(text.as_bytes(), str::as_bytes(line));
+        let offset = ["\u{85}---", "\u{2028}---", "\u{2029}---"]
+            .into_iter()
+            .find_map(find)?;
+        Some((offset, Problem::UnicodeLineBreak))
+    };
+    if let Some((offset, problem)) = after_return.or_else(after_unicode) {
         let line = options.start.line.max(1) + count_lines(&text[..offset]);
-        return Err(Problem::CarriageReturn.at(Location {
+        return Err(problem.at(Location {
             line,
             ..options.start
         }));

@@ -39,6 +39,11 @@ pub enum Problem {
     /// A `---` line starts or ends with a CR and no LF, and so kustomize loses what follows it.
     #[error("lines end in CR alone, so `---` starts no document; save the file with LF")]
     CarriageReturn,
+    /// The same, after NEL or one of Unicode's separators.
+    #[error(
+        "a line ends in a Unicode line break, so `---` starts no document; save the file with LF"
+    )]
+    UnicodeLineBreak,
     /// An alias has no anchor.
     #[error("an alias names no earlier anchor in its document; quote a value that starts with `*`")]
     UnknownAnchor,

@@ -77,6 +77,10 @@ fn a_file_whose_lines_end_in_cr_alone_is_read_whole_or_refused() {
             "{error}"
         );
     }
+    for end in ['\u{85}', '\u{2028}', '\u{2029}'] {
+        let error = build("resources: [a]", &format!("{a}{end}---{end}{b}")).unwrap_err();
+        assert!(error.message.contains("Unicode line break"), "{error}");
+    }
     let single = build("resources: [a]", &format!("# one\r---\r{a}\r---\r"));
     assert_eq!(names(&single.unwrap()), ["a"]);
 }
