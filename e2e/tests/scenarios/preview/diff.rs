@@ -10,7 +10,14 @@ use crate::world::*;
 
 /// The cluster is shared, and only the URL tells this test's GitRepository from the others.
 pub(super) fn world() -> Result<World> {
-    let world = World::new()?;
+    let mut world = World::new()?;
+    // The cluster keeps the sources of earlier tests, and one of them may have had this port.
+    world.repo = world.git.repo(&world.ns)?;
+    world.repo.write("README", "")?.commit("Start")?;
+    world.patch(
+        "gitrepo/repo",
+        &format!("spec: {{url: '{}'}}", world.repo.url()),
+    )?;
     world
         .repo
         .git(&["remote", "add", "served", world.repo.url()])?;
