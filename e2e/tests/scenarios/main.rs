@@ -63,6 +63,7 @@ mod succession;
 mod sync;
 mod teardown;
 mod tenancy;
+mod upgrade;
 mod walk;
 mod webhook;
 mod withdrawn;
