@@ -64,11 +64,12 @@ fn inventories_and_holds_are_taken_over_with_no_write() -> Result<()> {
     ])?;
     let guarded = holds(&world, "guarded", "ApprovalRequired", "")?;
     holds(&world, "moving", "Moving", "")?;
-    world.push(&[
+    let revision = world.push(&[
         ("doubting/all.yaml", ""),
         ("broken/kustomization.yaml", "resources: [forgotten.yaml]"),
     ])?;
     holds(&world, "doubting", "ClaimsUnknown", "")?;
+    world.applied("guarded", &revision)?;
 
     world.add_proxy()?;
     world.start_weir(&[])?;
