@@ -54,6 +54,13 @@ fn inventories_and_holds_are_taken_over_with_no_write() -> Result<()> {
     for (name, _) in &folders {
         world.applied(name, &revision)?;
     }
+    let revision = world.push(&[
+        ("doubting/all.yaml", ""),
+        ("broken/kustomization.yaml", "resources: [forgotten.yaml]"),
+    ])?;
+    holds(&world, "doubting", "ClaimsUnknown", "")?;
+    world.applied("guarded", &revision)?;
+    world.applied("moving", &revision)?;
     world.patch("ks/suspended", "spec: {suspend: true}")?;
     world.run("annotate ks/guarded weir.gitops/prune-guard=enabled")?;
     let moved = config_map("moved", "2");
@@ -64,12 +71,6 @@ fn inventories_and_holds_are_taken_over_with_no_write() -> Result<()> {
     ])?;
     let guarded = holds(&world, "guarded", "ApprovalRequired", "")?;
     holds(&world, "moving", "Moving", "")?;
-    let revision = world.push(&[
-        ("doubting/all.yaml", ""),
-        ("broken/kustomization.yaml", "resources: [forgotten.yaml]"),
-    ])?;
-    holds(&world, "doubting", "ClaimsUnknown", "")?;
-    world.applied("guarded", &revision)?;
 
     world.add_proxy()?;
     world.start_weir(&[])?;
