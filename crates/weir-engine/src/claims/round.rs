@@ -124,8 +124,8 @@ impl Claims {
         let repeated =
             builds.filter(|build| build.as_ref().is_none_or(|build| build.reaches_outside()));
         let requests = reads.requests() + repeated.count();
-        let pause =
-            PAUSE_PER_MEMBER * survey.claimants.len() as u32 + PAUSE_PER_REQUEST * requests as u32;
+        let pause = PAUSE_PER_MEMBER * survey.live.len().max(survey.claimants.len()) as u32
+            + PAUSE_PER_REQUEST * requests as u32;
         (survey, pause)
     }
 
