@@ -121,7 +121,7 @@ impl<K: Kind> StatusWriter<K> {
         Ok(())
     }
 
-    async fn read(&mut self) -> Result<Arc<Observed<K>>, ApiError> {
+    pub(crate) async fn read(&mut self) -> Result<Arc<Observed<K>>, ApiError> {
         let object = with_deadline(self.api.get(&self.name())).await?;
         Ok(self.newest(Some(Arc::new(Observed::decode(object)))))
     }

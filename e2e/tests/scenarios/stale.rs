@@ -132,3 +132,29 @@ fn good_broken_good_ends_where_it_began_and_writes_no_object() -> Result<()> {
     assert!(world.take_requests(is_object_write).is_empty());
     Ok(())
 }
+
+#[test]
+fn a_lagging_watch_finalizes_nothing_by_an_old_spec() -> Result<()> {
+    let world = World::behind_proxy(&[])?;
+    world.deploy(&config_map("a", "1"), "")?;
+    let (api, path) = (
+        ApiClient::new(world.cluster())?,
+        world.fill("/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/$NS/kustomizations/app"),
+    );
+    world
+        .proxy()
+        .swallow(|event| event.to_string().contains(r#""deletionPolicy":"Orphan""#));
+    // The user changes their mind while the finalizer reads the objects.
+    world.proxy().inject(move |call| {
+        if call.path.ends_with("/configmaps/a") {
+            let _ = api.merge(
+                &path,
+                &serde_json::json!({"spec": {"deletionPolicy": "Orphan"}}),
+            );
+        }
+        None
+    });
+    world.run("delete ks/app --timeout=90s")?;
+    assert_eq!(world.config_maps()?, "a=1");
+    Ok(())
+}

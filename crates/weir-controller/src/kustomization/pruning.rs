@@ -68,9 +68,12 @@ impl Deployer {
             run.triggers.add(format!("Kustomization/{}", run.key), news);
         }
         if plan.writes() {
-            run.save_progress(IN_PROGRESS)
-                .await
-                .map_err(Failure::Unsaved)?;
+            // Either reply shows whether the spec has changed. A deleted one has no progress to tell.
+            let asked = match run.object.is_deleted() {
+                true => run.writer.read().await.map(drop),
+                false => run.save_progress(IN_PROGRESS).await,
+            };
+            asked.map_err(Failure::Unsaved)?;
             run.writer.newest(self.fleet.get(&run.key));
             if run.is_outdated() {
                 return Err(Failure::Outdated);

@@ -124,7 +124,7 @@ pub(super) const STORIES: &[Story] = &[
         breaks_side_writes: false,
         leaves_no_trace: true,
         optional: &[
-            ("PATCH kustomizations/old/status", 1),
+            ("PATCH kustomizations/old/status", 0),
             ("PATCH kustomizations/new/status", 2),
             ("PATCH kustomizations/root/status", 2),
         ],
@@ -140,7 +140,7 @@ pub(super) const STORIES: &[Story] = &[
         change: Change::Delete,
         breaks_side_writes: false,
         leaves_no_trace: true,
-        optional: &[("PATCH kustomizations/infra/status", 1)],
+        optional: &[("PATCH kustomizations/infra/status", 0)],
         before: &[("infra", "role=1 a=1"), ("app", "b=1")],
         after: &[],
         later: &[],
