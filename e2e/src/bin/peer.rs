@@ -28,7 +28,8 @@ const KUSTOMIZATIONS: [(&str, &str); 8] = [
     ("wrong-path", "{path: typo}"),
     ("no-source", "{sourceRef: {kind: GitRepository, name: absent}}"),
     ("blocked", "{dependsOn: [{name: wrong-path}]}"),
-    ("unset", "{path: app, postBuild: {substitute: {other: x}}}"),
+    // With weir's own rights it would hold the objects of `app`, which its files name.
+    ("unset", "{path: app, serviceAccountName: nobody, postBuild: {substitute: {other: x}}}"),
     ("no-namespace", "{path: app, targetNamespace: absent, namePrefix: x-, postBuild: {substitute: {replicas: '1'}}}"),
     ("bad-cel", "{healthCheckExprs: [{apiVersion: v1, kind: Pod, current: 'status.'}]}"),
 ];

@@ -348,3 +348,22 @@ fn an_account_that_cannot_be_has_no_say() -> Result<()> {
     assert_eq!(world.config_maps()?, "moved=1");
     Ok(())
 }
+
+#[test]
+fn the_earlier_result_of_a_generator_goes_though_a_broken_build_names_it() -> Result<()> {
+    let world = World::new()?;
+    world.kustomize("old", "")?;
+    world.kustomize("new", "")?;
+    world.write("new/all.yaml", &(config_map("settings", "1") + TYPO))?;
+    for value in 1..=2 {
+        let generator = format!(
+            "{{namespace: $NS, configMapGenerator: [{{name: settings, literals: [key={value}]}}]}}"
+        );
+        let old = world.applied(
+            "old",
+            &world.push(&[("old/kustomization.yaml", &generator)])?,
+        )?;
+        assert_eq!(inventory(&old).len(), 1);
+    }
+    Ok(())
+}

@@ -6,6 +6,7 @@ use super::evidence::{Basis, Breakage};
 use super::gather::Gatherer;
 use super::hold::Tie;
 use crate::claims::{Claimant, Sight};
+use crate::outline::canonical;
 
 /// A parent makes the new Kustomization first, and may then wait for a fetch or a build.
 const LONGEST_RENAME_SECONDS: i64 = 600;
@@ -50,6 +51,27 @@ impl Gatherer<'_> {
                 .then_some(Basis::Unreachable),
             Sight::Clear => None,
         }
+    }
+
+    /// Whether it is an earlier result of a generator that the pruner still has. That has not moved.
+    pub(super) fn is_superseded(&self, object: &ObjectRef) -> bool {
+        let stem = |object: &ObjectRef| {
+            let name = canonical(&object.name);
+            let is_generated =
+                name != object.name && ["ConfigMap", "Secret"].contains(&&*object.kind);
+            is_generated.then(|| ObjectRef {
+                name,
+                ..object.clone()
+            })
+        };
+        let kept = || {
+            self.rollout
+                .changes()
+                .iter()
+                .filter_map(|change| stem(&change.object))
+                .collect()
+        };
+        stem(object).is_some_and(|stem| self.generated.get_or_init(kept).contains(&stem))
     }
 
     fn was_in_step(&self, name: &Owner) -> bool {

@@ -1,6 +1,7 @@
 //! Collects the evidence for a prune: who claims each object, or may.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,6 +33,8 @@ pub(super) struct Gatherer<'a> {
     silent: HashMap<usize, Right>,
     /// As in the survey, for the cluster of a kubeconfig.
     remote_rights: Rights,
+    /// The generated objects that the pruner keeps, without their hashes.
+    pub(super) generated: OnceLock<HashSet<ObjectRef>>,
 }
 
 impl Claims {
@@ -59,6 +62,7 @@ impl Claims {
             successor,
             silent: HashMap::new(),
             remote_rights: Rights::default(),
+            generated: OnceLock::new(),
         };
         let users = equipment::users(pruner, plan, survey);
         let (mut candidates, mut leads) = (Vec::new(), Leads::default());
@@ -215,6 +219,9 @@ impl Gatherer<'_> {
                 Right::Has => Basis::Declares,
             };
             add(place, claimant, basis);
+        }
+        if self.is_superseded(object) {
+            return claims;
         }
         for (place, claimant) in Vec::from_iter(survey.obscure()) {
             let Some(basis) = self.suspicion(claimant, object) else {
