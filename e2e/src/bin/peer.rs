@@ -27,11 +27,11 @@ const KUSTOMIZATIONS: [(&str, &str); 8] = [
     ),
     ("wrong-path", "{path: typo}"),
     ("no-source", "{sourceRef: {kind: GitRepository, name: absent}}"),
-    ("blocked", "{dependsOn: [{name: wrong-path}]}"),
+    ("blocked", "{path: infra, dependsOn: [{name: wrong-path}]}"),
     // With weir's own rights it would hold the objects of `app`, which its files name.
     ("unset", "{path: app, serviceAccountName: nobody, postBuild: {substitute: {other: x}}}"),
     ("no-namespace", "{path: app, targetNamespace: absent, namePrefix: x-, postBuild: {substitute: {replicas: '1'}}}"),
-    ("bad-cel", "{healthCheckExprs: [{apiVersion: v1, kind: Pod, current: 'status.'}]}"),
+    ("bad-cel", "{path: infra, healthCheckExprs: [{apiVersion: v1, kind: Pod, current: 'status.'}]}"),
 ];
 
 const MANAGED: &str = "namespaces,crds,clusterroles,priorityclasses,widgets,deployments,statefulsets,cronjobs,\
