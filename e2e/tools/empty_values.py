@@ -8,6 +8,7 @@ DIR holds the Go module k8s.io/api, as `go mod download -json k8s.io/api@VERSION
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 STRUCT = re.compile(r"^type (\w+) struct \{\n(.*?)^\}", re.M | re.S)
@@ -16,8 +17,11 @@ IMPORT = re.compile(r'^\s*(?:import )?(\w+)? ?"k8s.io/api/(\w+/(\w+))"', re.M)
 FIELD = re.compile(r'^\t(?:\w+\s+)?([^\s/]+)\s+`.*?json:"([^"]*)"', re.M)
 PLAIN = re.compile(r"(string|bool|u?int\d*|types\.UID|\[\]byte|map\[.*)$")
 
+# The parts of its JSON tag, its Go type, and the full name of that type.
+Field = tuple[list[str], str, str]
 
-def read(root):
+
+def read(root: Path) -> tuple[dict[str, list[Field]], dict[str, str], dict[str, str]]:
     """The fields of each struct, what each other type stands for, and each package's API version."""
     structs, aliases, versions = {}, {}, {}
     for folder in sorted(root.glob("*/v[0-9]")):
@@ -28,7 +32,7 @@ def read(root):
             text = file.read_text()
             imports = {alias or last: path for alias, path, last in IMPORT.findall(text)}
 
-            def qualify(name):
+            def qualify(name: str) -> str:
                 prefix, _, bare = name.removeprefix("[]").lstrip("*").rpartition(".")
                 return f"{imports.get(prefix, prefix or package)}.{bare}"
 
@@ -39,16 +43,16 @@ def read(root):
     return structs, aliases, versions
 
 
-def main():
+def main() -> None:
     root = Path(sys.argv[1])
     structs, aliases, versions = read(root)
-    table = {}
+    table: dict[str, list[str]] = {}
 
-    def key(name):
+    def key(name: str) -> str:
         package, bare = name.split(".")
         return f"{versions[package]}.{bare}"
 
-    def words(name):
+    def words(name: str) -> Iterator[str]:
         for (field, *options), go, target in structs[name]:
             is_omitted = "omitempty" in options
             if not field:
@@ -63,7 +67,7 @@ def main():
                 if target in structs and visit(target):
                     yield f"{field}={key(target)}"
 
-    def visit(name):
+    def visit(name: str) -> list[str]:
         if name not in table:
             table[name] = ["recursive"]
             table[name] = list(words(name))
