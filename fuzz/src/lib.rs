@@ -10,22 +10,11 @@ mod sops;
 mod substitution;
 mod yaml;
 
-// These two parsers are compiled from their own source files, because they are partly private, and
-// their crates would bring kube and libgit2 into the instrumented build.
+// This parser is compiled from its own source file, because it is partly private, and its crate
+// would bring kube into the instrumented build.
 #[expect(dead_code, unreachable_pub, reason = "only its inventory ids are used")]
 #[path = "../../crates/weir-apply/src/reference.rs"]
 mod reference;
-#[path = "../../crates/weir-source/src/git/semver.rs"]
-mod versions;
-
-/// What [`versions`] needs of its crate.
-type Result<T> = std::result::Result<T, String>;
-mod error {
-    macro_rules! fault {
-        ($kind:ident, $($message:tt)+) => { format!($($message)+) };
-    }
-    pub(crate) use fault;
-}
 
 /// Low, so that short inputs reach them.
 const LIMITS: weir_yaml::Limits = weir_yaml::Limits {

@@ -1,6 +1,6 @@
 //! The input's lines are two ranges and two tags.
 
-use crate::versions::{Range, Version};
+use weir_object::semver::{Range, Version};
 
 pub(crate) fn run(text: &str) {
     let [first, second, tag, other_tag] = crate::lines(text);

@@ -1,11 +1,12 @@
 //! What weir knows of Kubernetes objects without a cluster: who they are, which of them a target
-//! selects, and how their lists merge.
+//! selects, and how their lists merge. Also the version ranges and patterns that their specs hold.
 
 mod go_pattern;
 mod identity;
 mod labels;
 mod schema;
 mod selector;
+pub mod semver;
 
 pub use go_pattern::{GoPatternError, translate_go_pattern};
 pub use identity::{Identity, split_api_version};

@@ -1,5 +1,7 @@
-//! Selectors and schemas, through the public interface.
+//! Selectors, schemas and versions, through the public interface.
 #![allow(clippy::unwrap_used)]
+
+mod semver;
 
 use serde_json::json;
 use weir_e2e::{process, tools};

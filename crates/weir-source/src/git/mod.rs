@@ -8,7 +8,6 @@ mod pack;
 mod packet;
 mod reference;
 mod remote_base;
-mod semver;
 mod source;
 mod submodules;
 mod transport;

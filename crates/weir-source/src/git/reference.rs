@@ -1,8 +1,8 @@
 //! Choosing a commit from the refs that a remote offers.
 
 use git2::{Oid, Repository};
+use weir_object::semver::{Range, Version};
 
-use super::semver::{Range, Version};
 use super::transport::Advertised;
 use crate::error::fault;
 use crate::{Error, Result};
@@ -71,7 +71,8 @@ impl Reference {
         } else if let Some(tag) = set(&self.tag) {
             Want::Ref(format!("refs/tags/{tag}"))
         } else if let Some(range) = set(&self.semver) {
-            Want::Highest(Range::parse(range)?)
+            let invalid = |error| fault!(InvalidReference, "semver parse error: {error}");
+            Want::Highest(Range::parse(range).map_err(invalid)?)
         } else {
             Want::Ref(branch(set(&self.branch).unwrap_or(DEFAULT_BRANCH)))
         })

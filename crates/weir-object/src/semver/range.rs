@@ -1,15 +1,11 @@
-//! Version ranges as Flux and Helm read them, which is not how Cargo or npm do.
+//! Ranges of versions, such as `>=1.2.0 <2.0.0 || ^3`.
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use super::version::{Parts, Version, is_digits};
 
-use crate::Result;
-use crate::error::fault;
-
-const MOST_RANGE_BYTES: usize = 512;
+const MOST_BYTES: usize = 512;
 
 const OPERATORS: [(&str, Operator); 12] = [
     ("!=", Operator::Not),
@@ -26,40 +22,19 @@ const OPERATORS: [(&str, Operator); 12] = [
     ("", Operator::Is),
 ];
 
-/// Numbers, a pre-release, and build metadata, which counts for nothing.
-static VERSION: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let (part, words) = (r"(?:[0-9]+|[xX*])", r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*");
-    Regex::new(&format!(
-        r"^v?({part}(?:\.{part}){{0,2}})(?:-({words}))?(?:\+{words})?$"
-    ))
-    .ok()
-});
+/// A text that is not a range.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("'{0}' is not a range such as '>=1.2.0 <2.0.0'")]
+pub struct RangeError(String);
 
-/// Ordered by the precedence of Semantic Versioning 2.0.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Version {
-    numbers: [u64; 3],
-    stage: Stage,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    PreRelease(Vec<Identifier>),
-    Release,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Identifier {
-    Number(u64),
-    Word(String),
-}
-
-/// Alternatives, each of which is a list of bounds that must all hold.
-pub(super) struct Range {
+/// Alternatives, each of which is a list of bounds that must all hold. It is displayed as written.
+#[derive(Clone, Debug)]
+pub struct Range {
     text: String,
     alternatives: Vec<Vec<Bound>>,
 }
 
+#[derive(Clone, Debug)]
 struct Bound {
     operator: Operator,
     version: Version,
@@ -67,7 +42,7 @@ struct Bound {
     given: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Operator {
     Is,
     Not,
@@ -79,57 +54,12 @@ enum Operator {
     Caret,
 }
 
-impl Version {
-    /// A tag is a version only if it has all three numbers.
-    pub(super) fn from_tag(tag: &str) -> Option<Self> {
-        Self::parse(tag).and_then(|(version, given)| (given == 3).then_some(version))
-    }
-
-    fn parse(text: &str) -> Option<(Self, usize)> {
-        let found = VERSION.as_ref()?.captures(text)?;
-        let mut numbers = [0; 3];
-        let mut given = 0;
-        for part in found[1]
-            .split('.')
-            .take_while(|part| !matches!(*part, "x" | "X" | "*"))
-        {
-            numbers[given] = part.parse().ok()?;
-            given += 1;
-        }
-        let stage = match found.get(2) {
-            Some(words) => Stage::PreRelease(
-                words
-                    .as_str()
-                    .split('.')
-                    .map(Identifier::parse)
-                    .collect::<Option<_>>()?,
-            ),
-            None => Stage::Release,
-        };
-        Some((Self { numbers, stage }, given))
-    }
-}
-
-impl Identifier {
-    fn parse(word: &str) -> Option<Self> {
-        match word.parse() {
-            Ok(_) if word.len() > 1 && word.starts_with('0') => None,
-            Ok(number) => Some(Self::Number(number)),
-            Err(_) => Some(Self::Word(word.to_owned())),
-        }
-    }
-}
-
 impl Range {
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    /// Reads a range of at most 512 bytes.
+    pub fn parse(text: &str) -> Result<Self, RangeError> {
         let alternatives =
-            (text.len() <= MOST_RANGE_BYTES).then(|| text.split("||").map(bounds).collect());
-        let invalid = || {
-            fault!(
-                InvalidReference,
-                "semver parse error: '{text}' is not a range such as '>=1.2.0 <2.0.0'"
-            )
-        };
+            (text.len() <= MOST_BYTES).then(|| text.split("||").map(bounds).collect());
+        let invalid = || RangeError(text.to_owned());
         Ok(Self {
             text: text.to_owned(),
             alternatives: alternatives.flatten().ok_or_else(invalid)?,
@@ -137,12 +67,10 @@ impl Range {
     }
 
     /// A pre-release is considered only by an alternative that itself names one.
-    pub(super) fn contains(&self, version: &Version) -> bool {
+    pub fn contains(&self, version: &Version) -> bool {
+        let is_release = |version: &Version| version.pre_release().is_empty();
         self.alternatives.iter().any(|bounds| {
-            let names_pre_release = bounds
-                .iter()
-                .any(|bound| bound.version.stage != Stage::Release);
-            (version.stage == Stage::Release || names_pre_release)
+            (is_release(version) || bounds.iter().any(|bound| !is_release(&bound.version)))
                 && bounds.iter().all(|bound| bound.holds(version))
         })
     }
@@ -173,17 +101,28 @@ fn bounds(text: &str) -> Option<Vec<Bound>> {
         } else {
             version
         };
-        let (version, given) = Version::parse(version)?;
-        bounds.push(Bound {
-            operator,
-            version,
-            given,
-        });
+        bounds.push(Bound::new(operator, version)?);
     }
     (!bounds.is_empty()).then_some(bounds)
 }
 
 impl Bound {
+    /// Numbers after a wildcard count for nothing.
+    fn new(operator: Operator, text: &str) -> Option<Self> {
+        let is_wild = |part: &&str| matches!(*part, "x" | "X" | "*");
+        let mut parts = Parts::of(text)?;
+        if !parts.numbers.iter().all(|it| is_wild(it) || is_digits(it)) {
+            return None;
+        }
+        let given = parts.numbers.iter().take_while(|it| !is_wild(it)).count();
+        parts.numbers.truncate(given);
+        Some(Self {
+            operator,
+            version: parts.version()?,
+            given,
+        })
+    }
+
     fn holds(&self, version: &Version) -> bool {
         let own = &self.version;
         let leading = |count: usize| version.numbers[..count].cmp(&own.numbers[..count]);
@@ -196,7 +135,9 @@ impl Bound {
         match self.operator {
             Operator::Is if self.given == 3 => version == own,
             Operator::Is => within(self.given),
-            Operator::Not => order.is_ne() || (self.given == 2 && version.stage != own.stage),
+            Operator::Not => {
+                order.is_ne() || (self.given == 2 && version.pre_release() != own.pre_release())
+            }
             Operator::Above => order.is_gt(),
             Operator::Below => version < own,
             Operator::AtLeast => version >= own,
