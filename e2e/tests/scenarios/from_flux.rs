@@ -162,42 +162,38 @@ fn a_fleet_tries_weir_switches_and_goes_back() -> Result<()> {
         terminal.run("weir install --image registry.example.com/weir:0.1.0 --with shards");
     assert!(format!("{:#}", refusal.unwrap_err()).contains("kustomize-controller is running"));
 
-    let mut trial = Page::open("trial.md")?;
-    trial.run("Start it", &terminal)?;
+    let mut page = Page::open("how-to/from-flux.md")?;
+    page.run("Start it", &terminal)?;
     let last = "jsonpath={.spec.template.spec.containers[0].args[-2:]}";
     assert_eq!(
         world.run(&format!("get deploy/weir-trial -n flux-system -o {last}"))?,
         "--log-level=info --observe"
     );
-    let verdict = eventually(|| trial.run("Read the verdict", &terminal))?;
+    let verdict = eventually(|| page.run("Read the verdict", &terminal))?;
     assert!(
         verdict.contains("Verdict: 1 of 1 Kustomizations would change nothing"),
         "{verdict}"
     );
     assert_eq!(verdict.lines().count(), 1, "{verdict}");
-    trial.run("End it", &terminal)?;
-    trial.finish();
+    page.run("End it", &terminal)?;
 
-    let (mut switch, mut back) = (Page::open("switch.md")?, Page::open("way-back.md")?);
-    switch.run("Patch the image", &terminal)?;
+    page.run("Patch the image", &terminal)?;
     until_led_by(&world, "/weir:")?;
     assert!(
-        switch
-            .run("Check it", &terminal)?
+        page.run("Check it", &terminal)?
             .contains("Kustomization/flux-system.flux-system - Reconciliation finished")
     );
-    back.run("Check the repository", &terminal)?;
-    back.run("Revert the patch", &terminal)?;
+    page.run("Check the repository", &terminal)?;
+    page.run("Revert the patch", &terminal)?;
     until_led_by(&world, "/kustomize-controller:")?;
 
-    switch.run("Patch the image", &terminal)?;
+    page.run("Patch the image", &terminal)?;
     until_led_by(&world, "/weir:")?;
     weir_is_down.store(true, Ordering::SeqCst);
     world.run("delete pods -n flux-system -l app=kustomize-controller")?;
-    back.run("If weir is down", &terminal)?;
+    page.run("If weir is down", &terminal)?;
     until_led_by(&world, "/kustomize-controller:")?;
-    switch.finish();
-    back.finish();
+    page.finish();
     assert_eq!(untouched()?, before);
     assert_eq!(node.exits(), [Some(0); 5]);
     Ok(())

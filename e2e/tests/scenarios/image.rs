@@ -57,8 +57,8 @@ impl Registry {
         terminal
             .variables
             .push(("IMAGE_DIR", dir.join("layout").into()));
-        let mut page = Page::open("image.md")?;
-        page.run("The image", &terminal)?;
+        let mut page = Page::open("how-to/image.md")?;
+        page.run("Build the image", &terminal)?;
         page.finish();
 
         terminal.folder = dir.join("root");

@@ -66,10 +66,10 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
         ),
     ]);
 
-    let mut install = Page::open("install.md")?;
+    let mut install = Page::open("how-to/install.md")?;
     add_and_remove_components(&mut install, &terminal)?;
 
-    let mut page = Page::open("new-cluster.md")?;
+    let mut page = Page::open("how-to/new-cluster.md")?;
     assert!(
         terminal
             .run("weir install --without webhook")?
@@ -174,7 +174,7 @@ fn add_and_remove_components(install: &mut Page, terminal: &Terminal) -> Result<
     })?;
 
     install.run("Taking one out", terminal)?;
-    let mut webhook = Page::open("webhook.md")?;
+    let mut webhook = Page::open("how-to/webhook.md")?;
     webhook.run("Turn it on", terminal)?;
     webhook.finish();
     assert_eq!(terminal.run(ready)?, "1");

@@ -1,4 +1,4 @@
-//! The recipes of docs/patches.md, from config/samples, through the controller.
+//! The recipes of docs/how-to/patches.md, from config/samples, through the controller.
 
 use std::fs;
 

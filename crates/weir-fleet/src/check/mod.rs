@@ -27,7 +27,7 @@ pub enum Severity {
 
 /// What a [`Finding`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "docs/check.md describes each")]
+#[expect(missing_docs, reason = "docs/reference/check.md describes each")]
 pub enum Rule {
     Build,
     Refused,

@@ -127,7 +127,7 @@ fn a_conflict_writes_nothing_until_it_is_settled() {
     );
     let before = files(&desk.path("local"));
     let (_, report) = desk.merge("original updated local", 1);
-    let manual = fs::read_to_string(tools::project_root().join("docs/merge.md")).unwrap();
+    let manual = fs::read_to_string(tools::project_root().join("docs/how-to/merge.md")).unwrap();
     assert!(
         manual.contains(&report.split_inclusive('\n').take(4).collect::<String>()),
         "{report}"

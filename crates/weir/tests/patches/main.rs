@@ -17,7 +17,7 @@ fn sample(name: &str) -> String {
 }
 
 fn manual() -> String {
-    fs::read_to_string(project_root().join("docs/patches.md")).unwrap()
+    fs::read_to_string(project_root().join("docs/how-to/patches.md")).unwrap()
 }
 
 /// The objects, or null if the build failed, and standard error.
