@@ -8,12 +8,12 @@ use serde::de::DeserializeOwned;
 use weir_engine::Engine;
 
 use crate::Config;
-use crate::board::{Board, Key};
 use crate::metrics::Metrics;
-use crate::mirror::Mirror;
 use crate::notifier::Notifier;
 use crate::outbox::Outbox;
+use crate::reflector::Reflector;
 use crate::shard::Shard;
+use crate::watch_map::{Key, WatchMap};
 
 /// What every task shares.
 pub(crate) struct Context {
@@ -45,12 +45,12 @@ impl Context {
     }
 
     /// Follows one object in weir's namespace.
-    pub(crate) fn mirror_one<K, T: PartialEq>(
+    pub(crate) fn reflector_one<K, T: PartialEq>(
         &self,
         name: &str,
-        board: &Board<T>,
+        map: &WatchMap<T>,
         convert: fn(K) -> T,
-    ) -> (Key, Mirror<K, T>)
+    ) -> (Key, Reflector<K, T>)
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
             + Clone
@@ -63,7 +63,7 @@ impl Context {
         let only_it = watcher::Config::default().fields(&format!("metadata.name={name}"));
         (
             Key::new(self.namespace(), name),
-            Mirror::new(api, only_it, board, convert),
+            Reflector::new(api, only_it, map, convert),
         )
     }
 }

@@ -11,10 +11,10 @@ use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use weir_apply::{ApiError, with_deadline};
 
-use crate::board::{Key, Subscription};
 use crate::config::{Election, Selector};
 use crate::lease::Sighting;
 use crate::shard;
+use crate::watch_map::{Key, Subscription};
 
 /// A stop must not hang on a server that is gone.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -154,8 +154,8 @@ mod tests {
     use kube::client::Body;
 
     use super::*;
-    use crate::board::Board;
     use crate::lock;
+    use crate::watch_map::WatchMap;
 
     const TIMING: Election = Election {
         lease_duration: Duration::from_secs(35),
@@ -208,7 +208,9 @@ mod tests {
     }
 
     async fn win(candidate: &mut Candidate) -> Instant {
-        candidate.win(&mut Board::default().subscribe(&key())).await
+        candidate
+            .win(&mut WatchMap::default().subscribe(&key()))
+            .await
     }
 
     #[tokio::test(start_paused = true)]

@@ -12,12 +12,12 @@ use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use serde_json::json;
 use weir_apply::{ApiError, with_deadline};
 
-use crate::board::Key;
 use crate::conditions::{PROGRESSING, now, shorten};
 use crate::context::Context;
+use crate::decoded::Kind;
 use crate::notifier::Notifier;
-use crate::observed::Kind;
 use crate::outbox::Ticket;
+use crate::watch_map::Key;
 
 const LONGEST_MESSAGE: usize = 32_768;
 /// How many different events of one object can be counted up in place of being repeated.

@@ -6,8 +6,8 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
-use crate::board::Subscription;
 use crate::task::sleep;
+use crate::watch_map::Subscription;
 
 /// More than the clocks of two nodes differ by.
 const SKEW: SignedDuration = SignedDuration::from_mins(5);
@@ -78,7 +78,7 @@ mod tests {
     use tokio::time::advance;
 
     use super::*;
-    use crate::board::{Board, Key};
+    use crate::watch_map::{Key, WatchMap};
 
     const TERM: Duration = Duration::from_secs(35);
     const START: Timestamp = Timestamp::UNIX_EPOCH;
@@ -112,11 +112,11 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_wait_for_a_vacancy_ends_a_term_after_the_last_renewal() {
-        let (board, key, began) = (Board::default(), Key::new("", "lease"), Instant::now());
+        let (map, key, began) = (WatchMap::default(), Key::new("", "lease"), Instant::now());
         let now = || START + began.elapsed();
         let renew = || {
             let spec = Some(renewed_at(now()));
-            board.publish(
+            map.publish(
                 &key,
                 Some(Lease {
                     spec,
@@ -125,7 +125,7 @@ mod tests {
             );
         };
         renew();
-        let mut lease = board.subscribe(&key);
+        let mut lease = map.subscribe(&key);
         let renewal = async {
             advance(TERM / 2).await;
             renew();

@@ -2,12 +2,12 @@
 //! events and metrics. How a step works is the business of the crates that it calls.
 
 mod backoff;
-mod board;
 mod client;
 mod conditions;
 mod config;
 mod connections;
 mod context;
+mod decoded;
 mod election;
 mod events;
 mod git_repository;
@@ -15,11 +15,10 @@ mod kustomization;
 mod lease;
 mod lifecycle;
 mod metrics;
-mod mirror;
 mod notifier;
-mod observed;
 mod outbox;
 mod queue;
+mod reflector;
 mod run;
 mod servers;
 mod shard;
@@ -28,6 +27,7 @@ mod sources;
 mod status;
 mod task;
 mod undecoded;
+mod watch_map;
 mod webhook;
 
 pub use backoff::Backoff;

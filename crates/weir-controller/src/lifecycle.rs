@@ -9,7 +9,6 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 use weir_engine::Engine;
 
-use crate::board::{Board, Key, Subscription};
 use crate::context::Context;
 use crate::election::Candidate;
 use crate::git_repository::Storage;
@@ -18,9 +17,10 @@ use crate::metrics::Metrics;
 use crate::notifier::Notifier;
 use crate::outbox::Outbox;
 use crate::servers::Servers;
-use crate::shard::{self, Shard, Survey};
+use crate::shard::{self, PeerScan, Shard};
 use crate::source_mode::SourceController;
 use crate::sources::Sources;
+use crate::watch_map::{Key, Subscription, WatchMap};
 use crate::{Config, client, git_repository, kustomization};
 
 /// Why the controller could not start, or had to stop.
@@ -87,9 +87,9 @@ pub async fn run(
     let _serving = servers.serve(&context, &storage, &ready)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
 
-    let (leases, selector) = (Board::default(), context.config.shard.as_ref());
-    let (lease, mut mirror) =
-        context.mirror_one::<Lease, _>(&shard::lease_name(selector), &leases, identity);
+    let (leases, selector) = (WatchMap::default(), context.config.shard.as_ref());
+    let (lease, mut reflector) =
+        context.reflector_one::<Lease, _>(&shard::lease_name(selector), &leases, identity);
     let mut candidate = context
         .config
         .election
@@ -98,12 +98,12 @@ pub async fn run(
         context.metrics.set_leading(&lease.name, false);
     }
     let work = async {
-        mirror.fill().await;
+        reflector.fill().await;
         ready.store(true, Ordering::Relaxed);
         let mut news = leases.subscribe(&lease);
         let reconcile = || reconcile(&context, &storage);
         tokio::select! {
-            never = mirror.run() => never,
+            never = reflector.run() => never,
             () = async {
                 match &mut candidate {
                     Some(candidate) => {
@@ -153,7 +153,7 @@ async fn while_vacant<F: Future<Output = Infallible>>(
 }
 
 async fn reconcile(context: &Arc<Context>, storage: &Storage) -> Infallible {
-    let survey = Survey::start(context).await;
+    let scan = PeerScan::start(context).await;
     let mut source_controller = SourceController::find(context).await;
     let sources = Arc::new(Sources::new(
         context.clone(),
@@ -175,7 +175,7 @@ async fn reconcile(context: &Arc<Context>, storage: &Storage) -> Infallible {
         }
     };
     tokio::select! {
-        never = survey.run() => never,
+        never = scan.run() => never,
         never = git => never,
         never = kustomization::supervise(context, &sources) => never,
     }

@@ -11,8 +11,8 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::Instant;
 
-use crate::board::Key;
 use crate::lock;
+use crate::watch_map::Key;
 
 /// Work that nothing has woken for this long is waiting for something slow.
 const STALL: Duration = Duration::from_secs(1);

@@ -9,14 +9,14 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use weir_apply::ApiError;
 
-use crate::board::Key;
 use crate::conditions::{
     Conditions, LONGEST_MESSAGE, PROGRESSING, READY, RECONCILING, STALLED, Truth, shorten,
 };
+use crate::decoded::{Decoded, Kind};
 use crate::events::{Notice, Recorder, Severity};
-use crate::observed::{Kind, Observed};
 use crate::queue::Worker;
 use crate::status::{StatusWriter, is_too_large};
+use crate::watch_map::Key;
 
 /// When the next run is due, if nothing wakes it sooner.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +65,7 @@ impl Triggers {
 pub(crate) struct Run<'a, K: Kind> {
     pub(crate) key: Key,
     /// The resource as it was when the run began.
-    pub(crate) object: Arc<Observed<K>>,
+    pub(crate) object: Arc<Decoded<K>>,
     /// The status to be, which is saved at the end or when asked.
     pub(crate) status: K::Status,
     /// Goes with every event.
@@ -80,7 +80,7 @@ pub(crate) struct Run<'a, K: Kind> {
 
 impl<'a, K: Kind> Run<'a, K> {
     pub(crate) fn new(
-        object: &Arc<Observed<K>>,
+        object: &Arc<Decoded<K>>,
         triggers: &'a mut Triggers,
         writer: &'a mut StatusWriter<K>,
         recorder: &'a mut Recorder,

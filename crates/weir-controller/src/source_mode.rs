@@ -11,9 +11,9 @@ use kube::core::PartialObjectMeta;
 use tokio::task::JoinSet;
 
 use crate::SourceMode;
-use crate::board::{Board, Subscription};
 use crate::context::Context;
 use crate::lease::{time_left, until_different};
+use crate::watch_map::{Subscription, WatchMap};
 
 pub(crate) struct SourceController {
     mode: SourceMode,
@@ -24,11 +24,14 @@ pub(crate) struct SourceController {
 
 impl SourceController {
     pub(crate) async fn find(context: &Context) -> Self {
-        let (leases, deployments) = (Board::default(), Board::default());
-        let (lease, mut lease_mirror) =
-            context.mirror_one::<Lease, _>("source-controller-leader-election", &leases, identity);
-        let (deployment, mut deployment_mirror) = context
-            .mirror_one::<PartialObjectMeta<Deployment>, _>(
+        let (leases, deployments) = (WatchMap::default(), WatchMap::default());
+        let (lease, mut lease_reflector) = context.reflector_one::<Lease, _>(
+            "source-controller-leader-election",
+            &leases,
+            identity,
+        );
+        let (deployment, mut deployment_reflector) = context
+            .reflector_one::<PartialObjectMeta<Deployment>, _>(
                 "source-controller",
                 &deployments,
                 drop,
@@ -36,12 +39,12 @@ impl SourceController {
         let mode = context.config.sources;
         let mut watches = JoinSet::new();
         if mode != SourceMode::Flux {
-            lease_mirror.fill().await;
-            watches.spawn(async { lease_mirror.run().await });
+            lease_reflector.fill().await;
+            watches.spawn(async { lease_reflector.run().await });
         }
         if mode == SourceMode::Auto {
-            deployment_mirror.fill().await;
-            watches.spawn(async { deployment_mirror.run().await });
+            deployment_reflector.fill().await;
+            watches.spawn(async { deployment_reflector.run().await });
         }
         Self {
             mode,

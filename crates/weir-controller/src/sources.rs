@@ -17,12 +17,12 @@ use weir_engine::{Coalescer, blocking};
 use weir_source::{ErrorKind, Snapshot};
 
 use crate::Backoff;
-use crate::board::{Board, Key};
 use crate::conditions::READY;
 use crate::context::Context;
-use crate::git_repository::{Shelf, Storage};
-use crate::mirror::Mirror;
+use crate::git_repository::{Artifacts, Storage};
+use crate::reflector::Reflector;
 use crate::run::Triggers;
+use crate::watch_map::{Key, WatchMap};
 
 const DOWNLOAD_RETRY: Backoff = Backoff {
     first: Duration::from_millis(100),
@@ -87,7 +87,7 @@ pub(crate) enum Unavailable {
 
 #[derive(Default)]
 struct Watches {
-    boards: HashMap<SourceKind, Board<Announcement>>,
+    maps: HashMap<SourceKind, WatchMap<Announcement>>,
     tasks: JoinSet<()>,
 }
 
@@ -124,7 +124,7 @@ impl Sources {
         triggers: &mut Triggers,
     ) -> Result<Offer, Unavailable> {
         let subject = format!("{}/{key}", kind.as_str());
-        let mut news = self.board(kind).subscribe(key);
+        let mut news = self.map(kind).subscribe(key);
         // The watch may not have listed it yet, or not cover its namespace.
         let source = match news
             .current()
@@ -166,16 +166,19 @@ impl Sources {
             subject.clone(),
             news.until(move |now| now.is_none_or(|now| sharded && now.labels != labels)),
         );
-        let mut shelves = self.storage.subscribe(key);
-        let shelf = shelves.current();
-        let version = |shelf: &Shelf| {
-            let stored = shelf.current()?;
+        let mut by_source = self.storage.subscribe(key);
+        let artifacts = by_source.current();
+        let version = |artifacts: &Artifacts| {
+            let stored = artifacts.current()?;
             Some((content(Some(&stored.artifact)), stored.repairs))
         };
-        let used = shelf.as_deref().map(version);
-        triggers.add(subject, shelves.until(move |now| now.map(version) != used));
+        let used = artifacts.as_deref().map(version);
+        triggers.add(
+            subject,
+            by_source.until(move |now| now.map(version) != used),
+        );
         match (
-            shelf.as_ref().map(|shelf| shelf.current()),
+            artifacts.as_ref().map(|artifacts| artifacts.current()),
             &source.artifact,
         ) {
             (Some(Some(stored)), _) => Ok(Offer {
@@ -184,8 +187,8 @@ impl Sources {
             }),
             // An observer writes no status, so the source will never name an artifact.
             (None, None) if self.context.config.observe => Err(Unavailable::Fetching),
-            (shelf, None) => Err(Unavailable::NoArtifact {
-                is_awaited: shelf.is_none() && source.is_awaited,
+            (artifacts, None) => Err(Unavailable::NoArtifact {
+                is_awaited: artifacts.is_none() && source.is_awaited,
             }),
             (Some(None), Some(lost)) => Err(Unavailable::Lost(lost.revision.clone())),
             (None, Some(_)) => Err(Unavailable::Fetching),
@@ -285,21 +288,21 @@ impl Sources {
     }
 
     /// A kind is watched from its first use, as most clusters lack the CRDs of some.
-    fn board(&self, kind: SourceKind) -> Board<Announcement> {
+    fn map(&self, kind: SourceKind) -> WatchMap<Announcement> {
         let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
-        let Watches { boards, tasks } = &mut *watches;
+        let Watches { maps, tasks } = &mut *watches;
         let start = || {
-            let board = Board::default();
-            let mirror = Mirror::new(
+            let map = WatchMap::default();
+            let reflector = Reflector::new(
                 self.context.watched(&resource(kind)),
                 watcher::Config::default(),
-                &board,
+                &map,
                 Announcement::of,
             );
-            tasks.spawn(async { mirror.run().await });
-            board
+            tasks.spawn(async { reflector.run().await });
+            map
         };
-        boards.entry(kind).or_insert_with(start).clone()
+        maps.entry(kind).or_insert_with(start).clone()
     }
 }
 

@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 use weir_api::FINALIZER;
 use weir_apply::{ApiError, with_deadline};
 
-use crate::board::Key;
 use crate::context::Context;
-use crate::observed::{Kind, Observed};
+use crate::decoded::{Decoded, Kind};
 use crate::undecoded::Undecoded;
+use crate::watch_map::Key;
 
 pub(crate) struct StatusWriter<K: Kind> {
     api: Api<Undecoded>,
     /// The newest state known to be on the server.
-    stored: Arc<Observed<K>>,
+    stored: Arc<Decoded<K>>,
     /// Fields of a write whose reply was lost, which the server may or may not hold.
     in_doubt: BTreeSet<String>,
     /// With `--observe`, the resource is another controller's to write.
@@ -25,7 +25,7 @@ pub(crate) struct StatusWriter<K: Kind> {
 }
 
 impl<K: Kind> StatusWriter<K> {
-    pub(crate) fn new(context: &Context, object: Arc<Observed<K>>) -> Self {
+    pub(crate) fn new(context: &Context, object: Arc<Decoded<K>>) -> Self {
         let namespace = Key::of(&object.metadata).namespace;
         Self {
             api: Api::namespaced_with(
@@ -40,7 +40,7 @@ impl<K: Kind> StatusWriter<K> {
     }
 
     /// The newer of what the watch shows and what the last write returned.
-    pub(crate) fn newest(&mut self, watched: Option<Arc<Observed<K>>>) -> Arc<Observed<K>> {
+    pub(crate) fn newest(&mut self, watched: Option<Arc<Decoded<K>>>) -> Arc<Decoded<K>> {
         if let Some(watched) = watched
             && watched.metadata.uid == self.stored.metadata.uid
             && !self.stored.is_newer_than(&watched)
@@ -88,7 +88,7 @@ impl<K: Kind> StatusWriter<K> {
             &Patch::Json::<()>(patch),
         ))
         .await?;
-        self.stored = Arc::new(Observed::decode(object));
+        self.stored = Arc::new(Decoded::decode(object));
         self.in_doubt.clear();
         Ok(())
     }
@@ -109,7 +109,7 @@ impl<K: Kind> StatusWriter<K> {
         let patch = json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
         let (name, params) = (self.name(), PatchParams::apply(K::MANAGER));
         match with_deadline(self.api.patch(&name, &params, &Patch::Merge(patch))).await {
-            Ok(object) => self.stored = Arc::new(Observed::decode(object)),
+            Ok(object) => self.stored = Arc::new(Decoded::decode(object)),
             // After a lost reply, the repeat conflicts with the write itself.
             Err(conflict) if conflict.code() == Some(409) => {
                 if self.read().await?.has_finalizer() != present {
@@ -121,9 +121,9 @@ impl<K: Kind> StatusWriter<K> {
         Ok(())
     }
 
-    pub(crate) async fn read(&mut self) -> Result<Arc<Observed<K>>, ApiError> {
+    pub(crate) async fn read(&mut self) -> Result<Arc<Decoded<K>>, ApiError> {
         let object = with_deadline(self.api.get(&self.name())).await?;
-        Ok(self.newest(Some(Arc::new(Observed::decode(object)))))
+        Ok(self.newest(Some(Arc::new(Decoded::decode(object)))))
     }
 
     fn name(&self) -> String {

@@ -15,18 +15,18 @@ use tokio::task::{AbortHandle, JoinSet};
 use tracing::Instrument;
 use weir_apply::ApiError;
 
-use crate::board::{Board, Key};
 use crate::conditions::READY;
 use crate::context::Context;
+use crate::decoded::{Decoded, Kind};
 use crate::events::{Recorder, Severity};
 use crate::metrics::Workload;
-use crate::mirror::Mirror;
-use crate::observed::{Kind, Observed};
 use crate::queue::{Queue, Urgency, Worker};
+use crate::reflector::Reflector;
 use crate::run::{Next, Run, Triggers};
 use crate::shard::Tenure;
 use crate::status::StatusWriter;
 use crate::undecoded::Undecoded;
+use crate::watch_map::{Key, WatchMap};
 
 /// The reason for a setting that weir would otherwise have to ignore.
 pub(crate) const UNSUPPORTED: &str = "UnsupportedField";
@@ -50,7 +50,7 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     /// Decides the place of a run in the queue, and tells `triggers` what would change that.
     fn triage(
         &self,
-        _object: &Observed<Self::Kind>,
+        _object: &Decoded<Self::Kind>,
         _memory: &Self::Memory,
         wake: Wake,
         _triggers: &mut Triggers,
@@ -64,7 +64,7 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     /// Waits until there is work between runs. It may be cancelled.
     fn until_chore(
         &self,
-        _object: &Observed<Self::Kind>,
+        _object: &Decoded<Self::Kind>,
         _memory: &Self::Memory,
     ) -> impl Future<Output = ()> + Send {
         std::future::pending()
@@ -125,11 +125,11 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
 pub(crate) async fn supervise<R: Reconciler>(
     context: Arc<Context>,
     reconciler: R,
-    board: Board<Observed<R::Kind>>,
+    map: WatchMap<Decoded<R::Kind>>,
     workers: usize,
 ) -> ! {
     let queue = Queue::new(workers);
-    let workload = context.metrics.show(&board, &queue, workers);
+    let workload = context.metrics.show(&map, &queue, workers);
     let reconciler = Arc::new(reconciler);
     let api = context.watched::<Undecoded>(&ApiResource::erase::<R::Kind>(&()));
     let selection = watcher::Config {
@@ -140,15 +140,15 @@ pub(crate) async fn supervise<R: Reconciler>(
             .map(|shard| shard.text.clone()),
         ..Default::default()
     };
-    let mut mirror = Mirror::new(api, selection, &board, Observed::decode);
+    let mut reflector = Reflector::new(api, selection, &map, Decoded::decode);
     let mut tasks = JoinSet::new();
     let mut running = HashMap::<Key, (Option<String>, AbortHandle)>::new();
     loop {
-        let Ok(touched) = mirror.next().await else {
+        let Ok(touched) = reflector.next().await else {
             continue;
         };
         for key in touched {
-            let object = board.get(&key);
+            let object = map.get(&key);
             let uid = object
                 .as_ref()
                 .and_then(|object| object.metadata.uid.clone());
@@ -171,7 +171,7 @@ pub(crate) async fn supervise<R: Reconciler>(
                     memory: R::Memory::default(),
                     reconciler: reconciler.clone(),
                     context: context.clone(),
-                    board: board.clone(),
+                    map: map.clone(),
                     queue: queue.clone(),
                     workload: workload.clone(),
                     key: key.clone(),
@@ -188,7 +188,7 @@ struct Task<R: Reconciler> {
     key: Key,
     context: Arc<Context>,
     reconciler: Arc<R>,
-    board: Board<Observed<R::Kind>>,
+    map: WatchMap<Decoded<R::Kind>>,
     queue: Arc<Queue>,
     workload: Arc<Workload>,
     writer: StatusWriter<R::Kind>,
@@ -198,7 +198,7 @@ struct Task<R: Reconciler> {
 
 impl<R: Reconciler> Task<R> {
     async fn follow(mut self) {
-        let mut tenure = Tenure::new(&self.context, &self.board, &self.key);
+        let mut tenure = Tenure::new(&self.context, &self.map, &self.key);
         loop {
             self.writer.newest(Box::pin(tenure.begin()).await);
             tenure.hold(pin!(self.serve())).await;
@@ -249,8 +249,8 @@ impl<R: Reconciler> Task<R> {
     }
 
     /// The resource now. A change that calls for a run will fire `triggers`.
-    fn current(&mut self, triggers: &mut Triggers) -> Arc<Observed<R::Kind>> {
-        let mut updates = self.board.subscribe(&self.key);
+    fn current(&mut self, triggers: &mut Triggers) -> Arc<Decoded<R::Kind>> {
+        let mut updates = self.map.subscribe(&self.key);
         let object = self.writer.newest(updates.current());
         let subject = format!("{}/{}", <R::Kind as kube::Resource>::kind(&()), self.key);
         let supersedes = object.supersession();
@@ -286,7 +286,7 @@ impl<R: Reconciler> Task<R> {
     /// Stores the last run's closing Event and does chores, until the next run is due.
     async fn idle(&mut self, delay: Option<Duration>, triggers: &mut Triggers) -> Wake {
         let (mut timer, since) = (pin!(sleep(delay)), tokio::time::Instant::now());
-        let mut updates = self.board.subscribe(&self.key);
+        let mut updates = self.map.subscribe(&self.key);
         loop {
             let object = self.writer.newest(updates.current());
             let due = async {
@@ -324,7 +324,7 @@ impl<R: Reconciler> Task<R> {
 
     async fn chore(
         &mut self,
-        object: Arc<Observed<R::Kind>>,
+        object: Arc<Decoded<R::Kind>>,
         triggers: &mut Triggers,
         worker: Worker,
     ) -> bool {
@@ -385,7 +385,7 @@ impl<R: Reconciler> Task<R> {
             Ok(End::Ran(Next::Postponed)) => return Ok(Next::Postponed),
             Ok(End::Ran(next)) => next,
             Ok(End::Finalized) => {
-                self.writer.newest(self.board.get(&self.key));
+                self.writer.newest(self.map.get(&self.key));
                 return self.writer.set_finalizer(false).await.map(|()| Next::Never);
             }
             Err(_panic) => {
@@ -424,7 +424,7 @@ enum End {
 async fn work<R: Reconciler>(
     reconciler: &R,
     run: &mut Run<'_, R::Kind>,
-    object: &Observed<R::Kind>,
+    object: &Decoded<R::Kind>,
     memory: &mut R::Memory,
 ) -> End {
     End::Ran(match (&object.spec, &object.unknown_field) {

@@ -27,7 +27,7 @@ impl Claims {
         let Pruning {
             plan, unapproved, ..
         } = self
-            .plan_prune(kustomization, &mut rollout, &hold, self.survey())
+            .plan_prune(kustomization, &mut rollout, &hold, self.scan())
             .await?;
         if !plan.errors().is_empty() && (kustomization.is_deleted() || kustomization.spec.prune) {
             return Err(rollout.refuse(plan.errors()));

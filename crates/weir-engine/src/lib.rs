@@ -28,7 +28,7 @@ mod variables;
 pub use applied::{Applied, Repaired};
 pub use build::{Build, BuildError, drop_nulls};
 pub use checks::{Checks, SpecError};
-pub use claims::{Claims, Files, Fleet, Member, News, PATIENCE, Survey};
+pub use claims::{AsKustomization, ClaimScan, Claims, Files, FleetView, News, PATIENCE};
 pub use coalesce::Coalescer;
 pub use connect::ConnectError;
 pub use dependencies::{Requirement, find_cycle};

@@ -39,7 +39,7 @@ impl fmt::Display for SpecFault {
     }
 }
 
-impl weir_engine::Member for Kustomization {
+impl weir_engine::AsKustomization for Kustomization {
     fn kustomization(&self) -> Option<KustomizationRef<'_>> {
         Some(self.as_ref())
     }

@@ -21,7 +21,7 @@ const FLUX_PREFIX: &str = "kustomize.toolkit.fluxcd.io/";
 pub(crate) struct Seen {
     pub(crate) version: u64,
     /// Changes when a declared field may have, and not with the status. `None` once it is gone.
-    pub(super) print: Option<u64>,
+    pub(super) fingerprint: Option<u64>,
 }
 
 impl Seen {
@@ -29,23 +29,23 @@ impl Seen {
     pub(crate) fn of(object: &Value) -> Option<Self> {
         let metadata = &object["metadata"];
         metadata["labels"].get(OWNER_NAME)?;
-        let mut print = DefaultHasher::new();
+        let mut fingerprint = DefaultHasher::new();
         for field in ["uid", "generation", "deletionTimestamp"] {
-            metadata[field].hash(&mut print);
+            metadata[field].hash(&mut fingerprint);
         }
         // Whoever edits or removes one of our fields takes it out of our entry.
         items(metadata, "/managedFields")
             .iter()
             .find(|entry| is_applied_by(entry, MANAGER))
-            .hash(&mut print);
+            .hash(&mut fingerprint);
         ["labels", "annotations"]
             .into_iter()
             .filter_map(|carrier| metadata[carrier].as_object())
             .flatten()
             .filter(|(key, _)| key.starts_with(FLUX_PREFIX))
-            .for_each(|entry| entry.hash(&mut print));
+            .for_each(|entry| entry.hash(&mut fingerprint));
         Some(Self {
-            print: Some(print.finish()),
+            fingerprint: Some(fingerprint.finish()),
             ..Self::gone(object)?
         })
     }
@@ -53,7 +53,7 @@ impl Seen {
     pub(super) fn gone(object: &Value) -> Option<Self> {
         Some(Self {
             version: text(object, "/metadata/resourceVersion").parse().ok()?,
-            print: None,
+            fingerprint: None,
         })
     }
 }
@@ -70,9 +70,9 @@ pub(super) struct Signals {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Reading {
     pub(super) latest: Option<Seen>,
-    /// The print that the object had when it was last known to be right.
+    /// The fingerprint that the object had when it was last known to be right.
     expected: Option<u64>,
-    /// Its version then, if its declared fields can change while its print does not.
+    /// Its version then, if its declared fields can change while its fingerprint does not.
     pinned: Option<u64>,
 }
 
@@ -83,11 +83,11 @@ impl Reading {
             .zip(self.latest)
             .is_some_and(|(pinned, seen)| seen.version > pinned);
         self.expected.is_some()
-            && (has_moved || self.latest.and_then(|seen| seen.print) != self.expected)
+            && (has_moved || self.latest.and_then(|seen| seen.fingerprint) != self.expected)
     }
 
     pub(super) fn is_gone(self) -> bool {
-        self.latest.is_some_and(|seen| seen.print.is_none())
+        self.latest.is_some_and(|seen| seen.fingerprint.is_none())
     }
 }
 
@@ -123,7 +123,7 @@ impl Probe {
 
     pub(super) fn expect(&self, seen: Seen, pins_version: bool) {
         let mut reading = lock(&self.reading);
-        reading.expected = seen.print;
+        reading.expected = seen.fingerprint;
         reading.pinned = pins_version.then_some(seen.version);
     }
 

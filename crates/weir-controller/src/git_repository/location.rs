@@ -5,7 +5,7 @@ use ring::digest::{SHA256, digest};
 use ring::rand::SystemRandom;
 use weir_api::Artifact;
 
-use crate::board::Key;
+use crate::watch_map::Key;
 
 const SECRET_BYTES: usize = 16;
 const EXTENSION: &str = ".tar.gz";

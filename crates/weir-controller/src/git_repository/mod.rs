@@ -17,15 +17,15 @@ use weir_source::{Checkout, Selection};
 
 use self::failure::{ABNORMAL, Failure, Step, VERIFIED};
 use self::includes::Includes;
-pub(crate) use self::storage::{Shelf, Storage};
-use crate::board::{Board, Key};
+pub(crate) use self::storage::{Artifacts, Storage};
 use crate::conditions::{READY, SUCCEEDED, Truth};
 use crate::context::Context;
+use crate::decoded::{CommonStatus, Decoded, Kind};
 use crate::events::Severity;
-use crate::observed::{CommonStatus, Kind, Observed};
 use crate::run::{Next, Run};
 use crate::sources::Sources;
 use crate::task::{self, Reconciler, UNSUPPORTED};
+use crate::watch_map::{Key, WatchMap};
 
 const IN_STORAGE: &str = "ArtifactInStorage";
 
@@ -69,7 +69,7 @@ pub(crate) async fn supervise(
     sources: &Arc<Sources>,
     storage: &Storage,
 ) -> Infallible {
-    let repositories = Board::default();
+    let repositories = WatchMap::default();
     let fetcher = Fetcher {
         repositories: repositories.clone(),
         context: context.clone(),
@@ -83,7 +83,7 @@ pub(crate) async fn supervise(
 }
 
 struct Fetcher {
-    repositories: Board<Observed<GitRepository>>,
+    repositories: WatchMap<Decoded<GitRepository>>,
     context: Arc<Context>,
     sources: Arc<Sources>,
     storage: Storage,
@@ -93,13 +93,13 @@ type GitRun<'a> = Run<'a, GitRepository>;
 
 impl Reconciler for Fetcher {
     type Kind = GitRepository;
-    type Memory = Shelf;
+    type Memory = Artifacts;
 
     async fn reconcile(
         &self,
         run: &mut GitRun<'_>,
         spec: &GitRepositorySpec,
-        shelf: &mut Shelf,
+        artifacts: &mut Artifacts,
     ) -> Next {
         if let Some(field) = request::unsupported(spec) {
             return run
@@ -114,17 +114,17 @@ impl Reconciler for Fetcher {
             .get(READY)
             .is_some_and(|ready| ready.status == "False");
         let fetched = match self.includes(run, spec).await {
-            Ok(Some(includes)) => self.fetch(run, spec, includes, shelf).await,
+            Ok(Some(includes)) => self.fetch(run, spec, includes, artifacts).await,
             Ok(None) => return Next::Postponed,
             Err(failure) => Err(failure),
         };
         match fetched {
             Ok(checkout) => {
-                announce(run, shelf, &checkout, was_failing).await;
+                announce(run, artifacts, &checkout, was_failing).await;
                 Next::Around(spec.interval.0)
             }
             Err(failure) => {
-                if shelf.current().is_none() {
+                if artifacts.current().is_none() {
                     run.status.artifact = None;
                     run.conditions().remove(IN_STORAGE);
                 }
@@ -141,14 +141,14 @@ impl Reconciler for Fetcher {
         &self,
         run: &mut GitRun<'_>,
         spec: &GitRepositorySpec,
-        shelf: &mut Shelf,
+        artifacts: &mut Artifacts,
     ) -> Next {
-        self.restore(run, spec, shelf).await
+        self.restore(run, spec, artifacts).await
     }
 
-    /// Even an empty shelf tells the Kustomizations that there is nothing more to wait for.
-    fn conclude(&self, key: &Key, shelf: &Shelf) {
-        self.storage.publish(key, Some(shelf.clone()));
+    /// Even an empty list tells the Kustomizations that there is nothing more to wait for.
+    fn conclude(&self, key: &Key, artifacts: &Artifacts) {
+        self.storage.publish(key, Some(artifacts.clone()));
     }
 
     async fn finalize(
@@ -172,10 +172,10 @@ impl Fetcher {
         run: &mut GitRun<'_>,
         spec: &GitRepositorySpec,
         includes: Includes,
-        shelf: &mut Shelf,
+        artifacts: &mut Artifacts,
     ) -> Result<Checkout, Failure> {
         let source = request::source(&self.context.engine, &run.key, spec).await?;
-        run.enter_phase(if shelf.current().is_some() {
+        run.enter_phase(if artifacts.current().is_some() {
             "reconciliation in progress"
         } else {
             "building artifact"
@@ -203,7 +203,7 @@ impl Fetcher {
             .storage
             .store(
                 &run.key,
-                shelf,
+                artifacts,
                 checkout.revision(),
                 snapshot,
                 run.status.artifact.as_ref(),
@@ -272,8 +272,13 @@ fn mark_stored(run: &mut GitRun<'_>, artifact: &Artifact) -> Option<Artifact> {
     run.status.artifact.replace(artifact.clone())
 }
 
-async fn announce(run: &mut GitRun<'_>, shelf: &Shelf, checkout: &Checkout, was_failing: bool) {
-    let Some(artifact) = shelf.current().map(|stored| &stored.artifact) else {
+async fn announce(
+    run: &mut GitRun<'_>,
+    artifacts: &Artifacts,
+    checkout: &Checkout,
+    was_failing: bool,
+) {
+    let Some(artifact) = artifacts.current().map(|stored| &stored.artifact) else {
         return;
     };
     let previous = mark_stored(run, artifact);

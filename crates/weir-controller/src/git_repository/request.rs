@@ -5,7 +5,7 @@ use weir_engine::Engine;
 use weir_source::{GitSource, Provider, Reference, VerifyMode};
 
 use super::failure::{Failure, Step};
-use crate::board::Key;
+use crate::watch_map::Key;
 
 /// The first setting that weir cannot honour.
 pub(super) fn unsupported(spec: &GitRepositorySpec) -> Option<&'static str> {

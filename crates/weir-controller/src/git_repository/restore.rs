@@ -11,11 +11,11 @@ use weir_engine::blocking;
 use weir_source::{GitSource, Reference, Selection, Snapshot};
 
 use super::failure::{Failure, Step};
-use super::{Fetcher, GitRun, Shelf, commit_of, includes, mark_stored, request};
-use crate::board::Key;
-use crate::observed::Observed;
+use super::{Artifacts, Fetcher, GitRun, commit_of, includes, mark_stored, request};
+use crate::decoded::Decoded;
 use crate::run::Next;
 use crate::undecoded::Undecoded;
+use crate::watch_map::Key;
 
 /// Statuses from different times can form a cycle that no specs ever did.
 const MOST_INCLUDED_SOURCES: usize = 100;
@@ -25,9 +25,9 @@ impl Fetcher {
         &self,
         run: &mut GitRun<'_>,
         spec: &GitRepositorySpec,
-        shelf: &mut Shelf,
+        artifacts: &mut Artifacts,
     ) -> Next {
-        let at_hand = shelf.current().map(|stored| stored.snapshot.clone());
+        let at_hand = artifacts.current().map(|stored| stored.snapshot.clone());
         let is_sound = blocking(|| at_hand.is_some_and(|files| !files.is_damaged())).await;
         let Some(announced) = run.status.artifact.clone().filter(|_| !is_sound) else {
             return Next::Never;
@@ -50,14 +50,14 @@ impl Fetcher {
             }
             let stored = self
                 .storage
-                .store(&run.key, shelf, revision, files, Some(&announced));
+                .store(&run.key, artifacts, revision, files, Some(&announced));
             stored.await.map_err(Failure::unstored)
         };
         if let Err(failure) = restored.await {
             // The artifact stays in the status, as the only record of what to fetch.
             return failure.report(run).await;
         }
-        if let Some(stored) = shelf.current() {
+        if let Some(stored) = artifacts.current() {
             mark_stored(run, &stored.artifact);
         }
         Next::Never
@@ -122,7 +122,7 @@ impl Restorer<'_> {
         );
         let api = Api::<Undecoded>::namespaced_with(client, &key.namespace, &kind);
         let source = with_deadline(api.get(&key.name)).await;
-        let source = Observed::<GitRepository>::decode(source.map_err(|error| lost(key, error))?);
+        let source = Decoded::<GitRepository>::decode(source.map_err(|error| lost(key, error))?);
         let spec = source.spec.as_ref().map_err(|cause| lost(key, cause))?;
         let is_it =
             |now: &Artifact| now.revision == artifact.revision && now.digest == artifact.digest;

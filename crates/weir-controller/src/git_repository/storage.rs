@@ -19,8 +19,8 @@ use weir_source::Snapshot;
 
 use super::{commit_of, location};
 use crate::Config;
-use crate::board::{Board, Key, Subscription};
 use crate::conditions::now;
+use crate::watch_map::{Key, Subscription, WatchMap};
 
 const CHUNK: usize = 256 << 10;
 
@@ -49,14 +49,14 @@ struct Tarball {
 
 /// One source's artifacts.
 #[derive(Clone, Default)]
-pub(crate) struct Shelf {
+pub(crate) struct Artifacts {
     /// Only this one has a snapshot, since each keeps the packs that it reads on the disk.
     current: Option<Arc<Stored>>,
     /// Newest first.
     tarballs: Vec<Arc<Tarball>>,
 }
 
-impl Shelf {
+impl Artifacts {
     pub(crate) fn current(&self) -> Option<&Stored> {
         self.current.as_deref()
     }
@@ -64,7 +64,7 @@ impl Shelf {
 
 #[derive(Clone)]
 pub(crate) struct Storage {
-    shelves: Board<Shelf>,
+    by_source: WatchMap<Artifacts>,
     folder: PathBuf,
     address: String,
     records: usize,
@@ -74,7 +74,7 @@ pub(crate) struct Storage {
 impl Storage {
     pub(crate) fn new(config: &Config, address: String) -> Self {
         Self {
-            shelves: Board::default(),
+            by_source: WatchMap::default(),
             folder: config.storage_path.clone(),
             address,
             records: config.artifact_records.max(1),
@@ -82,30 +82,30 @@ impl Storage {
         }
     }
 
-    /// A source has no shelf until its first run has ended.
-    pub(crate) fn subscribe(&self, key: &Key) -> Subscription<Shelf> {
-        self.shelves.subscribe(key)
+    /// A source has no entry until its first run has ended.
+    pub(crate) fn subscribe(&self, key: &Key) -> Subscription<Artifacts> {
+        self.by_source.subscribe(key)
     }
 
-    pub(crate) fn publish(&self, key: &Key, shelf: Option<Shelf>) {
-        self.shelves.publish(key, shelf);
+    pub(crate) fn publish(&self, key: &Key, artifacts: Option<Artifacts>) {
+        self.by_source.publish(key, artifacts);
     }
 
     pub(crate) fn keys(&self) -> Vec<Key> {
-        self.shelves.keys()
+        self.by_source.keys()
     }
 
-    /// Puts the snapshot first on the shelf, unless it is there already. `announced` is what the
+    /// Puts the snapshot first among the artifacts, unless it is there already. `announced` is what the
     /// source's status says, whose time and path are kept if the tarball comes out the same.
     pub(crate) async fn store(
         &self,
         key: &Key,
-        shelf: &mut Shelf,
+        artifacts: &mut Artifacts,
         revision: &str,
         snapshot: Snapshot,
         announced: Option<&Artifact>,
     ) -> Result<(), StorageError> {
-        let unchanged = shelf.current.as_mut().filter(|stored| {
+        let unchanged = artifacts.current.as_mut().filter(|stored| {
             stored.artifact.revision == revision && stored.snapshot.id() == snapshot.id()
         });
         if let Some(stored) = unchanged.map(Arc::make_mut) {
@@ -132,7 +132,7 @@ impl Storage {
                 file: tarball,
                 made: Instant::now(),
             };
-            shelf.tarballs.insert(0, Arc::new(tarball));
+            artifacts.tarballs.insert(0, Arc::new(tarball));
             let artifact = Artifact {
                 url: format!("http://{}/{path}", self.address),
                 path,
@@ -142,23 +142,23 @@ impl Storage {
                 size: written.size.try_into().ok(),
                 metadata: Default::default(),
             };
-            shelf.current = Some(Arc::new(Stored {
+            artifacts.current = Some(Arc::new(Stored {
                 artifact,
                 snapshot,
                 repairs: 0,
             }));
         }
         // A consumer may still be on its way to an artifact that was just replaced.
-        let recently_replaced = shelf
+        let recently_replaced = artifacts
             .tarballs
             .iter()
             .take_while(|successor| successor.made.elapsed() < self.ttl)
             .count();
-        shelf
+        artifacts
             .tarballs
             .truncate(self.records.min(recently_replaced + 1));
         // Before the status is written, so that a URL works as soon as it is shown.
-        self.publish(key, Some(shelf.clone()));
+        self.publish(key, Some(artifacts.clone()));
         Ok(())
     }
 
@@ -174,11 +174,11 @@ async fn download(
     Path((namespace, name, file)): Path<(String, String, String)>,
 ) -> impl IntoResponse {
     let path = format!("gitrepository/{namespace}/{name}/{file}");
-    let shelf = storage
-        .shelves
+    let artifacts = storage
+        .by_source
         .get(&Key { namespace, name })
         .ok_or(StatusCode::NOT_FOUND)?;
-    let tarball = shelf
+    let tarball = artifacts
         .tarballs
         .iter()
         .find(|tarball| location::is_same_path(&tarball.path, &path))

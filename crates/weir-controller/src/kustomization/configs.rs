@@ -8,12 +8,12 @@ use tokio::task::JoinSet;
 use weir_api::{KustomizationSpec, SubstituteKind};
 
 use super::KsRun;
-use crate::board::Board;
 use crate::context::Context;
-use crate::mirror::Mirror;
+use crate::reflector::Reflector;
+use crate::watch_map::WatchMap;
 
 /// Only versions are kept, so no Secret's content stays in memory.
-type Versions = Board<Option<String>>;
+type Versions = WatchMap<Option<String>>;
 
 #[derive(Default)]
 pub(super) struct Configs {
@@ -29,17 +29,17 @@ impl Configs {
         let Some(selector) = &context.config.watched_configs else {
             return configs;
         };
-        for (kind, board) in [
+        for (kind, map) in [
             (ApiResource::erase::<Secret>(&()), &configs.secrets),
             (ApiResource::erase::<ConfigMap>(&()), &configs.config_maps),
         ] {
             let api = context.watched::<PartialObjectMeta<DynamicObject>>(&kind);
             let labelled = watcher::Config::default().labels(&selector.text);
-            let mut mirror = Mirror::new(api, labelled, board, |object| {
+            let mut reflector = Reflector::new(api, labelled, map, |object| {
                 object.metadata.resource_version
             });
-            mirror.fill().await;
-            configs.watches.spawn(async { mirror.run().await });
+            reflector.fill().await;
+            configs.watches.spawn(async { reflector.run().await });
         }
         configs
     }
@@ -64,13 +64,13 @@ impl Configs {
             .map(|name| (SubstituteKind::Secret, name));
         for (kind, name) in variables.map(|from| (from.kind, &from.name)).chain(secrets) {
             let key = run.key.resolve(None, name);
-            let board = match kind {
+            let map = match kind {
                 SubstituteKind::Secret => &self.secrets,
                 SubstituteKind::ConfigMap => &self.config_maps,
             };
             run.triggers.add(
                 format!("{kind:?}/{key}"),
-                board.subscribe(&key).until(|now| now.is_some()),
+                map.subscribe(&key).until(|now| now.is_some()),
             );
         }
     }

@@ -8,7 +8,7 @@ use weir_apply::{Action, Change, Cluster, ObjectRef};
 use weir_engine::{Build, Checks, KustomizationRef, Rollout};
 use weir_source::ErrorKind;
 
-use super::{Deployer, Failure, KsRun, Memory, phase};
+use super::{Failure, KsRun, KustomizationReconciler, Memory, phase};
 use crate::conditions::PROGRESSING;
 use crate::events::Severity;
 use crate::sources::Offer;
@@ -17,7 +17,7 @@ pub(super) const IN_PROGRESS: &str = "Reconciliation in progress";
 /// How often the absent object of a patch-only manifest is looked for.
 const ABSENT_POLL: Duration = Duration::from_secs(2);
 
-impl Deployer {
+impl KustomizationReconciler {
     pub(super) async fn build(
         &self,
         run: &mut KsRun<'_>,

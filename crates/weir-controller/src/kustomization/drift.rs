@@ -6,16 +6,16 @@ use tokio::time::Instant;
 use weir_api::Kustomization;
 use weir_engine::{KustomizationRef, Repaired};
 
-use super::{Deployer, KsRun, Memory, tag_events};
+use super::{KsRun, KustomizationReconciler, Memory, tag_events};
+use crate::decoded::Decoded;
 use crate::events::Severity;
-use crate::observed::Observed;
 use crate::run::Next;
 
 const DRIFT: &str = "weir.gitops/drift";
 
 impl Memory {
     /// Makes this run, or the next that gets that far, a full check if one is due.
-    pub(super) fn begin_run(&mut self, object: &Observed<Kustomization>, interval: Duration) {
+    pub(super) fn begin_run(&mut self, object: &Decoded<Kustomization>, interval: Duration) {
         let is_edited = self.generation.replace(object.generation()) != Some(object.generation());
         let is_due =
             self.next_full_check.is_none_or(|due| due <= Instant::now()) && !interval.is_zero();
@@ -45,8 +45,8 @@ impl Memory {
     }
 }
 
-impl Deployer {
-    pub(super) async fn until_drift(&self, object: &Observed<Kustomization>, memory: &Memory) {
+impl KustomizationReconciler {
+    pub(super) async fn until_drift(&self, object: &Decoded<Kustomization>, memory: &Memory) {
         let repairs = object.decoded().is_some_and(|kustomization| {
             let waits = kustomization
                 .annotation(DRIFT)

@@ -5,12 +5,12 @@ use weir_apply::{Action, ApiError, Change};
 use weir_engine::{Build, KustomizationRef, Rollout};
 
 use super::pruning::log_deletions;
-use super::{Deployer, Failure, KsRun, Memory, stand_in, tag_events};
-use crate::board::Key;
+use super::{Failure, KsRun, KustomizationReconciler, Memory, stand_in, tag_events};
 use crate::conditions::READY;
 use crate::events::Severity;
+use crate::watch_map::Key;
 
-impl Deployer {
+impl KustomizationReconciler {
     pub(super) async fn clean_up(
         &self,
         run: &mut KsRun<'_>,

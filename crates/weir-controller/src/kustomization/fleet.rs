@@ -12,17 +12,17 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 use weir_api::Kustomization;
 use weir_apply::Owner;
-use weir_engine::{Files, Fleet, KustomizationRef, Member, News, PATIENCE};
+use weir_engine::{AsKustomization, Files, FleetView, KustomizationRef, News, PATIENCE};
 
 use super::preconditions::source_key;
-use crate::board::{Board, Key};
 use crate::context::Context;
+use crate::decoded::Decoded;
 use crate::lock;
-use crate::mirror::Mirror;
-use crate::observed::Observed;
+use crate::reflector::Reflector;
 use crate::run::Triggers;
 use crate::sources::{Offer, Sources, Unavailable};
 use crate::undecoded::Undecoded;
+use crate::watch_map::{Key, WatchMap};
 
 /// How long a source is waited for that did not answer the last time.
 const SHORT_PATIENCE: Duration = Duration::from_millis(250);
@@ -30,7 +30,7 @@ const SHORT_PATIENCE: Duration = Duration::from_millis(250);
 pub(super) struct Watched {
     context: Arc<Context>,
     sources: Arc<Sources>,
-    pub(super) board: Board<Observed<Kustomization>>,
+    pub(super) map: WatchMap<Decoded<Kustomization>>,
     /// The sources that did not answer in time.
     slow: Mutex<HashSet<(&'static str, Key)>>,
 }
@@ -40,20 +40,21 @@ impl Watched {
     pub(super) async fn start(
         context: &Arc<Context>,
         sources: &Arc<Sources>,
-        own: &Board<Observed<Kustomization>>,
+        own: &WatchMap<Decoded<Kustomization>>,
     ) -> (Self, JoinSet<()>) {
-        let (mut board, mut watch) = (own.clone(), JoinSet::new());
+        let (mut map, mut watch) = (own.clone(), JoinSet::new());
         if context.config.shard.is_some() {
-            board = Board::default();
+            map = WatchMap::default();
             let api = context.watched::<Undecoded>(&ApiResource::erase::<Kustomization>(&()));
-            let mut mirror = Mirror::new(api, watcher::Config::default(), &board, Observed::decode);
-            while mirror.next().await.is_err() {}
-            watch.spawn(async { mirror.run().await });
+            let mut reflector =
+                Reflector::new(api, watcher::Config::default(), &map, Decoded::decode);
+            while reflector.next().await.is_err() {}
+            watch.spawn(async { reflector.run().await });
         }
         let watched = Self {
             context: context.clone(),
             sources: sources.clone(),
-            board,
+            map,
             slow: Mutex::default(),
         };
         (watched, watch)
@@ -91,7 +92,7 @@ impl Watched {
         }
     }
 
-    /// A download that takes too long goes on, so that a later survey has the files at hand.
+    /// A download that takes too long goes on, so that a later scan has the files at hand.
     async fn open(
         &self,
         offer: Offer,
@@ -114,7 +115,7 @@ impl Watched {
     }
 }
 
-impl Member for Observed<Kustomization> {
+impl AsKustomization for Decoded<Kustomization> {
     fn kustomization(&self) -> Option<KustomizationRef<'_>> {
         self.decoded()
     }
@@ -136,17 +137,17 @@ fn claim_alike(a: Option<KustomizationRef<'_>>, b: Option<KustomizationRef<'_>>)
         == (&b.metadata.uid, b.metadata.generation, &b.status.inventory)
 }
 
-impl Fleet for Watched {
-    fn members(&self) -> Vec<Arc<dyn Member>> {
-        self.board
+impl FleetView for Watched {
+    fn members(&self) -> Vec<Arc<dyn AsKustomization>> {
+        self.map
             .values()
             .into_iter()
             .map(|member| member as _)
             .collect()
     }
 
-    fn member(&self, name: &Owner) -> Option<Arc<dyn Member>> {
-        Some(self.board.get(&name.into())?)
+    fn member(&self, name: &Owner) -> Option<Arc<dyn AsKustomization>> {
+        Some(self.map.get(&name.into())?)
     }
 
     fn admits(&self, kustomization: KustomizationRef<'_>) -> bool {
@@ -181,8 +182,12 @@ impl Fleet for Watched {
         })
     }
 
-    fn until_changed(&self, name: &Owner, seen: Option<Arc<dyn Member>>) -> BoxFuture<'static, ()> {
-        let mut news = self.board.subscribe(&name.into());
+    fn until_changed(
+        &self,
+        name: &Owner,
+        seen: Option<Arc<dyn AsKustomization>>,
+    ) -> BoxFuture<'static, ()> {
+        let mut news = self.map.subscribe(&name.into());
         Box::pin(async move {
             while claim_alike(
                 news.current().as_ref().and_then(|now| now.decoded()),

@@ -6,13 +6,13 @@ use weir_apply::{Progress, Wait};
 use weir_engine::{Checks, KustomizationRef, Rollout};
 
 use super::failure::HEALTH_CHECK_FAILED;
-use super::{Deployer, Failure, KsRun, phase};
+use super::{Failure, KsRun, KustomizationReconciler, phase};
 use crate::conditions::{PROGRESSING, SUCCEEDED, Truth};
 use crate::events::Severity;
 
 pub(super) const HEALTHY: &str = "Healthy";
 
-impl Deployer {
+impl KustomizationReconciler {
     /// `is_news` if a new revision changed something, so that passing is worth an event.
     pub(super) async fn check_health(
         &self,

@@ -5,7 +5,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::board::Key;
+use crate::watch_map::Key;
 
 type Labels = [(&'static str, String); 2];
 

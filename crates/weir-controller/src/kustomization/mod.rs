@@ -37,15 +37,15 @@ use self::neighbours::Neighbours;
 use self::sharing::Sharing;
 pub(crate) use self::verdict::Observations;
 use self::verdict::Verdict;
-use crate::board::{Board, Key};
 use crate::conditions::READY;
 use crate::context::Context;
+use crate::decoded::{CommonStatus, Decoded, Kind};
 use crate::events::Severity;
-use crate::observed::{CommonStatus, Kind, Observed};
 use crate::queue::Urgency;
 use crate::run::{Next, Run, Triggers};
 use crate::sources::Sources;
 use crate::task::{self, Reconciler, Wake};
+use crate::watch_map::{Key, WatchMap};
 
 const APPLIED: &str = "ReconciliationSucceeded";
 
@@ -84,7 +84,7 @@ impl Kind for Kustomization {
     }
 }
 
-impl Observed<Kustomization> {
+impl Decoded<Kustomization> {
     fn with<'a>(&'a self, spec: &'a KustomizationSpec) -> KustomizationRef<'a> {
         KustomizationRef {
             metadata: &self.metadata,
@@ -99,10 +99,10 @@ impl Observed<Kustomization> {
 }
 
 pub(crate) async fn supervise(context: &Arc<Context>, sources: &Arc<Sources>) -> Infallible {
-    let fleet = Board::default();
+    let fleet = WatchMap::default();
     let (watched, _other_shards) = Watched::start(context, sources, &fleet).await;
-    let everyone = watched.board.clone();
-    let deployer = Deployer {
+    let everyone = watched.map.clone();
+    let reconciler = KustomizationReconciler {
         claims: Arc::new(Claims::new(context.engine.clone(), Box::new(watched))),
         neighbours: Neighbours::default(),
         verdict: Verdict::default(),
@@ -112,16 +112,16 @@ pub(crate) async fn supervise(context: &Arc<Context>, sources: &Arc<Sources>) ->
         fleet: fleet.clone(),
         everyone,
     };
-    task::supervise(context.clone(), deployer, fleet, context.config.workers).await
+    task::supervise(context.clone(), reconciler, fleet, context.config.workers).await
 }
 
-struct Deployer {
+struct KustomizationReconciler {
     context: Arc<Context>,
     sources: Arc<Sources>,
     configs: Configs,
-    fleet: Board<Observed<Kustomization>>,
+    fleet: WatchMap<Decoded<Kustomization>>,
     /// With those of the other shards.
-    everyone: Board<Observed<Kustomization>>,
+    everyone: WatchMap<Decoded<Kustomization>>,
     claims: Arc<Claims>,
     neighbours: Neighbours,
     verdict: Verdict,
@@ -149,7 +149,7 @@ struct Memory {
 
 type KsRun<'a> = Run<'a, Kustomization>;
 
-impl Reconciler for Deployer {
+impl Reconciler for KustomizationReconciler {
     type Kind = Kustomization;
     type Memory = Memory;
 
@@ -157,7 +157,7 @@ impl Reconciler for Deployer {
 
     async fn triage(
         &self,
-        object: &Observed<Kustomization>,
+        object: &Decoded<Kustomization>,
         memory: &Memory,
         wake: Wake,
         triggers: &mut Triggers,
@@ -204,7 +204,7 @@ impl Reconciler for Deployer {
         }
     }
 
-    async fn until_chore(&self, object: &Observed<Kustomization>, memory: &Memory) {
+    async fn until_chore(&self, object: &Decoded<Kustomization>, memory: &Memory) {
         self.until_drift(object, memory).await;
     }
 
@@ -274,7 +274,7 @@ impl Reconciler for Deployer {
     }
 }
 
-impl Deployer {
+impl KustomizationReconciler {
     /// What applies for it, and leaves to others what they still write.
     async fn connect(&self, kustomization: KustomizationRef<'_>) -> Result<Applier, ConnectError> {
         let applier = self.context.engine.connect(kustomization).await?;

@@ -5,30 +5,35 @@ use std::time::Instant;
 
 use weir_api::Kustomization;
 
-use super::{Deployer, KsRun};
-use crate::board::{Board, Key};
-use crate::observed::Observed;
+use super::{KsRun, KustomizationReconciler};
+use crate::decoded::Decoded;
+use crate::watch_map::{Key, WatchMap};
 
 /// Stands for what a Kustomization last built and wrote. Its status would not do: two that share
 /// an object would wake each other with every run.
 struct Standing {
-    print: u64,
+    fingerprint: u64,
     since: Instant,
 }
 
 #[derive(Default)]
 pub(super) struct Neighbours {
-    standings: Board<Standing>,
+    standings: WatchMap<Standing>,
     /// When another last began or ceased to leave an object to this one.
-    notices: Board<Instant>,
+    notices: WatchMap<Instant>,
 }
 
 impl Neighbours {
     pub(super) fn publish(&self, key: &Key, standing: impl Hash) {
-        let print = BuildHasherDefault::<DefaultHasher>::default().hash_one(standing);
-        if self.standings.get(key).is_none_or(|old| old.print != print) {
+        let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(standing);
+        if self
+            .standings
+            .get(key)
+            .is_none_or(|old| old.fingerprint != fingerprint)
+        {
             let since = Instant::now();
-            self.standings.publish(key, Some(Standing { print, since }));
+            self.standings
+                .publish(key, Some(Standing { fingerprint, since }));
         }
     }
 
@@ -52,7 +57,7 @@ impl Neighbours {
 /// All of a spec and its fate that bears on a claim. Another shard's standing is not known here,
 /// and the revision that it has tried comes closest.
 fn stance(
-    object: Option<&Observed<Kustomization>>,
+    object: Option<&Decoded<Kustomization>>,
     is_ours: bool,
 ) -> Option<(i64, bool, Option<String>)> {
     object.map(|object| {
@@ -65,7 +70,7 @@ fn stance(
     })
 }
 
-impl Deployer {
+impl KustomizationReconciler {
     /// Has `writer` look for the objects that it shares.
     pub(super) fn notify(&self, writer: &Key) {
         if self.fleet.get(writer).is_some() {

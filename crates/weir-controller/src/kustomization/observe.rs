@@ -7,7 +7,7 @@ use weir_engine::{KustomizationRef, PRUNE_HELD, PruneHold};
 
 use super::health::HEALTHY;
 use super::sharing::SHARED;
-use super::{Deployer, Failure, KsRun, Memory, notice, tag_events};
+use super::{Failure, KsRun, KustomizationReconciler, Memory, notice, tag_events};
 use crate::conditions::{READY, Truth};
 use crate::run::Next;
 
@@ -15,7 +15,7 @@ pub(super) const OBSERVED: &str = "Observed";
 pub(super) const CHANGES: &str = "ChangesObserved";
 pub(super) const NO_CHANGES: &str = "NoChangesObserved";
 
-impl Deployer {
+impl KustomizationReconciler {
     /// Does nothing, and returns nothing, if the Kustomization is to be applied.
     pub(super) async fn observe_if_asked(
         &self,

@@ -10,21 +10,21 @@ use weir_apply::{ApiError, with_deadline};
 use weir_engine::{Checks, KustomizationRef};
 
 use super::teardown::dependencies;
-use super::{Deployer, Failure, KsRun};
+use super::{Failure, KsRun, KustomizationReconciler};
 use crate::Config;
-use crate::board::Key;
 use crate::conditions::READY;
 use crate::context::Context;
-use crate::observed::Observed;
+use crate::decoded::Decoded;
 use crate::sources::{Offer, Unavailable};
 use crate::undecoded::Undecoded;
+use crate::watch_map::Key;
 
 /// How long a wait for a dependency that is only queued goes unreported.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 /// A source or dependency that is busy for longer is waiting for something.
 const QUICK_RUN: Duration = Duration::from_secs(3);
 
-impl Deployer {
+impl KustomizationReconciler {
     pub(super) async fn offer(
         &self,
         run: &mut KsRun<'_>,
@@ -150,10 +150,10 @@ pub(super) fn source_key(
 pub(super) async fn read(
     context: &Context,
     key: &Key,
-) -> Result<Arc<Observed<Kustomization>>, ApiError> {
+) -> Result<Arc<Decoded<Kustomization>>, ApiError> {
     let kind = ApiResource::erase::<Kustomization>(&());
     let api = Api::<Undecoded>::namespaced_with(context.client.clone(), &key.namespace, &kind);
-    Ok(Arc::new(Observed::decode(
+    Ok(Arc::new(Decoded::decode(
         with_deadline(api.get(&key.name)).await?,
     )))
 }

@@ -6,7 +6,7 @@ use weir_engine::{
 };
 
 use super::delivery::{IN_PROGRESS, tell};
-use super::{Deployer, Failure, KsRun, notice};
+use super::{Failure, KsRun, KustomizationReconciler, notice};
 
 /// What came of a prune.
 pub(super) struct Pruned {
@@ -17,7 +17,7 @@ pub(super) struct Pruned {
     pub(super) result: Result<(), RolloutError>,
 }
 
-impl Deployer {
+impl KustomizationReconciler {
     /// Prunes what has left the build.
     pub(super) async fn prune(
         &self,
@@ -50,11 +50,11 @@ impl Deployer {
         hold: &mut Option<PruneHold>,
     ) -> Result<Pruned, Failure> {
         let before = hold.get_or_insert_with(|| PruneHold::of(kustomization));
-        // Those who wait share a survey, so the more the better.
-        let survey = run.worker.stepping_aside(&run.key, self.claims.survey());
+        // Those who wait share a scan, so the more the better.
+        let scan = run.worker.stepping_aside(&run.key, self.claims.scan());
         let pruning = self
             .claims
-            .plan_prune(kustomization, rollout, before, survey)
+            .plan_prune(kustomization, rollout, before, scan)
             .await;
         let Pruning {
             plan,

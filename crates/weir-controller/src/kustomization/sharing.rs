@@ -8,9 +8,9 @@ use weir_apply::{Action, Guard, ObjectRef};
 use weir_engine::{KustomizationRef, Rollout};
 
 use super::preconditions::read;
-use super::{Deployer, KsRun};
-use crate::board::Key;
-use crate::observed::Observed;
+use super::{KsRun, KustomizationReconciler};
+use crate::decoded::Decoded;
+use crate::watch_map::Key;
 
 pub(super) const SHARED: &str = "Shared";
 
@@ -22,11 +22,11 @@ pub(super) struct Sharing {
     answered: Option<Instant>,
 }
 
-fn is_at_work(writer: &Observed<Kustomization>) -> bool {
+fn is_at_work(writer: &Decoded<Kustomization>) -> bool {
     !writer.is_deleted() && writer.spec.as_ref().is_ok_and(|spec| !spec.suspend)
 }
 
-impl Deployer {
+impl KustomizationReconciler {
     pub(super) async fn report_sharing(
         &self,
         run: &mut KsRun<'_>,

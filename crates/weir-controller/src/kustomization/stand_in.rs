@@ -13,9 +13,9 @@ use weir_api::{FINALIZER, Inventory, Kustomization, KustomizationSpec};
 use weir_apply::{ApiError, with_deadline};
 use weir_engine::{KustomizationRef, STANDS_IN_FOR};
 
-use crate::board::Key;
 use crate::context::Context;
-use crate::observed::Kind;
+use crate::decoded::Kind;
+use crate::watch_map::Key;
 
 /// Each step can be repeated, so that it may be cut off anywhere.
 pub(super) async fn appoint(

@@ -5,30 +5,30 @@ use std::time::{Duration, SystemTime};
 
 use weir_api::Kustomization;
 
-use super::{Deployer, Failure, KsRun};
-use crate::board::Key;
-use crate::observed::Observed;
+use super::{Failure, KsRun, KustomizationReconciler};
+use crate::decoded::Decoded;
+use crate::watch_map::Key;
 
 /// The deletes of one command or one prune reach the server one after another.
 const TOGETHER: Duration = Duration::from_secs(2);
 
 pub(super) fn dependencies<'a>(
     key: &'a Key,
-    object: &'a Observed<Kustomization>,
+    object: &'a Decoded<Kustomization>,
 ) -> impl Iterator<Item = Key> {
     let written = object.spec.iter().flat_map(|spec| &spec.depends_on);
     written.map(|on| key.resolve(on.namespace.as_deref(), &on.name))
 }
 
 /// How long ago it was deleted, by the server's clock.
-fn time_deleted(object: &Observed<Kustomization>) -> Duration {
+fn time_deleted(object: &Decoded<Kustomization>) -> Duration {
     let deleted = object.metadata.deletion_timestamp.as_ref();
     deleted
         .and_then(|time| SystemTime::from(time.0).elapsed().ok())
         .unwrap_or_default()
 }
 
-impl Deployer {
+impl KustomizationReconciler {
     /// Fails while a dependent is being deleted too, until `timeout` has passed.
     pub(super) async fn outlast_dependents(
         &self,

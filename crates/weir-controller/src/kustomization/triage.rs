@@ -3,17 +3,17 @@
 use weir_api::Kustomization;
 
 use super::preconditions::source_key;
-use super::{Deployer, Memory};
-use crate::observed::Observed;
+use super::{KustomizationReconciler, Memory};
+use crate::decoded::Decoded;
 use crate::queue::Urgency;
 use crate::run::Triggers;
 use crate::task::Wake;
 
-impl Deployer {
+impl KustomizationReconciler {
     /// Only the order of runs depends on it. `triggers` learn what would change the answer.
     pub(super) async fn urgency(
         &self,
-        object: &Observed<Kustomization>,
+        object: &Decoded<Kustomization>,
         memory: &Memory,
         wake: Wake,
         triggers: &mut Triggers,

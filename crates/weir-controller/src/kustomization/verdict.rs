@@ -8,11 +8,11 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::observe::{CHANGES, NO_CHANGES, OBSERVED};
-use super::{Deployer, KsRun};
-use crate::board::Key;
+use super::{KsRun, KustomizationReconciler};
 use crate::conditions::READY;
 use crate::lock;
 use crate::task::UNSUPPORTED;
+use crate::watch_map::Key;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Finding {
@@ -82,7 +82,7 @@ struct State {
     is_given: bool,
 }
 
-impl Deployer {
+impl KustomizationReconciler {
     /// Takes note of a run that has ended.
     pub(super) fn note(&self, run: &mut KsRun<'_>) {
         if !self.context.config.observe {

@@ -17,10 +17,10 @@ use self::process::Process;
 use self::requests::Requests;
 use self::work::Work;
 pub(crate) use self::work::Workload;
-use crate::board::{Board, Key};
+use crate::decoded::{Decoded, Kind};
 use crate::kustomization::{Meters, Observations};
-use crate::observed::{Kind, Observed};
 use crate::queue::Queue;
+use crate::watch_map::{Key, WatchMap};
 
 type Labels = [(&'static str, String); 3];
 
@@ -72,11 +72,11 @@ impl Metrics {
     /// Shows a kind's objects and queue, until the result is dropped.
     pub(crate) fn show<K: Kind>(
         &self,
-        board: &Board<Observed<K>>,
+        map: &WatchMap<Decoded<K>>,
         queue: &Arc<Queue>,
         workers: usize,
     ) -> Arc<Workload> {
-        self.work.show(board.clone(), queue.clone(), workers)
+        self.work.show(map.clone(), queue.clone(), workers)
     }
 
     pub(crate) fn set_leading(&self, lease: &str, is_leading: bool) {

@@ -11,11 +11,11 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
-use crate::board::{Board, Key};
 use crate::conditions::READY;
+use crate::decoded::{Decoded, Kind};
 use crate::lock;
-use crate::observed::{Kind, Observed};
 use crate::queue::Queue;
+use crate::watch_map::{Key, WatchMap};
 
 /// What holds for every kind.
 #[derive(Clone, Default)]
@@ -45,7 +45,7 @@ struct State {
 }
 
 impl State {
-    fn of<K: Kind>(object: &Observed<K>) -> Self {
+    fn of<K: Kind>(object: &Decoded<K>) -> Self {
         let ready = K::conditions(&object.status)
             .iter()
             .find(|condition| condition.type_ == READY);
@@ -76,7 +76,7 @@ impl Work {
 
     pub(super) fn show<K: Kind>(
         &self,
-        board: Board<Observed<K>>,
+        map: WatchMap<Decoded<K>>,
         queue: Arc<Queue>,
         workers: usize,
     ) -> Arc<Workload> {
@@ -84,8 +84,7 @@ impl Work {
             kind: K::kind(&()).into_owned(),
             controller: K::kind(&()).to_lowercase(),
             objects: Box::new(move || {
-                board
-                    .values()
+                map.values()
                     .iter()
                     .map(|object| State::of(object))
                     .collect()

@@ -5,7 +5,7 @@
 //! only within [`TERM`] of a read which shows that it has none. Whoever takes it over waits longer.
 
 mod peers;
-mod survey;
+mod scan;
 mod tenure;
 
 use std::collections::BTreeMap;
@@ -16,9 +16,9 @@ use tokio::time::Instant;
 
 use self::peers::Senior;
 pub(crate) use self::peers::{lease_name, marks};
-pub(crate) use self::survey::Survey;
+pub(crate) use self::scan::PeerScan;
 pub(crate) use self::tenure::Tenure;
-use crate::observed::Kind;
+use crate::decoded::Kind;
 use crate::{Config, Selector};
 
 /// How long a read is relied on.
@@ -36,7 +36,7 @@ pub(crate) struct Shard {
     observes: bool,
     seniors: watch::Sender<Vec<Senior>>,
     /// When the request that gave them was sent.
-    surveyed: watch::Sender<Option<Instant>>,
+    scanned: watch::Sender<Option<Instant>>,
 }
 
 impl Shard {
@@ -46,7 +46,7 @@ impl Shard {
             is_elected: config.election.is_some(),
             observes: config.observe,
             seniors: watch::Sender::default(),
-            surveyed: watch::Sender::default(),
+            scanned: watch::Sender::default(),
         }
     }
 

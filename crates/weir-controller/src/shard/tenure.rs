@@ -12,38 +12,38 @@ use tokio::time::{Instant, sleep, sleep_until};
 use weir_apply::with_deadline;
 
 use super::{HANDOVER, TERM};
-use crate::board::{Board, Key};
 use crate::context::Context;
-use crate::observed::{Kind, Observed};
+use crate::decoded::{Decoded, Kind};
 use crate::undecoded::Undecoded;
+use crate::watch_map::{Key, WatchMap};
 
 const RETRY: Duration = Duration::from_secs(1);
 
 /// One task's right to write for its resource.
 pub(crate) struct Tenure<K: Kind> {
     context: Arc<Context>,
-    board: Board<Observed<K>>,
+    map: WatchMap<Decoded<K>>,
     key: Key,
     /// Whether another instance may have been writing until now.
     is_handed_over: bool,
 }
 
 impl<K: Kind> Tenure<K> {
-    pub(crate) fn new(context: &Arc<Context>, board: &Board<Observed<K>>, key: &Key) -> Self {
+    pub(crate) fn new(context: &Arc<Context>, map: &WatchMap<Decoded<K>>, key: &Key) -> Self {
         // A run begins by setting the finalizer, and of two that try one is refused.
-        let has_run = board.get(key).is_some_and(|object| object.has_finalizer());
+        let has_run = map.get(key).is_some_and(|object| object.has_finalizer());
         Self {
             is_handed_over: has_run && context.shard.selector.is_some() && !context.shard.observes,
             context: context.clone(),
-            board: board.clone(),
+            map: map.clone(),
             key: key.clone(),
         }
     }
 
     /// Waits until the resource has no other writer. Returns it as the last one left it.
-    pub(crate) async fn begin(&mut self) -> Option<Arc<Observed<K>>> {
+    pub(crate) async fn begin(&mut self) -> Option<Arc<Decoded<K>>> {
         let shard = &self.context.shard;
-        let mut updates = self.board.subscribe(&self.key);
+        let mut updates = self.map.subscribe(&self.key);
         let mut told = None;
         loop {
             let changed = shard.changed();
@@ -67,7 +67,7 @@ impl<K: Kind> Tenure<K> {
                 // The wait counts from a read, since the watch may be behind.
                 sleep(HANDOVER).await;
                 if let Some((object, _)) = self.read().await {
-                    return Some(Arc::new(Observed::decode(object)));
+                    return Some(Arc::new(Decoded::decode(object)));
                 }
             } else {
                 sleep(TERM).await;
@@ -110,18 +110,18 @@ impl<K: Kind> Tenure<K> {
             &ApiResource::erase::<K>(&()),
         );
         loop {
-            let mut surveyed = shard.surveyed.subscribe();
+            let mut scanned = shard.scanned.subscribe();
             let is_fresh = |at: &Option<Instant>| at.is_some_and(|at| at.elapsed() < TERM);
             // With no selector it gives way to no instance that would wait for it.
-            let surveyed = match shard.selector {
-                Some(_) => *surveyed.wait_for(is_fresh).await.ok()?,
+            let scanned = match shard.selector {
+                Some(_) => *scanned.wait_for(is_fresh).await.ok()?,
                 None => None,
             };
             let asked = Instant::now();
             match with_deadline(api.get_opt(&self.key.name)).await {
                 Ok(object) => {
                     let object = object.filter(|object| shard.has::<K>(object.labels()))?;
-                    return Some((object, surveyed.unwrap_or(asked)));
+                    return Some((object, scanned.unwrap_or(asked)));
                 }
                 Err(error) => {
                     tracing::debug!(%error, "cannot read the labels of {}", self.key);

@@ -25,9 +25,9 @@ use weir_apply::{ApiError, with_deadline};
 
 use self::push::{Followed, Push};
 use self::signature::Proof;
-use crate::board::{Board, Key};
 use crate::context::Context;
-use crate::mirror::Mirror;
+use crate::reflector::Reflector;
+use crate::watch_map::{Key, WatchMap};
 use crate::{Error, Webhook, connections};
 
 /// A body is read before its sender is known, so all that are being read share a budget.
@@ -69,7 +69,7 @@ impl Refusal {
 pub(crate) struct Receiver {
     context: Arc<Context>,
     settings: Webhook,
-    sources: Board<Option<Followed>>,
+    sources: WatchMap<Option<Followed>>,
     budget: Semaphore,
 }
 
@@ -80,7 +80,7 @@ impl Receiver {
         Ok(Arc::new(Self {
             context: context.clone(),
             settings: settings.clone(),
-            sources: Board::default(),
+            sources: WatchMap::default(),
             budget: Semaphore::new((settings.body_bytes as usize).saturating_mul(BODIES_AT_ONCE)),
         }))
     }
@@ -88,11 +88,12 @@ impl Receiver {
     /// Answers nothing until it knows the sources, or it would miss some.
     pub(crate) async fn serve(self: Arc<Self>, listener: tokio::net::TcpListener) {
         let api = self.context.watched::<DynamicObject>(&kind());
-        let mut mirror = Mirror::new(api, watcher::Config::default(), &self.sources, Followed::of);
-        mirror.fill().await;
+        let mut reflector =
+            Reflector::new(api, watcher::Config::default(), &self.sources, Followed::of);
+        reflector.fill().await;
         let routes = Router::new().route("/hook", post(answer)).with_state(self);
         tokio::select! {
-            never = mirror.run() => never,
+            never = reflector.run() => never,
             () = connections::serve(listener, routes) => {}
         }
     }

@@ -1,10 +1,10 @@
 //! From a Kustomization and a snapshot to manifests that are ready to apply.
 
 mod children;
+mod key;
 mod lanes;
 mod lines;
 mod output;
-mod recipe;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,9 +14,9 @@ use weir_build::{Class, Overlay, Owner};
 use weir_source::Snapshot;
 
 pub use self::children::drop_nulls;
+use self::key::BuildKey;
 pub(crate) use self::lanes::Lanes;
 pub use self::output::Build;
-use self::recipe::Recipe;
 use crate::digest::Digester;
 use crate::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
 use crate::variables::SecretVariables;
@@ -123,11 +123,11 @@ impl Engine {
         }
         let given = given.finish();
         let earlier = earlier.filter(|earlier| {
-            earlier.0.recipe.given == given && !earlier.is_affected_by(&inputs.files.0)
+            earlier.0.key.given == given && !earlier.is_affected_by(&inputs.files.0)
         });
         if let Some(earlier) = earlier
             .as_ref()
-            .filter(|earlier| !earlier.0.recipe.reaches_outside())
+            .filter(|earlier| !earlier.0.key.reaches_outside())
         {
             return Ok(earlier.clone());
         }
@@ -146,18 +146,18 @@ impl Engine {
             debug_assert_ne!(path, "weir.gitops/panic");
             let largest = options.limits.file_bytes;
             if let Some(earlier) =
-                earlier.filter(|earlier| earlier.0.recipe.holds_outside(&inputs, largest))
+                earlier.filter(|earlier| earlier.0.key.holds_outside(&inputs, largest))
             {
                 return Ok(earlier);
             }
             let mut built = weir_build::build_flux(&inputs, &path, &overlay, &options)
                 .map_err(BuildError::Build)?;
-            let recipe = Recipe::new(given, std::mem::take(&mut built.reads), &inputs);
+            let key = BuildKey::new(given, std::mem::take(&mut built.reads), &inputs);
             let uncovered = inputs.decryptor.map(|decryptor| decryptor.into_uncovered());
             let variables = variables.results(&built);
             Ok(Build::new(
                 built,
-                recipe,
+                key,
                 variables,
                 uncovered.unwrap_or_default(),
             ))

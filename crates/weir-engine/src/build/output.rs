@@ -9,8 +9,8 @@ use weir_apply::{Manifest, ObjectRef, Packed};
 use weir_source::Snapshot;
 
 use super::children::Children;
+use super::key::BuildKey;
 use super::lines::Lines;
-use super::recipe::Recipe;
 use crate::claims::keys_of;
 use crate::redact::Secrets;
 
@@ -28,7 +28,7 @@ pub(crate) struct Built {
     pub(crate) variables: Secrets,
     /// Those, and all that was decrypted, is in a Secret or was copied from one.
     pub(crate) secrets: Secrets,
-    pub(super) recipe: Recipe,
+    pub(super) key: BuildKey,
     /// The estimate of its manifests when they are unpacked, or 0 if that is small.
     pub(crate) unpacked_bytes: usize,
     _memory: Option<weir_build::Kept>,
@@ -43,7 +43,7 @@ pub(crate) struct Built {
 impl Build {
     pub(super) fn new(
         built: weir_build::Build,
-        recipe: Recipe,
+        key: BuildKey,
         variables: Secrets,
         mut secrets: Secrets,
     ) -> Self {
@@ -78,7 +78,7 @@ impl Build {
             digest: format!("sha256:{}", hex::encode(digest.finish())),
             variables,
             secrets,
-            recipe,
+            key,
             is_accidentally_empty: built.is_accidentally_empty,
             unpacked_bytes: built.memory_bytes(),
             _memory: Some(built.keep(packed_bytes)),
@@ -93,7 +93,7 @@ impl Build {
 
     /// Whether any file, listing or path that it read is different in `snapshot`.
     pub fn is_affected_by(&self, snapshot: &Snapshot) -> bool {
-        !self.0.recipe.holds_in(snapshot)
+        !self.0.key.holds_in(snapshot)
     }
 
     /// Whether it is the very result that `other` is, and so was not built again.
@@ -108,7 +108,7 @@ impl Build {
 
     /// Whether it read a remote base, a URL or a CRD.
     pub(crate) fn reaches_outside(&self) -> bool {
-        self.0.recipe.reaches_outside()
+        self.0.key.reaches_outside()
     }
 
     /// The objects that it declares. A patch-only manifest declares none.
@@ -148,7 +148,7 @@ impl Build {
         })
     }
 
-    /// Those under which a survey finds its objects.
+    /// Those under which a scan finds its objects.
     pub(crate) fn keys(&self) -> &[u64] {
         self.0.keys.get_or_init(|| {
             let objects = self.declared().flat_map(readings);

@@ -11,7 +11,7 @@ use weir_apply::{ObjectRef, Owner};
 use super::inputs::{Variables, variable_objects, variables_in};
 use super::rights::Right;
 use super::round::{Addition, Round};
-use super::survey::{Claimant, Survey};
+use super::scan::{ClaimScan, Claimant};
 use crate::{KustomizationRef, kustomization_object};
 
 /// With variables, a Kustomization can declare new ones without end.
@@ -40,7 +40,7 @@ fn builds_alike(a: &KustomizationSpec, b: &KustomizationSpec) -> bool {
 impl Round<'_> {
     /// Adds what the builds declare and the cluster lacks, and what that declares in turn.
     pub(super) async fn add_declared(&mut self) {
-        let live = self.survey.claimants.len();
+        let live = self.scan.claimants.len();
         let mut newest = 0..live;
         let mut changes = HashMap::new();
         let mut varied = HashSet::new();
@@ -53,14 +53,14 @@ impl Round<'_> {
                 return;
             }
             self.add(additions).await;
-            newest = newest.end..self.survey.claimants.len();
+            newest = newest.end..self.scan.claimants.len();
         }
     }
 
     async fn new_specs(&mut self, parents: Range<usize>) -> Vec<Addition> {
         let mut additions = Vec::new();
         for place in parents {
-            for child in self.survey.claimants[place].children().to_vec() {
+            for child in self.scan.claimants[place].children().to_vec() {
                 let spec = KustomizationRef::from(&*child);
                 let name = spec.owner();
                 let is_alike = |(_, known): (_, &Claimant)| {
@@ -68,19 +68,19 @@ impl Round<'_> {
                         .spec()
                         .is_some_and(|known| builds_alike(known.spec, spec.spec))
                 };
-                if self.survey.variants(&name).any(is_alike) {
+                if self.scan.variants(&name).any(is_alike) {
                     continue;
                 }
                 // A tenant must not borrow the rights of a Kustomization that it could never create.
                 let right = self
                     .claims
-                    .right_at_home(&self.survey, place, &kustomization_object(&name))
+                    .right_at_home(&self.scan, place, &kustomization_object(&name))
                     .await;
                 if !right.is_possible() {
                     continue;
                 }
                 let edited = self
-                    .survey
+                    .scan
                     .variants(&name)
                     .find(|(_, known)| known.declarer.is_none());
                 // An outdated spec holds less, so here a doubt is not enough.
@@ -88,7 +88,7 @@ impl Round<'_> {
                     .map(|(place, _)| place)
                     .filter(|_| right == Right::Has)
                 {
-                    self.survey.claimants[edited].is_outdated = true;
+                    self.scan.claimants[edited].is_outdated = true;
                 }
                 additions.push(self.addition(name, child, place));
             }
@@ -103,7 +103,7 @@ impl Round<'_> {
             .objects()
             .filter(|(object, _)| !changes.contains_key(*object));
         for (object, live) in Vec::from_iter(unchanged) {
-            for (place, declarer) in Vec::from_iter(self.survey.claimants_of(object)) {
+            for (place, declarer) in Vec::from_iter(self.scan.claimants_of(object)) {
                 let is_local = declarer
                     .spec()
                     .is_some_and(|spec| spec.spec.kube_config.is_none());
@@ -119,7 +119,7 @@ impl Round<'_> {
                     .any(|(name, value)| live.get(name) != Some(value))
                     && self
                         .claims
-                        .right_at_home(&self.survey, place, object)
+                        .right_at_home(&self.scan, place, object)
                         .await
                         .is_possible()
                 {
@@ -142,7 +142,7 @@ impl Round<'_> {
             .iter()
             .map(|(object, (values, _))| (object.clone(), values.clone()));
         let (values, mut copies) = (values.collect(), Vec::new());
-        for (place, claimant) in self.survey.claimants.iter().enumerate() {
+        for (place, claimant) in self.scan.claimants.iter().enumerate() {
             let Some(reader) = claimant.spec() else {
                 continue;
             };
@@ -180,7 +180,7 @@ impl Round<'_> {
     fn addition(&mut self, name: Owner, spec: Arc<Kustomization>, declarer: usize) -> Addition {
         let mut variant = Variant {
             name,
-            declarer: self.survey.claimants[declarer].name.clone(),
+            declarer: self.scan.claimants[declarer].name.clone(),
             rank: 0,
         };
         while self.declared.contains_key(&variant) {
@@ -197,17 +197,17 @@ pub(super) fn prunes(parent: &Claimant) -> bool {
 }
 
 /// Marks those that their parent is about to prune, and all below them.
-pub(super) fn mark_removed(survey: &mut Survey) {
-    let members = Vec::from_iter(survey.live.values().cloned());
+pub(super) fn mark_removed(scan: &mut ClaimScan) {
+    let members = Vec::from_iter(scan.live.values().cloned());
     let mut children = HashMap::<Owner, Vec<KustomizationRef<'_>>>::new();
     for child in members.iter().filter_map(|member| member.kustomization()) {
         if let Some(parent) = child.parent() {
             children.entry(parent).or_default().push(child);
         }
     }
-    let is_pruning = |name: &&Owner| match survey.live(name) {
+    let is_pruning = |name: &&Owner| match scan.live(name) {
         Some(parent) if parent.is_deleted() => parent.deletes_its_objects(),
-        _ => survey.named(name).is_some_and(|(_, parent)| prunes(parent)),
+        _ => scan.named(name).is_some_and(|(_, parent)| prunes(parent)),
     };
     let mut pruners = Vec::from_iter(children.keys().filter(is_pruning).cloned());
     let mut removed = HashSet::new();
@@ -215,7 +215,7 @@ pub(super) fn mark_removed(survey: &mut Survey) {
         let mut recorded = None;
         for child in children.get(&parent).into_iter().flatten() {
             let object = kustomization_object(&child.owner());
-            if survey
+            if scan
                 .claimants_of(&object)
                 .any(|(_, other)| !other.is_outdated)
             {
@@ -223,16 +223,15 @@ pub(super) fn mark_removed(survey: &mut Survey) {
             }
             // One that its parent has let go of keeps the labels.
             let recorded: &HashSet<_> = recorded.get_or_insert_with(|| {
-                let all = survey
+                let all = scan
                     .live(&parent)
                     .into_iter()
                     .flat_map(KustomizationRef::recorded);
                 all.map(|object| object.inventory_id()).collect()
             });
             if recorded.contains(&object.inventory_id()) && removed.insert(child.owner()) {
-                for place in Vec::from_iter(survey.variants(&child.owner()).map(|(place, _)| place))
-                {
-                    survey.claimants[place].is_outdated = true;
+                for place in Vec::from_iter(scan.variants(&child.owner()).map(|(place, _)| place)) {
+                    scan.claimants[place].is_outdated = true;
                 }
                 pruners.extend(child.deletes_its_objects().then(|| child.owner()));
             }

@@ -13,13 +13,13 @@ use crate::KustomizationRef;
 /// Ends when something has changed. Clones end together.
 pub type News = Shared<BoxFuture<'static, ()>>;
 
-/// A Kustomization of a [`Fleet`].
-pub trait Member: Send + Sync {
+/// A Kustomization of a [`FleetView`].
+pub trait AsKustomization: Send + Sync {
     /// `None` if it cannot be decoded.
     fn kustomization(&self) -> Option<KustomizationRef<'_>>;
 }
 
-impl Member for Kustomization {
+impl AsKustomization for Kustomization {
     fn kustomization(&self) -> Option<KustomizationRef<'_>> {
         Some(self.into())
     }
@@ -41,12 +41,12 @@ pub enum Files {
 }
 
 /// The Kustomizations that may want the same objects, in every shard, and their sources.
-pub trait Fleet: Send + Sync {
+pub trait FleetView: Send + Sync {
     /// All of them, as they are now.
-    fn members(&self) -> Vec<Arc<dyn Member>>;
+    fn members(&self) -> Vec<Arc<dyn AsKustomization>>;
 
     /// One of them, as it is now.
-    fn member(&self, name: &Owner) -> Option<Arc<dyn Member>>;
+    fn member(&self, name: &Owner) -> Option<Arc<dyn AsKustomization>>;
 
     /// Whether a Kustomization may use the source that it names.
     fn admits(&self, kustomization: KustomizationRef<'_>) -> bool;
@@ -61,7 +61,7 @@ pub trait Fleet: Send + Sync {
     fn until_changed(
         &self,
         _name: &Owner,
-        _seen: Option<Arc<dyn Member>>,
+        _seen: Option<Arc<dyn AsKustomization>>,
     ) -> BoxFuture<'static, ()> {
         std::future::pending().boxed()
     }

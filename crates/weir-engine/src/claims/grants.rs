@@ -6,7 +6,7 @@ use serde_json::Value;
 use weir_apply::{Cluster, Container, ObjectRef, Packed};
 
 use super::Claims;
-use super::survey::Survey;
+use super::scan::ClaimScan;
 use crate::{ConnectError, KustomizationRef};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -107,7 +107,7 @@ impl Claims {
     /// that `cluster` lacks and that their owners may write.
     pub(super) async fn is_being_granted(
         &self,
-        survey: &Survey,
+        scan: &ClaimScan,
         claimant: KustomizationRef<'_>,
         cluster: &Cluster,
         object: &ObjectRef,
@@ -129,7 +129,7 @@ impl Claims {
                 container.holds(grant)
                     && (kind.starts_with("Cluster") || grant.namespace == object.namespace)
             };
-            for (_, granter) in Vec::from_iter(survey.claimants_in(&container)) {
+            for (_, granter) in Vec::from_iter(scan.claimants_in(&container)) {
                 let (Some(spec), Some(build)) = (granter.spec(), &granter.build) else {
                     continue;
                 };

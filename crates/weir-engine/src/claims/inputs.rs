@@ -1,4 +1,4 @@
-//! What one survey reads once for all Kustomizations: each source, and each object of variables.
+//! What one scan reads once for all Kustomizations: each source, and each object of variables.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use weir_api::{SourceKind, SubstituteKind};
 use weir_apply::ObjectRef;
 
-use super::{Claims, Files, Member, News, PATIENCE, hash};
+use super::{AsKustomization, Claims, Files, News, PATIENCE, hash};
 use crate::KustomizationRef;
 
 const CONCURRENT_READS: usize = 16;
@@ -79,7 +79,7 @@ async fn read_all<T>(reads: Vec<BoxFuture<'_, T>>) -> Vec<T> {
 
 impl Reads {
     /// Reads what these name, unless it has been read.
-    pub(super) async fn add(&mut self, claims: &Claims, members: &[Arc<dyn Member>]) {
+    pub(super) async fn add(&mut self, claims: &Claims, members: &[Arc<dyn AsKustomization>]) {
         let (mut sources, mut objects) = (HashMap::new(), HashMap::new());
         let specs = members.iter().filter_map(|member| member.kustomization());
         for spec in specs.filter(|spec| claims.fleet.admits(*spec)) {

@@ -1,4 +1,4 @@
-//! The latest build of one Kustomization, which its own runs and the surveys share.
+//! The latest build of one Kustomization, which its own runs and the scans share.
 
 use std::sync::{Arc, Mutex};
 
@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use weir_build::Mentions;
 use weir_source::{ContentId, Snapshot};
 
-use super::{Member, News, PATIENCE, hash};
+use super::{AsKustomization, News, PATIENCE, hash};
 use crate::{Build, BuildError, Engine, KustomizationRef, lock};
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct State {
     /// The last that succeeded.
     build: Option<Build>,
     last: Option<Attempt>,
-    /// An attempt that a survey began, and when. It goes on when the survey does not wait.
+    /// An attempt that a scan began, and when. It goes on when the scan does not wait.
     errand: Option<(Instant, News)>,
     /// What its own last run set out from.
     run: Option<Moment>,
@@ -37,7 +37,7 @@ struct State {
 pub(super) struct Inputs {
     spec: u64,
     snapshot: ContentId,
-    /// Only a survey knows them beforehand.
+    /// Only a scan knows them beforehand.
     variables: Option<u64>,
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct Onset {
     pub(crate) is_witnessed: bool,
 }
 
-pub(super) enum Outcome {
+pub(super) enum BuildState {
     Built(Build),
     /// It is built, but a Kustomization that it declares has a mistake.
     Misspelt(Build, Onset),
@@ -119,14 +119,14 @@ impl Inputs {
 }
 
 impl State {
-    fn outcome(&self) -> Option<Outcome> {
+    fn outcome(&self) -> Option<BuildState> {
         let last = self.last?;
         Some(match last.fault {
             Some((_, onset)) if last.has_failed || self.build.as_ref()?.is_accidentally_empty() => {
-                Outcome::Broken(onset)
+                BuildState::Broken(onset)
             }
-            Some((_, onset)) => Outcome::Misspelt(self.build.clone()?, onset),
-            None => Outcome::Built(self.build.clone()?),
+            Some((_, onset)) => BuildState::Misspelt(self.build.clone()?, onset),
+            None => BuildState::Built(self.build.clone()?),
         })
     }
 }
@@ -222,10 +222,10 @@ impl Latest {
     pub(super) async fn outcome(
         self: &Arc<Self>,
         engine: &Arc<Engine>,
-        member: &Arc<dyn Member>,
+        member: &Arc<dyn AsKustomization>,
         snapshot: &Snapshot,
         inputs: Inputs,
-    ) -> Outcome {
+    ) -> BuildState {
         let (asked, deadline) = (Instant::now(), Instant::now() + PATIENCE);
         loop {
             let (began, errand) = {
@@ -272,7 +272,7 @@ impl Latest {
                 (Some(last), Some(outcome)) if has_ended && last.inputs == inputs => {
                     return outcome;
                 }
-                // Its own run, or an earlier survey, had other inputs.
+                // Its own run, or an earlier scan, had other inputs.
                 _ if has_ended && Instant::now() < deadline => {}
                 (last, _) => {
                     let last = last.filter(|last| !last.has_failed);
@@ -280,7 +280,7 @@ impl Latest {
                         .build
                         .clone()
                         .filter(|build| !build.is_affected_by(snapshot));
-                    return Outcome::Building(build.zip(last.map(|last| last.began)), errand);
+                    return BuildState::Building(build.zip(last.map(|last| last.began)), errand);
                 }
             }
         }
@@ -289,7 +289,7 @@ impl Latest {
     fn send_errand(
         self: &Arc<Self>,
         engine: &Arc<Engine>,
-        member: &Arc<dyn Member>,
+        member: &Arc<dyn AsKustomization>,
         snapshot: &Snapshot,
         inputs: Inputs,
     ) -> News {
@@ -335,17 +335,17 @@ impl Latest {
         });
     }
 
-    /// The mentions in these inputs, which `scan` finds unless they are known.
+    /// The mentions in these inputs, which `find` gives unless they are known.
     pub(super) async fn mentions(
         &self,
         inputs: Inputs,
-        scan: impl Future<Output = Mentions>,
+        find: impl Future<Output = Mentions>,
     ) -> Arc<Mentions> {
         let known = lock(&self.state).mentions.clone();
         if let Some((_, mentions)) = known.filter(|(found_in, _)| *found_in == inputs) {
             return mentions;
         }
-        let mentions = Arc::new(scan.await);
+        let mentions = Arc::new(find.await);
         lock(&self.state).mentions = Some((inputs, mentions.clone()));
         mentions
     }

@@ -8,7 +8,7 @@ mod inputs;
 mod latest;
 mod rights;
 mod round;
-mod survey;
+mod scan;
 mod writers;
 
 use std::collections::HashMap;
@@ -21,14 +21,14 @@ use weir_api::Kustomization;
 use weir_apply::{ApiError, Cluster, Owner};
 use weir_source::Snapshot;
 
-pub use self::fleet::{Files, Fleet, Member, News};
+pub use self::fleet::{AsKustomization, Files, FleetView, News};
 pub(crate) use self::grants::{accounts_bound_by, role_of};
 use self::latest::Latest;
 pub(crate) use self::latest::{Moment, Onset};
 pub(crate) use self::rights::{Right, Target};
 use self::round::Rounds;
-pub use self::survey::Survey;
-pub(crate) use self::survey::{Claimant, Rights, Sight, keys_of};
+pub use self::scan::ClaimScan;
+pub(crate) use self::scan::{Claimant, Rights, Sight, keys_of};
 use crate::{Build, BuildError, Engine, KustomizationRef, kustomization_object, lock};
 
 /// How long a prune waits for another's source, build or cluster. It then holds what that one may
@@ -42,14 +42,14 @@ fn hash(value: impl Hash) -> u64 {
 /// Keeps the latest build of each Kustomization, and answers for the fleet from them.
 pub struct Claims {
     pub(crate) engine: Arc<Engine>,
-    fleet: Box<dyn Fleet>,
+    fleet: Box<dyn FleetView>,
     live: Mutex<HashMap<Owner, Arc<Latest>>>,
     rounds: Rounds,
 }
 
 impl Claims {
     /// Builds nothing until it is asked.
-    pub fn new(engine: Arc<Engine>, fleet: Box<dyn Fleet>) -> Self {
+    pub fn new(engine: Arc<Engine>, fleet: Box<dyn FleetView>) -> Self {
         Self {
             engine,
             fleet,
@@ -86,7 +86,10 @@ impl Claims {
     }
 
     /// The Kustomization that an object's labels name. It may be in a namespace that is not watched.
-    pub(crate) async fn find(&self, name: &Owner) -> Result<Option<Arc<dyn Member>>, ApiError> {
+    pub(crate) async fn find(
+        &self,
+        name: &Owner,
+    ) -> Result<Option<Arc<dyn AsKustomization>>, ApiError> {
         match self.fleet.member(name) {
             Some(member) => Ok(Some(member)),
             None => read(&self.engine.local, name).await,
@@ -97,7 +100,7 @@ impl Claims {
 pub(crate) async fn read(
     cluster: &Cluster,
     name: &Owner,
-) -> Result<Option<Arc<dyn Member>>, ApiError> {
+) -> Result<Option<Arc<dyn AsKustomization>>, ApiError> {
     match cluster.get(&kustomization_object(name)).await {
         Ok(found) => {
             let decoded = found.and_then(|found| Kustomization::deserialize(found).ok());

@@ -2,7 +2,7 @@
 
 use weir_apply::{ApiError, Cluster, ObjectRef};
 
-use super::survey::Survey;
+use super::scan::ClaimScan;
 use super::{Claims, PATIENCE};
 use crate::{ConnectError, KustomizationRef};
 
@@ -61,7 +61,7 @@ impl Claims {
     /// Whether `claimant` may write `object`, which is `target` or lies within it.
     pub(crate) async fn right(
         &self,
-        survey: Option<&Survey>,
+        scan: Option<&ClaimScan>,
         claimant: KustomizationRef<'_>,
         target: Target<'_>,
         object: &ObjectRef,
@@ -73,10 +73,10 @@ impl Claims {
             if self.engine.acts_as_itself(claimant) || theirs.may_patch(object).await? {
                 return Ok(Right::Has);
             }
-            Ok::<_, ConnectError>(match survey {
-                Some(survey)
+            Ok::<_, ConnectError>(match scan {
+                Some(scan)
                     if self
-                        .is_being_granted(survey, claimant, &theirs, object)
+                        .is_being_granted(scan, claimant, &theirs, object)
                         .await? =>
                 {
                     Right::Coming
@@ -103,11 +103,11 @@ impl Claims {
     /// The right of the claimant at `place` to write an object on weir's own cluster.
     pub(super) async fn right_at_home(
         &self,
-        survey: &Survey,
+        scan: &ClaimScan,
         place: usize,
         object: &ObjectRef,
     ) -> Right {
-        let Some(writer) = survey.claimants[place].spec() else {
+        let Some(writer) = scan.claimants[place].spec() else {
             return Right::Lacks;
         };
         let target = Target {
@@ -115,6 +115,6 @@ impl Claims {
             object,
             uid: "",
         };
-        self.right(Some(survey), writer, target, object).await
+        self.right(Some(scan), writer, target, object).await
     }
 }

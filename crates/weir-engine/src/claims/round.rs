@@ -1,7 +1,7 @@
-//! Takes surveys: builds every Kustomization from what its source and its variables hold now.
+//! Takes scans: builds every Kustomization from what its source and its variables hold now.
 //!
-//! A survey costs what the fleet does, so all who wait share one, and the pause before the next
-//! grows with the fleet. A commit that prunes everywhere then takes a few surveys at any size.
+//! A scan costs what the fleet does, so all who wait share one, and the pause before the next
+//! grows with the fleet. A commit that prunes everywhere then takes a few scans at any size.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -16,20 +16,20 @@ use weir_source::Snapshot;
 
 use super::declared::{Variant, mark_removed};
 use super::inputs::Reads;
-use super::latest::{Inputs, Latest, Outcome};
-use super::survey::{Claimant, Sight, Survey};
-use super::{Claims, Files, Member};
+use super::latest::{BuildState, Inputs, Latest};
+use super::scan::{ClaimScan, Claimant, Sight};
+use super::{AsKustomization, Claims, Files};
 use crate::inputs::SnapshotFiles;
 use crate::{KustomizationRef, blocking, lock};
 
 const CONCURRENT_BUILDS: usize = 8;
-/// Some twenty times what a Kustomization costs a survey, if it is built already.
+/// Some twenty times what a Kustomization costs a scan, if it is built already.
 const PAUSE_PER_MEMBER: Duration = Duration::from_micros(250);
 const PAUSE_PER_REQUEST: Duration = Duration::from_millis(3);
 
 #[derive(Default)]
 pub(super) struct Rounds {
-    /// Held while a survey is taken.
+    /// Held while a scan is taken.
     last: tokio::sync::Mutex<Option<Taken>>,
     /// The builds of the specs and variables that the cluster does not have yet.
     declared: Mutex<HashMap<Variant, Arc<Latest>>>,
@@ -39,16 +39,16 @@ struct Taken {
     began: Instant,
     next: Instant,
     /// It keeps every build, so it goes with the last of those who asked for it.
-    survey: std::sync::Weak<Survey>,
+    scan: std::sync::Weak<ClaimScan>,
 }
 
 /// A member to build, with the place of the claimant that declares it.
-pub(super) type Addition = (Arc<Latest>, Arc<dyn Member>, Option<usize>);
+pub(super) type Addition = (Arc<Latest>, Arc<dyn AsKustomization>, Option<usize>);
 
-/// A survey that is being taken.
+/// A scan that is being taken.
 pub(super) struct Round<'a> {
     pub(super) claims: &'a Claims,
-    pub(super) survey: Survey,
+    pub(super) scan: ClaimScan,
     pub(super) reads: Reads,
     /// The folders that the cluster's Kustomizations build.
     paths: Arc<HashSet<String>>,
@@ -57,29 +57,29 @@ pub(super) struct Round<'a> {
 }
 
 impl Claims {
-    /// A survey that begins after this call does.
-    pub async fn survey(&self) -> Arc<Survey> {
+    /// A scan that begins after this call does.
+    pub async fn scan(&self) -> Arc<ClaimScan> {
         let asked = Instant::now();
         let mut last = self.rounds.last.lock().await;
         if let Some(taken) = &*last {
-            match taken.survey.upgrade().filter(|_| taken.began > asked) {
-                Some(survey) => return survey,
+            match taken.scan.upgrade().filter(|_| taken.began > asked) {
+                Some(scan) => return scan,
                 None => sleep_until(taken.next).await,
             }
         }
         let began = Instant::now();
         // Boxed, so that those who only wait take little room.
-        let (survey, pause) = Box::pin(self.take_survey()).await;
-        let survey = Arc::new(survey);
+        let (scan, pause) = Box::pin(self.take_scan()).await;
+        let scan = Arc::new(scan);
         *last = Some(Taken {
             began,
             next: Instant::now() + pause,
-            survey: Arc::downgrade(&survey),
+            scan: Arc::downgrade(&scan),
         });
-        survey
+        scan
     }
 
-    async fn take_survey(&self) -> (Survey, Duration) {
+    async fn take_scan(&self) -> (ClaimScan, Duration) {
         let mut live = HashMap::new();
         let (mut staying, mut paths) = (Vec::new(), HashSet::new());
         for member in self.fleet.members() {
@@ -98,42 +98,42 @@ impl Claims {
 
         let mut round = Round {
             claims: self,
-            survey: Survey::default(),
+            scan: ClaimScan::default(),
             reads: Reads::default(),
             paths: Arc::new(paths),
             earlier: lock(&self.rounds.declared).clone(),
             declared: HashMap::new(),
         };
-        round.survey.live = live;
+        round.scan.live = live;
         let with_latest = |(name, member)| (self.latest(name), member, None);
         round
             .add(staying.into_iter().map(with_latest).collect())
             .await;
         round.add_declared().await;
-        mark_removed(&mut round.survey);
-        round.survey.note_leavers(&self.engine);
+        mark_removed(&mut round.scan);
+        round.scan.note_leavers(&self.engine);
 
         let Round {
-            survey,
+            scan,
             reads,
             declared,
             ..
         } = round;
         *lock(&self.rounds.declared) = declared;
-        let builds = survey.claimants.iter().map(|claimant| &claimant.build);
+        let builds = scan.claimants.iter().map(|claimant| &claimant.build);
         let repeated =
             builds.filter(|build| build.as_ref().is_none_or(|build| build.reaches_outside()));
         let requests = reads.requests() + repeated.count();
-        let pause = PAUSE_PER_MEMBER * survey.live.len().max(survey.claimants.len()) as u32
+        let pause = PAUSE_PER_MEMBER * scan.live.len().max(scan.claimants.len()) as u32
             + PAUSE_PER_REQUEST * requests as u32;
-        (survey, pause)
+        (scan, pause)
     }
 
     /// One member as it is now, or as it last was if it cannot be built soon.
-    pub(super) async fn catch_up(&self, name: Owner, member: Arc<dyn Member>) -> Claimant {
+    pub(super) async fn catch_up(&self, name: Owner, member: Arc<dyn AsKustomization>) -> Claimant {
         let mut round = Round {
             claims: self,
-            survey: Survey::default(),
+            scan: ClaimScan::default(),
             reads: Reads::default(),
             paths: Arc::default(),
             earlier: HashMap::new(),
@@ -167,7 +167,7 @@ impl Round<'_> {
         claimants.sort_by_key(|(order, _)| *order);
         claimants
             .into_iter()
-            .for_each(|(_, claimant)| self.survey.add(claimant));
+            .for_each(|(_, claimant)| self.scan.add(claimant));
     }
 
     /// The build of a spec or of variables that only a build has so far.
@@ -180,8 +180,8 @@ impl Round<'_> {
     async fn claimant(
         &self,
         latest: Arc<Latest>,
-        member: Arc<dyn Member>,
-        scans: bool,
+        member: Arc<dyn AsKustomization>,
+        needs_mentions: bool,
     ) -> Claimant {
         let spec = member.kustomization();
         let name = spec.map(KustomizationRef::owner).unwrap_or_default();
@@ -216,17 +216,21 @@ impl Round<'_> {
             }
             Files::At(snapshot) => {
                 let inputs = Inputs::new(spec, snapshot, Some(self.reads.stamp(spec)));
-                let mentions = async || match scans {
-                    true => latest.mentions(inputs, self.scan(spec, snapshot)).await,
+                let mentions = async || match needs_mentions {
+                    true => {
+                        latest
+                            .mentions(inputs, self.find_mentions(spec, snapshot))
+                            .await
+                    }
                     false => Arc::new(Mentions::unknown()),
                 };
                 match latest
                     .outcome(&self.claims.engine, &member, snapshot, inputs)
                     .await
                 {
-                    Outcome::Built(build) => (Some(build), Sight::Clear),
+                    BuildState::Built(build) => (Some(build), Sight::Clear),
                     // Nobody knows what a misspelt field was meant to do.
-                    Outcome::Misspelt(build, onset) => (
+                    BuildState::Misspelt(build, onset) => (
                         Some(build),
                         Sight::Broken {
                             mentions: Box::pin(mentions()).await,
@@ -234,7 +238,7 @@ impl Round<'_> {
                             onset,
                         },
                     ),
-                    Outcome::Broken(onset) => {
+                    BuildState::Broken(onset) => {
                         let mentions = Box::pin(mentions()).await;
                         (
                             None,
@@ -245,7 +249,7 @@ impl Round<'_> {
                             },
                         )
                     }
-                    Outcome::Building(last, end) => {
+                    BuildState::Building(last, end) => {
                         news.push(end);
                         let (build, checked) = last.unzip();
                         (
@@ -284,14 +288,14 @@ impl Round<'_> {
                 && maker.mode().is_none()
         };
         let mut makers = self
-            .survey
+            .scan
             .claimants_of(&source)
             .filter(|(_, maker)| maker.declarer.is_none());
         kind == SourceKind::GitRepository
             && makers.any(|(_, maker)| maker.spec().is_some_and(is_about_to))
     }
 
-    async fn scan(&self, spec: KustomizationRef<'_>, snapshot: &Snapshot) -> Mentions {
+    async fn find_mentions(&self, spec: KustomizationRef<'_>, snapshot: &Snapshot) -> Mentions {
         let Ok(mut overlay) = spec.overlay() else {
             return Mentions::unknown();
         };

@@ -84,7 +84,7 @@ impl Claims {
             };
             let name = other.owner();
             let latest = lock(&self.live).get(&name).cloned();
-            // The builds of another shard are only as new as the last survey.
+            // The builds of another shard are only as new as the last scan.
             let build = latest
                 .filter(|it| it.last_run().is_some())
                 .and_then(|it| it.last_build());

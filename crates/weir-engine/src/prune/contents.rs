@@ -75,8 +75,8 @@ impl Gatherer<'_> {
         let mut contents =
             Vec::from_iter(kept.chain(unread).filter(|it| container.holds(&it.object)));
 
-        let (survey, target) = (self.survey, lead.itself.clone());
-        for (place, claimant) in self.without_own_inventory(survey.claimants_in(container)) {
+        let (scan, target) = (self.scan, lead.itself.clone());
+        for (place, claimant) in self.without_own_inventory(scan.claimants_in(container)) {
             let mut asked = HashSet::new();
             for object in Vec::from_iter(claimant.objects_in(container)) {
                 if !asked.insert(Container::around(&object)) {
@@ -176,9 +176,9 @@ impl Gatherer<'_> {
                 .has_recorded(owner, &seen.object, cluster, owners)
                 .await?
         {
-            let declares = match self.survey.named(owner) {
+            let declares = match self.scan.named(owner) {
                 Some((_, it)) => it.build.is_none() || it.manifest(&seen.object).is_some(),
-                None => self.survey.live(owner).is_none(),
+                None => self.scan.live(owner).is_none(),
             };
             return Ok(Some(if declares {
                 Need::Declared(owner.clone())

@@ -75,7 +75,7 @@ impl Gatherer<'_> {
     }
 
     fn was_in_step(&self, name: &Owner) -> bool {
-        let (own, Some(other)) = (self.pruner.status, self.survey.live(name)) else {
+        let (own, Some(other)) = (self.pruner.status, self.scan.live(name)) else {
             return true;
         };
         match &other.status.last_applied_revision {
@@ -89,7 +89,7 @@ impl Gatherer<'_> {
 
     /// Whether the pruner's parent made that one about when it deleted the pruner, and it has never applied.
     fn is_renamed_to(&self, name: &Owner) -> bool {
-        let (pruner, Some(other)) = (self.pruner, self.survey.live(name)) else {
+        let (pruner, Some(other)) = (self.pruner, self.scan.live(name)) else {
             return false;
         };
         let times = pruner
@@ -108,7 +108,7 @@ impl Gatherer<'_> {
     /// another kubeconfig.
     pub(super) fn is_elsewhere(&self, claimant: &Claimant, object: &ObjectRef) -> bool {
         let own = &self.pruner.spec.kube_config;
-        self.survey.live(&claimant.name).is_some_and(|other| {
+        self.scan.live(&claimant.name).is_some_and(|other| {
             let is_same_secret =
                 other.spec.kube_config == *own && other.namespace() == self.pruner.namespace();
             let is_settled = other.has_recorded(&object.inventory_id()) || claimant.build.is_none();

@@ -7,20 +7,20 @@ use serde_json::Value;
 use weir_apply::{ObjectRef, Owner, PrunePlan};
 
 use crate::claims::{accounts_bound_by, role_of};
-use crate::{KustomizationRef, Survey};
+use crate::{ClaimScan, KustomizationRef};
 
 /// The other Kustomizations that need each object of `plan`.
 pub(super) fn users(
     pruner: KustomizationRef<'_>,
     plan: &PrunePlan,
-    survey: &Survey,
+    scan: &ClaimScan,
 ) -> HashMap<ObjectRef, BTreeSet<Owner>> {
     let mut users = HashMap::<_, BTreeSet<_>>::new();
     if pruner.spec.kube_config.is_some() {
         return users;
     }
     let using = |needed: &ObjectRef| {
-        let all = survey.leavers_using(needed).iter();
+        let all = scan.leavers_using(needed).iter();
         Vec::from_iter(all.filter(|user| !pruner.is(user)).cloned())
     };
     let bound = |binding: &Value| {

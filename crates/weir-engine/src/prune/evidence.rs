@@ -14,7 +14,7 @@ pub(super) struct Evidence {
     pub(super) is_complete: bool,
     /// The value of `weir.gitops/approve-prune`.
     pub(super) approval: Option<String>,
-    /// When the survey was asked for.
+    /// When the scan was asked for.
     pub(super) asked: Instant,
 }
 

@@ -16,8 +16,8 @@ use super::hold::PruneHold;
 use super::leads::{Lead, Leads};
 use crate::claims::{Claimant, Right, Rights, Target};
 use crate::{
-    Claims, KustomizationRef, Rollout, Survey, drop_nulls, is_kustomization, kustomization_object,
-    lock,
+    ClaimScan, Claims, KustomizationRef, Rollout, drop_nulls, is_kustomization,
+    kustomization_object, lock,
 };
 
 pub(super) struct Gatherer<'a> {
@@ -25,13 +25,13 @@ pub(super) struct Gatherer<'a> {
     pub(super) pruner: KustomizationRef<'a>,
     pub(super) rollout: &'a Rollout,
     pub(super) plan: &'a PrunePlan,
-    pub(super) survey: &'a Survey,
+    pub(super) scan: &'a ClaimScan,
     pub(super) hold: &'a PruneHold,
     /// The claimant that will have the name under which the objects are labelled.
     successor: Option<(usize, &'a Claimant)>,
     /// Those that gave no answer about one object are not asked about each of the others.
     silent: HashMap<usize, Right>,
-    /// As in the survey, for the cluster of a kubeconfig.
+    /// As in the scan, for the cluster of a kubeconfig.
     remote_rights: Rights,
     /// The generated objects that the pruner keeps, without their hashes.
     pub(super) generated: OnceLock<HashSet<ObjectRef>>,
@@ -43,28 +43,26 @@ impl Claims {
         pruner: KustomizationRef<'_>,
         rollout: &Rollout,
         plan: &PrunePlan,
-        survey: &Survey,
+        scan: &ClaimScan,
         hold: &PruneHold,
         asked: Instant,
     ) -> (Evidence, Leads) {
-        let successor = survey
-            .named(&pruner.label())
-            .filter(|_| pruner.is_deleted());
+        let successor = scan.named(&pruner.label()).filter(|_| pruner.is_deleted());
         let restraint =
-            restraint(pruner, survey).filter(|_| pruner.spec.prune && !pruner.spec.suspend);
+            restraint(pruner, scan).filter(|_| pruner.spec.prune && !pruner.spec.suspend);
         let mut gatherer = Gatherer {
             claims: self,
             pruner,
             rollout,
             plan,
-            survey,
+            scan,
             hold,
             successor,
             silent: HashMap::new(),
             remote_rights: Rights::default(),
             generated: OnceLock::new(),
         };
-        let users = equipment::users(pruner, plan, survey);
+        let users = equipment::users(pruner, plan, scan);
         let (mut candidates, mut leads) = (Vec::new(), Leads::default());
         leads.has_successor = successor.is_some() && pruner.stands_in_for().is_none();
         for (change, live) in plan.at_stake() {
@@ -124,9 +122,9 @@ impl Claims {
 /// at once, and its author meant the new spec for the new files.
 fn restraint<'s>(
     pruner: KustomizationRef<'_>,
-    survey: &'s Survey,
+    scan: &'s ClaimScan,
 ) -> Option<(usize, &'s Claimant)> {
-    let (place, parent) = survey.named(&pruner.parent().filter(|_| !pruner.is_deleted())?)?;
+    let (place, parent) = scan.named(&pruner.parent().filter(|_| !pruner.is_deleted())?)?;
     let manifest = parent
         .manifest(&kustomization_object(&pruner.owner()))
         .filter(|it| it.is_enforced())?;
@@ -180,7 +178,7 @@ impl Gatherer<'_> {
 
     /// Its own claim counts too: the source may have moved on, or a build may edit its spec.
     async fn claims_on(&mut self, lead: &mut Lead) -> Vec<Claim> {
-        let (survey, seen) = (self.survey, lead.itself.clone());
+        let (scan, seen) = (self.scan, lead.itself.clone());
         let object = &seen.object;
         let mut claims = Vec::new();
         let mut add = |place: usize, claimant: &Claimant, basis| {
@@ -191,9 +189,7 @@ impl Gatherer<'_> {
             });
         };
         if let Some((place, successor)) = self.successor {
-            let live = survey
-                .live(&successor.name)
-                .filter(|spec| !spec.is_deleted());
+            let live = scan.live(&successor.name).filter(|spec| !spec.is_deleted());
             if live.is_some_and(|spec| spec.has_recorded(&object.inventory_id())) {
                 add(place, successor, Basis::Inherits);
                 return claims;
@@ -203,7 +199,7 @@ impl Gatherer<'_> {
                 add(place, successor, Basis::Declares);
             }
         }
-        for (place, claimant) in self.without_own_inventory(survey.claimants_of(object)) {
+        for (place, claimant) in self.without_own_inventory(scan.claimants_of(object)) {
             let basis = match self.right(place, claimant, &seen, object).await {
                 Right::Lacks | Right::Distant => continue,
                 Right::Unknown if self.is_elsewhere(claimant, object) => continue,
@@ -223,7 +219,7 @@ impl Gatherer<'_> {
         if self.is_superseded(object) {
             return claims;
         }
-        for (place, claimant) in Vec::from_iter(survey.obscure()) {
+        for (place, claimant) in Vec::from_iter(scan.obscure()) {
             let Some(basis) = self.suspicion(claimant, object) else {
                 continue;
             };
@@ -250,7 +246,7 @@ impl Gatherer<'_> {
     fn rights(&self) -> &Rights {
         match self.pruner.spec.kube_config {
             Some(_) => &self.remote_rights,
-            None => &self.survey.rights,
+            None => &self.scan.rights,
         }
     }
 
@@ -283,7 +279,7 @@ impl Gatherer<'_> {
             object: &target.object,
             uid: &target.uid,
         };
-        let right = Box::pin(self.claims.right(Some(self.survey), spec, target, object)).await;
+        let right = Box::pin(self.claims.right(Some(self.scan), spec, target, object)).await;
         if matches!(right, Right::Unknown | Right::Distant) {
             self.silent.insert(place, right);
         }

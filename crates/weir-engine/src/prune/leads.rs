@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use weir_apply::{Cluster, Guard, ObjectRef, Owner, Sighting};
 
-use crate::{Claims, Survey};
+use crate::{ClaimScan, Claims};
 
 /// A hold ends only when the first objects have gone or moved too, so watching those will do.
 const MOST_WATCHED: usize = 16;
@@ -20,7 +20,7 @@ pub(super) struct Leads {
 
 pub(super) struct Lead {
     pub(super) itself: Sighting,
-    /// The places in the survey of those who have a say.
+    /// The places in the scan of those who have a say.
     pub(super) claimants: Vec<usize>,
     /// The Kustomizations that have objects in it.
     pub(super) owners: Vec<Owner>,
@@ -33,7 +33,7 @@ impl Leads {
     pub(super) fn news(
         &self,
         claims: &Claims,
-        survey: &Survey,
+        scan: &ClaimScan,
         cluster: &Cluster,
         guards: &HashMap<ObjectRef, Guard>,
     ) -> Vec<BoxFuture<'static, ()>> {
@@ -57,12 +57,12 @@ impl Leads {
         news.extend(
             claimants
                 .into_iter()
-                .flat_map(|place| claims.news_of(survey, *place)),
+                .flat_map(|place| claims.news_of(scan, *place)),
         );
         news.extend(
             owners
                 .into_iter()
-                .map(|name| claims.news_of_member(survey, name)),
+                .map(|name| claims.news_of_member(scan, name)),
         );
         news
     }

@@ -21,7 +21,7 @@ use weir_apply::PrunePlan;
 pub use self::decide::Unapproved;
 use self::decide::decide;
 pub use self::hold::{PRUNE_HELD, PruneHold};
-use crate::{Claims, KustomizationRef, Rollout, RolloutError, Survey};
+use crate::{ClaimScan, Claims, KustomizationRef, Rollout, RolloutError};
 
 /// A prune that has been decided, and is yet to be [executed](Rollout::prune).
 pub struct Pruning {
@@ -39,28 +39,28 @@ pub struct Pruning {
 
 impl Claims {
     /// Decides about all that the inventory of `rollout` has and its build has not, once every stage
-    /// is applied. `survey` is only awaited if something may be deleted, and should be that of
-    /// [`survey`](Self::survey).
+    /// is applied. `scan` is only awaited if something may be deleted, and should be that of
+    /// [`scan`](Self::scan).
     pub async fn plan_prune(
         &self,
         kustomization: KustomizationRef<'_>,
         rollout: &mut Rollout,
         hold: &PruneHold,
-        survey: impl Future<Output = Arc<Survey>>,
+        scan: impl Future<Output = Arc<ClaimScan>>,
     ) -> Result<Pruning, RolloutError> {
         let deletes = kustomization.is_deleted() || kustomization.spec.prune;
         let asked = tokio::time::Instant::now();
         // Before the objects are read, so that those who wait for it hold little memory.
-        let survey = match rollout.has_stale_objects() && deletes {
-            true => survey.await,
+        let scan = match rollout.has_stale_objects() && deletes {
+            true => scan.await,
             false => Default::default(),
         };
         let mut plan = rollout.plan_prune(deletes).await?;
-        let gathering = self.gather(kustomization, rollout, &plan, &survey, hold, asked);
+        let gathering = self.gather(kustomization, rollout, &plan, &scan, hold, asked);
         let (evidence, leads) = rollout.bounded("pruning", Box::pin(gathering)).await?;
         let decision = decide(&evidence, hold);
 
-        let mut news = leads.news(self, &survey, rollout.cluster(), &decision.guards);
+        let mut news = leads.news(self, &scan, rollout.cluster(), &decision.guards);
         news.extend(
             decision
                 .retry

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
 use weir_apply::{Action, ApiError, Forecast, Guard, ObjectRef};
-use weir_engine::{Build, Claims, Engine, Former, Member, Preview};
+use weir_engine::{AsKustomization, Build, Claims, Engine, Former, Preview};
 use weir_fleet::{Key, Kustomization, Source, Unavailable};
 use weir_source::Cache;
 
@@ -214,7 +214,12 @@ async fn preview_all(
     scope: &BTreeSet<Key>,
 ) -> BTreeMap<Key, Outlook> {
     let files = world.files(&checkout.repository);
-    let member = |own: &Kustomization| (own.key.clone(), Arc::new(own.clone()) as Arc<dyn Member>);
+    let member = |own: &Kustomization| {
+        (
+            own.key.clone(),
+            Arc::new(own.clone()) as Arc<dyn AsKustomization>,
+        )
+    };
     let members = Members {
         kustomizations: world.kustomizations.values().map(member).collect(),
         files: files.clone(),

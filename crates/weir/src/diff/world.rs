@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
 use weir_apply::{Action, Expected, Forecast, ObjectRef, Owner};
-use weir_engine::{Files, KustomizationRef, Member, News};
+use weir_engine::{AsKustomization, Files, KustomizationRef, News};
 use weir_fleet::{Catalog, Key, Kustomization, Repository, Source, Unavailable};
 use weir_yaml::Node;
 
@@ -190,16 +190,16 @@ impl World {
 
 /// A [`World`], as the engine asks about it.
 pub(super) struct Members {
-    pub(super) kustomizations: BTreeMap<Key, Arc<dyn Member>>,
+    pub(super) kustomizations: BTreeMap<Key, Arc<dyn AsKustomization>>,
     pub(super) files: BTreeMap<Key, Result<Arc<Source>, Unavailable>>,
 }
 
-impl weir_engine::Fleet for Members {
-    fn members(&self) -> Vec<Arc<dyn Member>> {
+impl weir_engine::FleetView for Members {
+    fn members(&self) -> Vec<Arc<dyn AsKustomization>> {
         self.kustomizations.values().cloned().collect()
     }
 
-    fn member(&self, name: &Owner) -> Option<Arc<dyn Member>> {
+    fn member(&self, name: &Owner) -> Option<Arc<dyn AsKustomization>> {
         let key = Key::default().beside(Some(&name.namespace), &name.name);
         self.kustomizations.get(&key).cloned()
     }

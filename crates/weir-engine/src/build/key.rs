@@ -16,7 +16,7 @@ enum Question {
 }
 
 #[derive(Default)]
-pub(super) struct Recipe {
+pub(super) struct BuildKey {
     /// The spec, the variables and the keys.
     pub(super) given: Digest,
     snapshot: Option<ContentId>,
@@ -26,33 +26,33 @@ pub(super) struct Recipe {
     outside: Vec<(Read, Option<Digest>)>,
 }
 
-impl Recipe {
+impl BuildKey {
     pub(super) fn new(
         given: Digest,
         reads: BTreeSet<Read>,
         inputs: &BuildInputs<SnapshotFiles>,
     ) -> Self {
-        let mut recipe = Self {
+        let mut key = Self {
             given,
             snapshot: Some(inputs.files.0.id()),
             ..Self::default()
         };
         for read in reads {
             match read {
-                Read::Path(path) => recipe.questions.push((Question::Path, path.into())),
-                Read::File(path) => recipe.questions.push((Question::File, path.into())),
-                Read::Listing(path) => recipe.questions.push((Question::Listing, path.into())),
+                Read::Path(path) => key.questions.push((Question::Path, path.into())),
+                Read::File(path) => key.questions.push((Question::File, path.into())),
+                Read::Listing(path) => key.questions.push((Question::Listing, path.into())),
                 // The keys are part of what was given.
                 Read::Decryption => {}
                 Read::Repository(..) | Read::Url(_) | Read::Crd { .. } => {
                     let answer = inputs.answer_to(&read);
-                    recipe.outside.push((read, answer));
+                    key.outside.push((read, answer));
                 }
             }
         }
-        recipe.questions.shrink_to_fit();
-        recipe.answers = recipe.ask(&inputs.files.0);
-        recipe
+        key.questions.shrink_to_fit();
+        key.answers = key.ask(&inputs.files.0);
+        key
     }
 
     /// Reads no file, since a snapshot knows the id of each.

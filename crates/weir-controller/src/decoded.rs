@@ -38,7 +38,7 @@ pub(crate) struct CommonStatus<'a> {
     pub(crate) last_handled_reconcile_at: &'a mut Option<String>,
 }
 
-pub(crate) struct Observed<K: Kind> {
+pub(crate) struct Decoded<K: Kind> {
     pub(crate) metadata: ObjectMeta,
     /// Or why the object cannot be read.
     pub(crate) spec: Result<K::Spec, String>,
@@ -47,13 +47,13 @@ pub(crate) struct Observed<K: Kind> {
     pub(crate) status: K::Status,
 }
 
-impl<K: Kind> PartialEq for Observed<K> {
+impl<K: Kind> PartialEq for Decoded<K> {
     fn eq(&self, other: &Self) -> bool {
         self.metadata.resource_version == other.metadata.resource_version
     }
 }
 
-impl<K: Kind> Observed<K> {
+impl<K: Kind> Decoded<K> {
     pub(crate) fn decode(object: Undecoded) -> Self {
         let mut unknown_field = None;
         let spec = decode(&object.spec, "spec", |path| unknown_field = Some(path));

@@ -49,21 +49,21 @@ impl fmt::Display for Key {
 type Slots<T> = HashMap<Key, watch::Sender<Option<Arc<T>>>>;
 
 /// Clones share their content.
-pub(crate) struct Board<T>(Arc<Mutex<Slots<T>>>);
+pub(crate) struct WatchMap<T>(Arc<Mutex<Slots<T>>>);
 
-impl<T> Default for Board<T> {
+impl<T> Default for WatchMap<T> {
     fn default() -> Self {
         Self(Arc::default())
     }
 }
 
-impl<T> Clone for Board<T> {
+impl<T> Clone for WatchMap<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T> Board<T> {
+impl<T> WatchMap<T> {
     /// Sets or removes a value, and wakes its subscribers.
     pub(crate) fn publish(&self, key: &Key, value: Option<T>) {
         let mut slots = self.slots();
@@ -120,7 +120,7 @@ impl<T> Board<T> {
     pub(crate) fn subscribe(&self, key: &Key) -> Subscription<T> {
         Subscription {
             receiver: self.slots().entry(key.clone()).or_default().subscribe(),
-            board: self.clone(),
+            map: self.clone(),
             key: key.clone(),
         }
     }
@@ -132,7 +132,7 @@ impl<T> Board<T> {
 
 pub(crate) struct Subscription<T> {
     receiver: watch::Receiver<Option<Arc<T>>>,
-    board: Board<T>,
+    map: WatchMap<T>,
     key: Key,
 }
 
@@ -144,7 +144,7 @@ impl<T> Subscription<T> {
 
     /// Waits for the next change.
     pub(crate) async fn changed(&mut self) {
-        // The board keeps the sender for as long as a subscription exists.
+        // The map keeps the sender for as long as a subscription exists.
         let _ = self.receiver.changed().await;
     }
 
@@ -161,7 +161,7 @@ impl<T> Subscription<T> {
 
 impl<T> Drop for Subscription<T> {
     fn drop(&mut self) {
-        let mut slots = self.board.slots();
+        let mut slots = self.map.slots();
         let is_last = slots
             .get(&self.key)
             .is_some_and(|slot| slot.receiver_count() == 1);
@@ -175,14 +175,14 @@ impl<T> Drop for Subscription<T> {
 mod tests {
     use futures::FutureExt;
 
-    use super::{Board, Key};
+    use super::{Key, WatchMap};
 
     #[test]
     fn a_change_between_reading_and_waiting_is_not_missed() {
-        let (board, key) = (Board::default(), Key::new("a", "b"));
-        let mut subscription = board.subscribe(&key);
+        let (map, key) = (WatchMap::default(), Key::new("a", "b"));
+        let mut subscription = map.subscribe(&key);
         assert_eq!(subscription.current(), None);
-        board.publish(&key, Some(1));
+        map.publish(&key, Some(1));
         assert!(
             subscription
                 .until(|value| value == Some(&1))
@@ -193,12 +193,12 @@ mod tests {
 
     #[test]
     fn absent_keys_take_no_room_once_nobody_follows_them() {
-        let (board, key) = (Board::default(), Key::new("a", "b"));
-        board.publish(&key, Some(1));
-        let subscription = board.subscribe(&key);
-        board.publish(&key, None);
-        assert_eq!(board.slots().len(), 1);
+        let (map, key) = (WatchMap::default(), Key::new("a", "b"));
+        map.publish(&key, Some(1));
+        let subscription = map.subscribe(&key);
+        map.publish(&key, None);
+        assert_eq!(map.slots().len(), 1);
         drop(subscription);
-        assert_eq!(board.slots().len(), 0);
+        assert_eq!(map.slots().len(), 0);
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps a board equal to the objects that a watch selects.
+//! Keeps a map equal to the objects that a watch selects.
 
 use std::collections::HashSet;
 use std::fmt::Debug;
@@ -11,7 +11,7 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
 use crate::backoff::Backoff;
-use crate::board::{Board, Key};
+use crate::watch_map::{Key, WatchMap};
 
 /// Short, because nothing is noticed while a watch is down.
 const RETRY: Backoff = Backoff {
@@ -22,15 +22,15 @@ const RETRY: Backoff = Backoff {
 /// A page is decoded whole, and takes many times the room of what is kept of it.
 const PAGE: u32 = 100;
 
-pub(crate) struct Mirror<K, T> {
+pub(crate) struct Reflector<K, T> {
     events: BoxStream<'static, watcher::Result<Event<K>>>,
     url: String,
-    board: Board<T>,
+    map: WatchMap<T>,
     convert: fn(K) -> T,
     failures: u32,
 }
 
-impl<K, T> Mirror<K, T>
+impl<K, T> Reflector<K, T>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     T: PartialEq,
@@ -38,13 +38,13 @@ where
     pub(crate) fn new(
         api: Api<K>,
         selection: watcher::Config,
-        board: &Board<T>,
+        map: &WatchMap<T>,
         convert: fn(K) -> T,
     ) -> Self {
         Self {
             url: api.resource_url().to_owned(),
             events: watcher::watcher(api, selection.page_size(PAGE)).boxed(),
-            board: board.clone(),
+            map: map.clone(),
             convert,
             failures: 0,
         }
@@ -88,7 +88,7 @@ where
                 Event::Apply(object) => return Ok(vec![self.store(object)]),
                 Event::Delete(object) => {
                     let key = Key::of(object.meta());
-                    self.board.publish(&key, None);
+                    self.map.publish(&key, None);
                     return Ok(vec![key]);
                 }
                 Event::Init => listed.clear(),
@@ -96,17 +96,17 @@ where
                 Event::InitDone => break,
             }
         }
-        let mut gone = self.board.keys();
+        let mut gone = self.map.keys();
         gone.retain(|key| !listed.contains(key));
-        gone.iter().for_each(|key| self.board.publish(key, None));
+        gone.iter().for_each(|key| self.map.publish(key, None));
         Ok(gone.into_iter().chain(listed).collect())
     }
 
     fn store(&self, object: K) -> Key {
         let key = Key::of(object.meta());
         let value = (self.convert)(object);
-        if self.board.get(&key).as_deref() != Some(&value) {
-            self.board.publish(&key, Some(value));
+        if self.map.get(&key).as_deref() != Some(&value) {
+            self.map.publish(&key, Some(value));
         }
         key
     }

@@ -15,30 +15,30 @@ use weir_apply::{ApiError, with_deadline};
 
 use super::HANDOVER;
 use super::peers::{self, Senior};
-use crate::board::Board;
 use crate::context::Context;
 use crate::lease::{Sighting, is_long_expired};
-use crate::mirror::Mirror;
+use crate::reflector::Reflector;
+use crate::watch_map::WatchMap;
 
 /// Well within [`TERM`](super::TERM).
 const PERIOD: Duration = Duration::from_secs(2);
 
-pub(crate) struct Survey<'a> {
+pub(crate) struct PeerScan<'a> {
     context: &'a Context,
     own: String,
     /// Wakes an instance that is alone, and so asks nothing.
-    news: Option<Mirror<Lease, Lease>>,
+    news: Option<Reflector<Lease, Lease>>,
     sightings: HashMap<String, Sighting>,
     /// By holder, for the leases that do not give their selector.
     pods: HashMap<String, Option<Pod>>,
     is_alone: bool,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> PeerScan<'a> {
     /// Returns once the seniors are known, and the juniors have had time to give way.
     pub(crate) async fn start(context: &'a Context) -> Self {
         let shard = &context.shard;
-        let mut survey = Self {
+        let mut scan = Self {
             context,
             own: peers::lease_name(shard.selector.as_ref()),
             news: None,
@@ -47,18 +47,18 @@ impl<'a> Survey<'a> {
             is_alone: true,
         };
         if shard.observes {
-            return survey;
+            return scan;
         }
         if shard.selector.is_none() {
             let all = watcher::Config::default();
-            let mirror = Mirror::new(survey.api(), all, &Board::default(), identity);
-            survey.news.insert(mirror).fill().await;
+            let reflector = Reflector::new(scan.api(), all, &WatchMap::default(), identity);
+            scan.news.insert(reflector).fill().await;
         }
-        if survey.take().await {
+        if scan.take().await {
             sleep(HANDOVER).await;
-            survey.take().await;
+            scan.take().await;
         }
-        survey
+        scan
     }
 
     pub(crate) async fn run(mut self) -> Infallible {
@@ -91,7 +91,7 @@ impl<'a> Survey<'a> {
                         *known = seniors;
                         is_new
                     });
-                    shard.surveyed.send_replace(Some(asked));
+                    shard.scanned.send_replace(Some(asked));
                     return has_juniors;
                 }
                 Err(error) => tracing::error!(%error, "cannot read the leases of other shards"),

@@ -11,14 +11,14 @@ use weir_apply::{Container, ObjectRef, Owner, Packed};
 use weir_build::Mentions;
 
 use super::latest::{Latest, Onset};
-use super::{Claims, Member, News, Right, hash};
+use super::{AsKustomization, Claims, News, Right, hash};
 use crate::{Build, Engine, KustomizationRef};
 
 /// A Kustomization as it is, or as a build says it will be.
 #[derive(Clone)]
 pub(crate) struct Claimant {
     pub(crate) name: Owner,
-    pub(super) member: Arc<dyn Member>,
+    pub(super) member: Arc<dyn AsKustomization>,
     /// Without one, its inventory stands in.
     pub(crate) build: Option<Build>,
     pub(crate) sight: Sight,
@@ -57,14 +57,14 @@ pub(crate) type Rights = Mutex<HashMap<(usize, [Container; 2]), Right>>;
 
 /// The claims of the whole fleet, whatever each one's cluster and rights.
 #[derive(Default)]
-pub struct Survey {
+pub struct ClaimScan {
     pub(super) claimants: Vec<Claimant>,
     /// The places of the claimants under their names and the keys of their objects. A collision only holds too much.
     index: HashMap<u64, Vec<u32>>,
     /// The places of those that are not in clear sight.
     obscure: Vec<usize>,
     /// The members that the cluster has, also those that are being deleted.
-    pub(super) live: HashMap<Owner, Arc<dyn Member>>,
+    pub(super) live: HashMap<Owner, Arc<dyn AsKustomization>>,
     /// Those that have their objects yet to delete, under their accounts and kubeconfigs.
     leavers: HashMap<ObjectRef, Vec<Owner>>,
     /// What has been learnt of the claimants' rights on weir's own cluster.
@@ -78,7 +78,7 @@ pub(crate) fn keys_of(object: &ObjectRef) -> [u64; 3] {
 }
 
 impl Claimant {
-    pub(super) fn new(name: Owner, member: Arc<dyn Member>, build: Option<Build>) -> Self {
+    pub(super) fn new(name: Owner, member: Arc<dyn AsKustomization>, build: Option<Build>) -> Self {
         Self {
             name,
             member,
@@ -121,7 +121,7 @@ impl Claimant {
     }
 }
 
-impl Survey {
+impl ClaimScan {
     pub(super) fn add(&mut self, claimant: Claimant) {
         let place = self.claimants.len();
         let built = claimant.build.iter().flat_map(Build::keys).copied();
@@ -225,11 +225,11 @@ impl Survey {
 
 impl Claims {
     /// Each ends when the claimant at `place` may have changed its mind.
-    pub(crate) fn news_of(&self, survey: &Survey, place: usize) -> Vec<BoxFuture<'static, ()>> {
-        let lineage = std::iter::successors(Some(place), |place| survey.claimants[*place].declarer);
+    pub(crate) fn news_of(&self, scan: &ClaimScan, place: usize) -> Vec<BoxFuture<'static, ()>> {
+        let lineage = std::iter::successors(Some(place), |place| scan.claimants[*place].declarer);
         let mut all = Vec::new();
-        for claimant in lineage.map(|place| &survey.claimants[place]) {
-            all.push(self.news_of_member(survey, &claimant.name));
+        for claimant in lineage.map(|place| &scan.claimants[place]) {
+            all.push(self.news_of_member(scan, &claimant.name));
             all.extend(claimant.news.iter().map(|news| news.clone().boxed()));
             // The build of a declared spec is dropped with the spec.
             let latest = claimant
@@ -241,8 +241,7 @@ impl Claims {
         all
     }
 
-    pub(crate) fn news_of_member(&self, survey: &Survey, name: &Owner) -> BoxFuture<'static, ()> {
-        self.fleet
-            .until_changed(name, survey.live.get(name).cloned())
+    pub(crate) fn news_of_member(&self, scan: &ClaimScan, name: &Owner) -> BoxFuture<'static, ()> {
+        self.fleet.until_changed(name, scan.live.get(name).cloned())
     }
 }
