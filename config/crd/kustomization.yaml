@@ -1,3 +1,4 @@
+# Generated from crates/weir-api by `make crds`.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 # By this label `weir install` tells its own definitions from Flux's.

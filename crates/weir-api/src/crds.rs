@@ -1,13 +1,14 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
 };
-use kube::CustomResourceExt;
 
-use crate::{GitRepository, Kustomization};
+use crate::kinds;
 
 /// The definitions of the kinds that weir serves.
-pub fn crds() -> [CustomResourceDefinition; 2] {
-    [GitRepository::crd(), Kustomization::crd()].map(|mut crd| {
+pub fn crds() -> impl Iterator<Item = CustomResourceDefinition> {
+    let definitions = kinds::ALL.iter().filter_map(|kind| kind.definition);
+    definitions.map(|define| {
+        let mut crd = define();
         let versions = crd.spec.versions.iter_mut();
         versions
             .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())

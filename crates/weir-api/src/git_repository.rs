@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::meta::{default_to_unobserved, is_false};
-use crate::{Artifact, Duration, LocalReference};
+use crate::resource::flux_resource;
+use crate::{Artifact, Duration, LocalReference, SourceResource};
 
 /// Where a repository is, and which of its commits and files to use.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +78,23 @@ pub struct GitRepositorySpec {
     /// The only folders to keep.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sparse_checkout: Vec<String>,
+}
+
+flux_resource!(
+    GitRepository,
+    GitRepositorySpec,
+    GitRepositoryStatus,
+    GIT_REPOSITORY
+);
+
+impl SourceResource for GitRepository {
+    fn interval(spec: &GitRepositorySpec) -> Duration {
+        spec.interval
+    }
+
+    fn artifact(status: &mut GitRepositoryStatus) -> &mut Option<Artifact> {
+        &mut status.artifact
+    }
 }
 
 fn default_timeout() -> Duration {

@@ -5,7 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::kinds::{self, Kind};
 use crate::meta::is_false;
+use crate::resource::flux_resource;
 use crate::{Duration, KustomizationStatus, LocalReference};
 
 /// What to build, where to apply it, and how to tell that it works.
@@ -112,6 +114,13 @@ pub struct KustomizationSpec {
     pub kube_config: Option<KubeConfig>,
 }
 
+flux_resource!(
+    Kustomization,
+    KustomizationSpec,
+    KustomizationStatus,
+    KUSTOMIZATION
+);
+
 impl KustomizationSpec {
     /// `timeout`, with its default and its lower bound.
     pub fn effective_timeout(&self) -> time::Duration {
@@ -153,13 +162,13 @@ pub enum SourceKind {
 }
 
 impl SourceKind {
-    /// The kind's name in the API.
-    pub fn as_str(self) -> &'static str {
+    /// Its row in the table of kinds.
+    pub fn kind(self) -> &'static Kind {
         match self {
-            Self::OCIRepository => "OCIRepository",
-            Self::GitRepository => "GitRepository",
-            Self::Bucket => "Bucket",
-            Self::ExternalArtifact => "ExternalArtifact",
+            Self::OCIRepository => &kinds::OCI_REPOSITORY,
+            Self::GitRepository => &kinds::GIT_REPOSITORY,
+            Self::Bucket => &kinds::BUCKET,
+            Self::ExternalArtifact => &kinds::EXTERNAL_ARTIFACT,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Flux's `Kustomization` and `GitRepository` resources as Rust types.
+//! Flux's resources as Rust types, and the [table of their kinds](kinds).
 //!
 //! The CRDs in `config/crd` are generated from these types, so a doc comment here is what
 //! `kubectl explain` prints.
@@ -6,9 +6,11 @@
 mod crds;
 mod duration;
 mod git_repository;
+pub mod kinds;
 mod kustomization;
 mod kustomization_status;
 mod meta;
+mod resource;
 
 pub use crds::crds;
 pub use duration::Duration;
@@ -24,3 +26,4 @@ pub use kustomization::{
 };
 pub use kustomization_status::{HistoryEntry, Inventory, InventoryEntry, KustomizationStatus};
 pub use meta::{Artifact, FINALIZER, LocalReference, RECONCILE_REQUEST};
+pub use resource::{CommonStatus, FluxResource, FluxStatus, SourceResource};

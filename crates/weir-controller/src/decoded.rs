@@ -1,44 +1,14 @@
 //! A resource as the API server last showed it. Each is decoded on its own, so that one bad
 //! object cannot stop a watch.
 
-use std::fmt::Debug;
-
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::Resource;
 use kube::api::ObjectMeta;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use weir_api::{FINALIZER, RECONCILE_REQUEST};
+use weir_api::{FINALIZER, FluxResource, FluxStatus, RECONCILE_REQUEST};
 
 use crate::undecoded::Undecoded;
 
-/// A kind that weir reconciles.
-pub(crate) trait Kind: Resource<DynamicType = ()> + Send + Sync + 'static {
-    type Spec: DeserializeOwned + PartialEq + Send + Sync;
-    type Status: Serialize + DeserializeOwned + Clone + Debug + Default + PartialEq + Send + Sync;
-
-    /// The Flux controller that weir stands in for, which alerts and `flux events` know by name.
-    const COMPONENT: &str;
-    /// Writes status and finalizers. A name that begins like the applier's would be taken over
-    /// by a parent Kustomization, which would then strip the finalizer.
-    const MANAGER: &str;
-
-    fn is_suspended(spec: &Self::Spec) -> bool;
-    fn manages_objects(status: &Self::Status) -> bool;
-    fn answered_request(status: &Self::Status) -> Option<&String>;
-    fn conditions(status: &Self::Status) -> &[Condition];
-    fn common(status: &mut Self::Status) -> CommonStatus<'_>;
-}
-
-/// The status fields that every kind has.
-pub(crate) struct CommonStatus<'a> {
-    pub(crate) conditions: &'a mut Vec<Condition>,
-    pub(crate) observed_generation: &'a mut Option<i64>,
-    pub(crate) last_handled_reconcile_at: &'a mut Option<String>,
-}
-
-pub(crate) struct Decoded<K: Kind> {
+pub(crate) struct Decoded<K: FluxResource> {
     pub(crate) metadata: ObjectMeta,
     /// Or why the object cannot be read.
     pub(crate) spec: Result<K::Spec, String>,
@@ -47,13 +17,13 @@ pub(crate) struct Decoded<K: Kind> {
     pub(crate) status: K::Status,
 }
 
-impl<K: Kind> PartialEq for Decoded<K> {
+impl<K: FluxResource> PartialEq for Decoded<K> {
     fn eq(&self, other: &Self) -> bool {
         self.metadata.resource_version == other.metadata.resource_version
     }
 }
 
-impl<K: Kind> Decoded<K> {
+impl<K: FluxResource> Decoded<K> {
     pub(crate) fn decode(object: Undecoded) -> Self {
         let mut unknown_field = None;
         let spec = decode(&object.spec, "spec", |path| unknown_field = Some(path));
@@ -80,7 +50,7 @@ impl<K: Kind> Decoded<K> {
     /// Whether someone has asked for a run that has not ended yet.
     pub(crate) fn awaits_answer(&self) -> bool {
         self.request()
-            .is_some_and(|request| Some(request) != K::answered_request(&self.status))
+            .is_some_and(|request| Some(request) != self.status.answered_request())
     }
 
     /// The annotations by which users steer weir.

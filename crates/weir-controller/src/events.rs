@@ -14,10 +14,10 @@ use weir_apply::{ApiError, with_deadline};
 
 use crate::conditions::{PROGRESSING, now, shorten};
 use crate::context::Context;
-use crate::decoded::Kind;
 use crate::notifier::Notifier;
 use crate::outbox::Ticket;
 use crate::watch_map::Key;
+use weir_api::FluxResource;
 
 const LONGEST_MESSAGE: usize = 32_768;
 /// How many different events of one object can be counted up in place of being repeated.
@@ -109,7 +109,11 @@ impl Recorder {
     }
 
     /// Tells notification-controller, and leaves the Event for [`flush`](Self::flush).
-    pub(crate) async fn announce<K: Kind>(&mut self, about: &ObjectMeta, mut notice: Notice) {
+    pub(crate) async fn announce<K: FluxResource>(
+        &mut self,
+        about: &ObjectMeta,
+        mut notice: Notice,
+    ) {
         if self.is_muted {
             return;
         }
@@ -124,8 +128,8 @@ impl Recorder {
             .metadata
             .extend(own.map(|(key, value)| (key.clone(), value.clone())));
         let object = ObjectReference {
-            api_version: Some(K::api_version(&()).into_owned()),
-            kind: Some(K::kind(&()).into_owned()),
+            api_version: Some(K::KIND.api_version()),
+            kind: Some(K::KIND.name.to_owned()),
             namespace: about.namespace.clone(),
             name: about.name.clone(),
             uid: about.uid.clone(),
@@ -134,14 +138,14 @@ impl Recorder {
         };
         if let Some(notifier) = &self.notifier {
             notifier.post(
-                K::COMPONENT,
+                K::KIND.controller.name(),
                 &object,
                 &notice.for_alerts(),
                 self.ticket.clone(),
             );
         }
         self.unstored = Some(Box::new(Unstored {
-            component: K::COMPONENT,
+            component: K::KIND.controller.name(),
             series: self.count(about.name.as_deref().unwrap_or_default(), &notice),
             object,
             notice,

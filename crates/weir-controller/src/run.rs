@@ -12,11 +12,12 @@ use weir_apply::ApiError;
 use crate::conditions::{
     Conditions, LONGEST_MESSAGE, PROGRESSING, READY, RECONCILING, STALLED, Truth, shorten,
 };
-use crate::decoded::{Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::events::{Notice, Recorder, Severity};
 use crate::queue::Worker;
 use crate::status::{StatusWriter, is_too_large};
 use crate::watch_map::Key;
+use weir_api::{FluxResource, FluxStatus};
 
 /// When the next run is due, if nothing wakes it sooner.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +63,7 @@ impl Triggers {
     }
 }
 
-pub(crate) struct Run<'a, K: Kind> {
+pub(crate) struct Run<'a, K: FluxResource> {
     pub(crate) key: Key,
     /// The resource as it was when the run began.
     pub(crate) object: Arc<Decoded<K>>,
@@ -78,7 +79,7 @@ pub(crate) struct Run<'a, K: Kind> {
     pub(crate) started: Instant,
 }
 
-impl<'a, K: Kind> Run<'a, K> {
+impl<'a, K: FluxResource> Run<'a, K> {
     pub(crate) fn new(
         object: &Arc<Decoded<K>>,
         triggers: &'a mut Triggers,
@@ -103,7 +104,7 @@ impl<'a, K: Kind> Run<'a, K> {
     pub(crate) fn conditions(&mut self) -> Conditions<'_> {
         Conditions {
             generation: self.object.generation(),
-            list: K::common(&mut self.status).conditions,
+            list: self.status.common().conditions,
         }
     }
 
@@ -128,7 +129,7 @@ impl<'a, K: Kind> Run<'a, K> {
     /// Falls back on the status that the server holds, so that at least Ready tells of the failure.
     async fn report_too_large(&mut self, error: &ApiError) -> Result<(), ApiError> {
         const REASON: &str = "ReconciliationFailed";
-        let kind = K::kind(&());
+        let kind = K::KIND.name;
         let message = format!("the status is too large to store ({error}): split this {kind}");
         self.status = self.writer.newest(None).status.clone();
         self.fail(REASON, &message);
@@ -138,7 +139,7 @@ impl<'a, K: Kind> Run<'a, K> {
 
     async fn answer(&mut self) -> Result<(), ApiError> {
         if let Some(request) = self.object.request() {
-            *K::common(&mut self.status).last_handled_reconcile_at = Some(request.clone());
+            *self.status.common().last_handled_reconcile_at = Some(request.clone());
         }
         self.save().await
     }
@@ -226,13 +227,13 @@ impl<'a, K: Kind> Run<'a, K> {
         let is_outdated = now.generation() != self.object.generation()
             || now.switches() != self.object.switches();
         if is_outdated {
-            let subject = format!("{}/{}", K::kind(&()), self.key);
+            let subject = format!("{}/{}", K::KIND.name, self.key);
             self.triggers.add(subject, std::future::ready(()));
         }
         is_outdated
     }
 
     pub(crate) fn observe_generation(&mut self) {
-        *K::common(&mut self.status).observed_generation = Some(self.object.generation());
+        *self.status.common().observed_generation = Some(self.object.generation());
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use kube::Api;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::DynamicObject;
 use kube::runtime::watcher;
 use serde::Deserialize;
 use tokio::sync::watch;
@@ -123,7 +123,7 @@ impl Sources {
         key: &Key,
         triggers: &mut Triggers,
     ) -> Result<Offer, Unavailable> {
-        let subject = format!("{}/{key}", kind.as_str());
+        let subject = format!("{}/{key}", kind.kind().name);
         let mut news = self.map(kind).subscribe(key);
         // The watch may not have listed it yet, or not cover its namespace.
         let source = match news
@@ -280,7 +280,7 @@ impl Sources {
         let api = Api::<DynamicObject>::namespaced_with(
             self.context.client.clone(),
             &key.namespace,
-            &resource(kind),
+            &kind.kind().resource(),
         );
         Ok(Arc::new(Announcement::of(
             with_deadline(api.get(&key.name)).await?,
@@ -294,7 +294,7 @@ impl Sources {
         let start = || {
             let map = WatchMap::default();
             let reflector = Reflector::new(
-                self.context.watched(&resource(kind)),
+                self.context.watched(&kind.kind().resource()),
                 watcher::Config::default(),
                 &map,
                 Announcement::of,
@@ -303,19 +303,5 @@ impl Sources {
             map
         };
         maps.entry(kind).or_insert_with(start).clone()
-    }
-}
-
-fn resource(kind: SourceKind) -> ApiResource {
-    let plural = match kind {
-        SourceKind::GitRepository => "gitrepositories",
-        SourceKind::OCIRepository => "ocirepositories",
-        SourceKind::Bucket => "buckets",
-        SourceKind::ExternalArtifact => "externalartifacts",
-    };
-    ApiResource {
-        kind: kind.as_str().to_owned(),
-        plural: plural.to_owned(),
-        ..ApiResource::erase::<GitRepository>(&())
     }
 }

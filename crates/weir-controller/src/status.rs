@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::Api;
-use kube::api::{ApiResource, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use weir_api::FINALIZER;
 use weir_apply::{ApiError, with_deadline};
 
 use crate::context::Context;
-use crate::decoded::{Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::undecoded::Undecoded;
 use crate::watch_map::Key;
+use weir_api::FluxResource;
 
-pub(crate) struct StatusWriter<K: Kind> {
+pub(crate) struct StatusWriter<K: FluxResource> {
     api: Api<Undecoded>,
     /// The newest state known to be on the server.
     stored: Arc<Decoded<K>>,
@@ -24,15 +25,11 @@ pub(crate) struct StatusWriter<K: Kind> {
     is_muted: bool,
 }
 
-impl<K: Kind> StatusWriter<K> {
+impl<K: FluxResource> StatusWriter<K> {
     pub(crate) fn new(context: &Context, object: Arc<Decoded<K>>) -> Self {
         let namespace = Key::of(&object.metadata).namespace;
         Self {
-            api: Api::namespaced_with(
-                context.client.clone(),
-                &namespace,
-                &ApiResource::erase::<K>(&()),
-            ),
+            api: Api::namespaced_with(context.client.clone(), &namespace, &K::KIND.resource()),
             stored: object,
             in_doubt: BTreeSet::new(),
             is_muted: context.config.observe,
@@ -81,7 +78,10 @@ impl<K: Kind> StatusWriter<K> {
         let set = |name: &String| json!({"op": "add", "path": format!("/status/{name}"), "value": new[name]});
         operations.extend(self.in_doubt.iter().map(set));
         let patch = serde_json::from_value(operations.into()).map_err(kube::Error::SerdeError)?;
-        let (name, params) = (self.name(), PatchParams::apply(K::MANAGER));
+        let (name, params) = (
+            self.name(),
+            PatchParams::apply(K::KIND.controller.status_manager()),
+        );
         let object = with_deadline(self.api.patch_status(
             &name,
             &params,
@@ -107,7 +107,10 @@ impl<K: Kind> StatusWriter<K> {
             .filter(|name| *name != FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
         let patch = json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
-        let (name, params) = (self.name(), PatchParams::apply(K::MANAGER));
+        let (name, params) = (
+            self.name(),
+            PatchParams::apply(K::KIND.controller.status_manager()),
+        );
         match with_deadline(self.api.patch(&name, &params, &Patch::Merge(patch))).await {
             Ok(object) => self.stored = Arc::new(Decoded::decode(object)),
             // After a lost reply, the repeat conflicts with the write itself.

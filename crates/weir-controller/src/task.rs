@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use kube::api::ApiResource;
 use kube::runtime::watcher;
 use tokio::task::{AbortHandle, JoinSet};
 use tracing::Instrument;
@@ -17,7 +16,7 @@ use weir_apply::ApiError;
 
 use crate::conditions::READY;
 use crate::context::Context;
-use crate::decoded::{Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::events::{Recorder, Severity};
 use crate::metrics::Workload;
 use crate::queue::{Queue, Urgency, Worker};
@@ -27,6 +26,7 @@ use crate::shard::Tenure;
 use crate::status::StatusWriter;
 use crate::undecoded::Undecoded;
 use crate::watch_map::{Key, WatchMap};
+use weir_api::FluxResource;
 
 /// The reason for a setting that weir would otherwise have to ignore.
 pub(crate) const UNSUPPORTED: &str = "UnsupportedField";
@@ -40,12 +40,17 @@ pub(crate) enum Wake {
 
 /// The steps of a run that differ by kind.
 pub(crate) trait Reconciler: Send + Sync + 'static {
-    type Kind: Kind;
+    type Kind: FluxResource;
     /// What a task keeps from one run to the next.
     type Memory: Default + Send + Sync;
 
     /// Whether a run that makes no progress lets another start beside it.
     const YIELDS_WHEN_STALLED: bool = false;
+
+    /// Whether a resource with this status has objects to clean up.
+    fn manages_objects(_status: &<Self::Kind as FluxResource>::Status) -> bool {
+        false
+    }
 
     /// Decides the place of a run in the queue, and tells `triggers` what would change that.
     fn triage(
@@ -74,7 +79,7 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     fn do_chore(
         &self,
         _run: &mut Run<'_, Self::Kind>,
-        _spec: &<Self::Kind as Kind>::Spec,
+        _spec: &<Self::Kind as FluxResource>::Spec,
         _memory: &mut Self::Memory,
     ) -> impl Future<Output = bool> + Send {
         std::future::ready(false)
@@ -83,7 +88,7 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     fn reconcile(
         &self,
         run: &mut Run<'_, Self::Kind>,
-        spec: &<Self::Kind as Kind>::Spec,
+        spec: &<Self::Kind as FluxResource>::Spec,
         memory: &mut Self::Memory,
     ) -> impl Future<Output = Next> + Send;
 
@@ -103,7 +108,7 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     fn recover(
         &self,
         _run: &mut Run<'_, Self::Kind>,
-        _spec: &<Self::Kind as Kind>::Spec,
+        _spec: &<Self::Kind as FluxResource>::Spec,
         _memory: &mut Self::Memory,
     ) -> impl Future<Output = Next> + Send {
         std::future::ready(Next::Never)
@@ -113,7 +118,7 @@ pub(crate) trait Reconciler: Send + Sync + 'static {
     fn finalize(
         &self,
         run: &mut Run<'_, Self::Kind>,
-        spec: &<Self::Kind as Kind>::Spec,
+        spec: &<Self::Kind as FluxResource>::Spec,
         memory: &mut Self::Memory,
     ) -> impl Future<Output = Result<(), Next>> + Send;
 
@@ -131,7 +136,7 @@ pub(crate) async fn supervise<R: Reconciler>(
     let queue = Queue::new(workers);
     let workload = context.metrics.show(&map, &queue, workers);
     let reconciler = Arc::new(reconciler);
-    let api = context.watched::<Undecoded>(&ApiResource::erase::<R::Kind>(&()));
+    let api = context.watched::<Undecoded>(&R::Kind::KIND.resource());
     let selection = watcher::Config {
         label_selector: context
             .config
@@ -242,7 +247,7 @@ impl<R: Reconciler> Task<R> {
     fn span(&self) -> tracing::Span {
         tracing::error_span!(
             "run",
-            controllerKind = &*<R::Kind as kube::Resource>::kind(&()),
+            controllerKind = R::Kind::KIND.name,
             name = self.key.name,
             namespace = self.key.namespace
         )
@@ -252,7 +257,7 @@ impl<R: Reconciler> Task<R> {
     fn current(&mut self, triggers: &mut Triggers) -> Arc<Decoded<R::Kind>> {
         let mut updates = self.map.subscribe(&self.key);
         let object = self.writer.newest(updates.current());
-        let subject = format!("{}/{}", <R::Kind as kube::Resource>::kind(&()), self.key);
+        let subject = format!("{}/{}", R::Kind::KIND.name, self.key);
         let supersedes = object.supersession();
         triggers.add(
             subject,
@@ -428,7 +433,7 @@ async fn work<R: Reconciler>(
     memory: &mut R::Memory,
 ) -> End {
     End::Ran(match (&object.spec, &object.unknown_field) {
-        (Err(_), _) if object.is_deleted() && !R::Kind::manages_objects(&object.status) => {
+        (Err(_), _) if object.is_deleted() && !R::manages_objects(&object.status) => {
             return End::Finalized;
         }
         (Err(cause), _) => run.stall("InvalidSpec", cause).await,

@@ -1,6 +1,7 @@
 //! Chooses the cluster that a Kustomization writes to, and the identity that it writes as.
 
 use serde_json::Value;
+use weir_api::kinds::{self, Kind};
 use weir_api::{IgnoreRule, Selector};
 use weir_apply::{ApiError, Applier, Cluster, ObjectRef, Options};
 use weir_object::{Identity, SelectorError, Target, split_api_version};
@@ -9,9 +10,6 @@ use crate::digest::Digester;
 use crate::engine::set;
 use crate::kubeconfig::{self, KubeconfigError};
 use crate::{Engine, KustomizationRef, ReadError, lock};
-
-const KUSTOMIZATION_CRD: &str = "kustomizations.kustomize.toolkit.fluxcd.io";
-const GIT_REPOSITORY_CRD: &str = "gitrepositories.source.toolkit.fluxcd.io";
 
 /// Why a Kustomization cannot reach its cluster.
 #[derive(Debug, thiserror::Error)]
@@ -68,13 +66,10 @@ impl Engine {
         kustomization: KustomizationRef<'_>,
         cluster: &Cluster,
     ) -> Result<Vec<ObjectRef>, ApiError> {
-        let own = [
-            ObjectRef::new("v1", "Namespace", "", &self.settings.runtime_namespace),
-            crd(KUSTOMIZATION_CRD),
-            crd(GIT_REPOSITORY_CRD),
-        ];
+        let namespace = ObjectRef::new("v1", "Namespace", "", &self.settings.runtime_namespace);
+        let own = Vec::from_iter(kinds::served().map(crd).chain([namespace]));
         if kustomization.spec.kube_config.is_none() {
-            return Ok(own.into());
+            return Ok(own);
         }
         // A kubeconfig may lead to weir's own cluster, as on a hub that manages itself.
         let uid = async |cluster: &Cluster, object| match cluster.get(object).await {
@@ -99,7 +94,7 @@ impl Engine {
         kustomization: KustomizationRef<'_>,
     ) -> Result<Option<String>, ConnectError> {
         // Deleting the CRD deletes every Kustomization, and nobody means to wipe the cluster by it.
-        match self.local.get(&crd(KUSTOMIZATION_CRD)).await {
+        match self.local.get(&crd(&kinds::KUSTOMIZATION)).await {
             Ok(Some(crd)) if crd["metadata"].get("deletionTimestamp").is_some() => {
                 return Ok(Some("the Kustomization CRD is being deleted".to_owned()));
             }
@@ -179,12 +174,12 @@ impl Engine {
     }
 }
 
-fn crd(name: &str) -> ObjectRef {
+fn crd(kind: &Kind) -> ObjectRef {
     ObjectRef::new(
         "apiextensions.k8s.io/v1",
         "CustomResourceDefinition",
         "",
-        name,
+        &kind.crd_name(),
     )
 }
 

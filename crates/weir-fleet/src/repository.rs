@@ -171,7 +171,7 @@ impl Repository {
         let key = kustomization
             .key
             .beside(source.namespace.as_deref(), &source.name);
-        self.source(source.kind.as_str(), &key, catalog, 0)
+        self.source(source.kind.kind().name, &key, catalog, 0)
     }
 
     fn source(&self, kind: &str, key: &Key, catalog: &Catalog, depth: usize) -> Resolved {

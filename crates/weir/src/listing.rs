@@ -1,27 +1,21 @@
 //! Flux's objects in a cluster, read without their types so that one odd object hides no other.
 
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client};
+use weir_api::kinds::KUSTOMIZATION;
 use weir_apply::{ApiError, with_deadline};
 
 const PAGE: u32 = 500;
 
-/// A group, a version and a kind.
-pub(crate) type Kind = (&'static str, &'static str, &'static str);
-
-pub(crate) const KUSTOMIZATION: Kind = ("kustomize.toolkit.fluxcd.io", "v1", "Kustomization");
-pub(crate) const GIT_REPOSITORY: Kind = ("source.toolkit.fluxcd.io", "v1", "GitRepository");
-
 /// With no `namespace`, all of them.
 pub(crate) fn api(
     client: &Client,
-    (group, version, kind): Kind,
+    resource: &ApiResource,
     namespace: Option<&str>,
 ) -> Api<DynamicObject> {
-    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
     match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-        None => Api::all_with(client.clone(), &resource),
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+        None => Api::all_with(client.clone(), resource),
     }
 }
 
@@ -47,9 +41,10 @@ pub(crate) async fn kustomizations<'a>(
     client: &Client,
     fallback: Option<&'a str>,
 ) -> anyhow::Result<(Vec<DynamicObject>, Option<&'a str>)> {
-    let (found, scope) = match list(&api(client, KUSTOMIZATION, None)).await {
+    let kind = KUSTOMIZATION.resource();
+    let (found, scope) = match list(&api(client, &kind, None)).await {
         Err(error) if error.code() == Some(403) && fallback.is_some() => {
-            (list(&api(client, KUSTOMIZATION, fallback)).await?, fallback)
+            (list(&api(client, &kind, fallback)).await?, fallback)
         }
         found => (found?, None),
     };

@@ -10,8 +10,7 @@ mod storage;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use weir_api::{Artifact, GitRepository, GitRepositorySpec, GitRepositoryStatus};
+use weir_api::{Artifact, GitRepository, GitRepositorySpec};
 use weir_engine::blocking;
 use weir_source::{Checkout, Selection};
 
@@ -20,7 +19,7 @@ use self::includes::Includes;
 pub(crate) use self::storage::{Artifacts, Storage};
 use crate::conditions::{READY, SUCCEEDED, Truth};
 use crate::context::Context;
-use crate::decoded::{CommonStatus, Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::events::Severity;
 use crate::run::{Next, Run};
 use crate::sources::Sources;
@@ -31,38 +30,6 @@ const IN_STORAGE: &str = "ArtifactInStorage";
 
 /// A fetch mostly waits for its server, and a few that hang must not hold up the rest.
 const FETCHES_PER_WORKER: usize = 2;
-
-impl Kind for GitRepository {
-    type Spec = GitRepositorySpec;
-    type Status = GitRepositoryStatus;
-
-    const COMPONENT: &str = "source-controller";
-    const MANAGER: &str = "source-controller";
-
-    fn is_suspended(spec: &Self::Spec) -> bool {
-        spec.suspend
-    }
-
-    fn manages_objects(_: &Self::Status) -> bool {
-        false
-    }
-
-    fn answered_request(status: &Self::Status) -> Option<&String> {
-        status.last_handled_reconcile_at.as_ref()
-    }
-
-    fn conditions(status: &Self::Status) -> &[Condition] {
-        &status.conditions
-    }
-
-    fn common(status: &mut Self::Status) -> CommonStatus<'_> {
-        CommonStatus {
-            conditions: &mut status.conditions,
-            observed_generation: &mut status.observed_generation,
-            last_handled_reconcile_at: &mut status.last_handled_reconcile_at,
-        }
-    }
-}
 
 pub(crate) async fn supervise(
     context: &Arc<Context>,

@@ -162,7 +162,7 @@ impl FleetView for Watched {
             let Ok(key) = source_key(&self.context.config, kustomization) else {
                 return (Files::Absent, None);
             };
-            let source = (kustomization.spec.source_ref.kind.as_str(), key);
+            let source = (kustomization.spec.source_ref.kind.kind().name, key);
             let patience = if lock(&self.slow).remove(&source) {
                 SHORT_PATIENCE
             } else {

@@ -24,7 +24,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
 use weir_apply::{Applier, Owner};
 use weir_engine::{Applied, Build, Claims, ConnectError, KustomizationRef, PruneHold};
@@ -39,7 +38,7 @@ pub(crate) use self::verdict::Observations;
 use self::verdict::Verdict;
 use crate::conditions::READY;
 use crate::context::Context;
-use crate::decoded::{CommonStatus, Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::events::Severity;
 use crate::queue::Urgency;
 use crate::run::{Next, Run, Triggers};
@@ -48,41 +47,6 @@ use crate::task::{self, Reconciler, Wake};
 use crate::watch_map::{Key, WatchMap};
 
 const APPLIED: &str = "ReconciliationSucceeded";
-
-impl Kind for Kustomization {
-    type Spec = KustomizationSpec;
-    type Status = KustomizationStatus;
-
-    const COMPONENT: &str = "kustomize-controller";
-    const MANAGER: &str = "gotk-kustomize-controller";
-
-    fn is_suspended(spec: &Self::Spec) -> bool {
-        spec.suspend
-    }
-
-    fn manages_objects(status: &Self::Status) -> bool {
-        status
-            .inventory
-            .iter()
-            .any(|inventory| !inventory.entries.is_empty())
-    }
-
-    fn answered_request(status: &Self::Status) -> Option<&String> {
-        status.last_handled_reconcile_at.as_ref()
-    }
-
-    fn conditions(status: &Self::Status) -> &[Condition] {
-        &status.conditions
-    }
-
-    fn common(status: &mut Self::Status) -> CommonStatus<'_> {
-        CommonStatus {
-            conditions: &mut status.conditions,
-            observed_generation: &mut status.observed_generation,
-            last_handled_reconcile_at: &mut status.last_handled_reconcile_at,
-        }
-    }
-}
 
 impl Decoded<Kustomization> {
     fn with<'a>(&'a self, spec: &'a KustomizationSpec) -> KustomizationRef<'a> {
@@ -154,6 +118,10 @@ impl Reconciler for KustomizationReconciler {
     type Memory = Memory;
 
     const YIELDS_WHEN_STALLED: bool = true;
+
+    fn manages_objects(status: &KustomizationStatus) -> bool {
+        (status.inventory.iter()).any(|inventory| !inventory.entries.is_empty())
+    }
 
     async fn triage(
         &self,

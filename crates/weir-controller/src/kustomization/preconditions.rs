@@ -37,7 +37,7 @@ impl KustomizationReconciler {
         offer.map_err(|cause| match cause {
             Unavailable::Unread(error) if error.code() == Some(404) => Failure::NoSource(format!(
                 "{}.source.toolkit.fluxcd.io {:?} not found",
-                source.kind.as_str(),
+                source.kind.kind().name,
                 key.name
             )),
             Unavailable::Unread(error) => Failure::SourceUnread(error),
@@ -46,7 +46,7 @@ impl KustomizationReconciler {
                 if kustomization.status.conditions.is_empty()
                     && first_run.elapsed() < QUICK_RUN =>
             {
-                let subject = format!("{}/{key}", source.kind.as_str());
+                let subject = format!("{}/{key}", source.kind.kind().name);
                 run.triggers.add(subject, tokio::time::sleep(QUICK_RUN));
                 Failure::CatchingUp
             }
@@ -135,7 +135,7 @@ pub(super) fn source_key(
     let denied = |why: &str| {
         Failure::AccessDenied(format!(
             "can't access '{}/{key}', {why}",
-            source.kind.as_str()
+            source.kind.kind().name
         ))
     };
     if !config.cross_namespace_refs && key.namespace != own.namespace {

@@ -14,8 +14,8 @@ use weir_apply::{ApiError, with_deadline};
 use weir_engine::{KustomizationRef, STANDS_IN_FOR};
 
 use crate::context::Context;
-use crate::decoded::Kind;
 use crate::watch_map::Key;
+use weir_api::FluxResource;
 
 /// Each step can be repeated, so that it may be cut off anywhere.
 pub(super) async fn appoint(
@@ -51,7 +51,7 @@ pub(super) async fn appoint(
 
     let api = Api::<Kustomization>::namespaced(context.client.clone(), &namespace);
     let params = PostParams {
-        field_manager: Some(Kustomization::MANAGER.to_owned()),
+        field_manager: Some(Kustomization::KIND.controller.status_manager().to_owned()),
         ..PostParams::default()
     };
     match with_deadline(api.create(&params, &copy)).await {
@@ -63,7 +63,7 @@ pub(super) async fn appoint(
         "lastAppliedRevision": deleted.status.last_applied_revision,
         "conditions": deleted.status.conditions,
     }}));
-    let params = PatchParams::apply(Kustomization::MANAGER);
+    let params = PatchParams::apply(Kustomization::KIND.controller.status_manager());
     let stored = with_deadline(api.patch_status(&stand_in, &params, &status)).await?;
     let only_it = DeleteParams::background().preconditions(Preconditions {
         uid: stored.metadata.uid,

@@ -17,10 +17,11 @@ use self::process::Process;
 use self::requests::Requests;
 use self::work::Work;
 pub(crate) use self::work::Workload;
-use crate::decoded::{Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::kustomization::{Meters, Observations};
 use crate::queue::Queue;
 use crate::watch_map::{Key, WatchMap};
+use weir_api::FluxResource;
 
 type Labels = [(&'static str, String); 3];
 
@@ -70,7 +71,7 @@ impl Metrics {
     }
 
     /// Shows a kind's objects and queue, until the result is dropped.
-    pub(crate) fn show<K: Kind>(
+    pub(crate) fn show<K: FluxResource>(
         &self,
         map: &WatchMap<Decoded<K>>,
         queue: &Arc<Queue>,
@@ -85,13 +86,13 @@ impl Metrics {
             .set(is_leading.into());
     }
 
-    pub(crate) fn observe<K: Kind>(&self, key: &Key, took: Duration) {
+    pub(crate) fn observe<K: FluxResource>(&self, key: &Key, took: Duration) {
         self.durations
             .get_or_create(&labels::<K>(key))
             .observe(took.as_secs_f64());
     }
 
-    pub(crate) fn forget<K: Kind>(&self, key: &Key) {
+    pub(crate) fn forget<K: FluxResource>(&self, key: &Key) {
         self.durations.remove(&labels::<K>(key));
     }
 
@@ -103,9 +104,9 @@ impl Metrics {
     }
 }
 
-fn labels<K: Kind>(key: &Key) -> Labels {
+fn labels<K: FluxResource>(key: &Key) -> Labels {
     [
-        ("kind", K::kind(&()).into_owned()),
+        ("kind", K::KIND.name.to_owned()),
         ("name", key.name.clone()),
         ("namespace", key.namespace.clone()),
     ]

@@ -12,10 +12,11 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
 use crate::conditions::READY;
-use crate::decoded::{Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::lock;
 use crate::queue::Queue;
 use crate::watch_map::{Key, WatchMap};
+use weir_api::{FluxResource, FluxStatus};
 
 /// What holds for every kind.
 #[derive(Clone, Default)]
@@ -45,10 +46,8 @@ struct State {
 }
 
 impl State {
-    fn of<K: Kind>(object: &Decoded<K>) -> Self {
-        let ready = K::conditions(&object.status)
-            .iter()
-            .find(|condition| condition.type_ == READY);
+    fn of<K: FluxResource>(object: &Decoded<K>) -> Self {
+        let ready = object.status.ready();
         Self {
             key: Key::of(&object.metadata),
             ready: ready.map_or("Unknown", |ready| &ready.status).to_owned(),
@@ -74,15 +73,15 @@ impl Work {
         work
     }
 
-    pub(super) fn show<K: Kind>(
+    pub(super) fn show<K: FluxResource>(
         &self,
         map: WatchMap<Decoded<K>>,
         queue: Arc<Queue>,
         workers: usize,
     ) -> Arc<Workload> {
         let workload = Arc::new(Workload {
-            kind: K::kind(&()).into_owned(),
-            controller: K::kind(&()).to_lowercase(),
+            kind: K::KIND.name.to_owned(),
+            controller: K::KIND.name.to_lowercase(),
             objects: Box::new(move || {
                 map.values()
                     .iter()

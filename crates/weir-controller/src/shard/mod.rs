@@ -18,8 +18,8 @@ use self::peers::Senior;
 pub(crate) use self::peers::{lease_name, marks};
 pub(crate) use self::scan::PeerScan;
 pub(crate) use self::tenure::Tenure;
-use crate::decoded::Kind;
 use crate::{Config, Selector};
+use weir_api::FluxResource;
 
 /// How long a read is relied on.
 const TERM: Duration = Duration::from_secs(5);
@@ -51,7 +51,7 @@ impl Shard {
     }
 
     /// Whether a resource with these labels is this instance's.
-    pub(crate) fn has<K: Kind>(&self, labels: &Labels) -> bool {
+    pub(crate) fn has<K: FluxResource>(&self, labels: &Labels) -> bool {
         self.selects(labels) && self.senior_for::<K>(labels).is_none()
     }
 
@@ -65,10 +65,10 @@ impl Shard {
         (self.selector.iter()).all(|selector| selector.matches(labels))
     }
 
-    fn senior_for<K: Kind>(&self, labels: &Labels) -> Option<String> {
+    fn senior_for<K: FluxResource>(&self, labels: &Labels) -> Option<String> {
         // These leases say nothing of sources. Only between two elected pods is it safe to assume
         // that both fetch.
-        if !self.is_elected && K::COMPONENT != "kustomize-controller" {
+        if !self.is_elected && K::KIND.controller != weir_api::kinds::Controller::Kustomize {
             return None;
         }
         let seniors = self.seniors.borrow();

@@ -6,21 +6,21 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use kube::api::ApiResource;
 use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until};
 use weir_apply::with_deadline;
 
 use super::{HANDOVER, TERM};
 use crate::context::Context;
-use crate::decoded::{Decoded, Kind};
+use crate::decoded::Decoded;
 use crate::undecoded::Undecoded;
 use crate::watch_map::{Key, WatchMap};
+use weir_api::FluxResource;
 
 const RETRY: Duration = Duration::from_secs(1);
 
 /// One task's right to write for its resource.
-pub(crate) struct Tenure<K: Kind> {
+pub(crate) struct Tenure<K: FluxResource> {
     context: Arc<Context>,
     map: WatchMap<Decoded<K>>,
     key: Key,
@@ -28,7 +28,7 @@ pub(crate) struct Tenure<K: Kind> {
     is_handed_over: bool,
 }
 
-impl<K: Kind> Tenure<K> {
+impl<K: FluxResource> Tenure<K> {
     pub(crate) fn new(context: &Arc<Context>, map: &WatchMap<Decoded<K>>, key: &Key) -> Self {
         // A run begins by setting the finalizer, and of two that try one is refused.
         let has_run = map.get(key).is_some_and(|object| object.has_finalizer());
@@ -52,7 +52,7 @@ impl<K: Kind> Tenure<K> {
                 if told.as_ref() != Some(&lease) {
                     tracing::warn!(
                         "{}/{} is left to the holder of the lease {lease}, whose selector matches it too",
-                        K::kind(&()),
+                        K::KIND.name,
                         self.key
                     );
                 }
@@ -107,7 +107,7 @@ impl<K: Kind> Tenure<K> {
         let api = Api::<Undecoded>::namespaced_with(
             self.context.client.clone(),
             &self.key.namespace,
-            &ApiResource::erase::<K>(&()),
+            &K::KIND.resource(),
         );
         loop {
             let mut scanned = shard.scanned.subscribe();

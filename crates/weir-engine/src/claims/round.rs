@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
-use weir_api::SourceKind;
 use weir_apply::{ObjectRef, Owner};
 use weir_build::Mentions;
 use weir_source::Snapshot;
@@ -272,15 +271,11 @@ impl Round<'_> {
         }
     }
 
-    /// Whether its GitRepository is in the build of a Kustomization that is about to make it.
+    /// Whether its source is in the build of a Kustomization that is about to make it.
     fn is_source_coming(&self, user: KustomizationRef<'_>) -> bool {
         let (kind, namespace, name) = user.source();
-        let source = ObjectRef::new(
-            "source.toolkit.fluxcd.io/v1",
-            kind.as_str(),
-            namespace,
-            name,
-        );
+        let kind = kind.kind();
+        let source = ObjectRef::new(&kind.api_version(), kind.name, namespace, name);
         let is_about_to = |maker: KustomizationRef<'_>| {
             let mut conditions = maker.status.conditions.iter();
             !conditions.any(|it| it.type_ == "Ready" && it.status == "False")
@@ -291,8 +286,7 @@ impl Round<'_> {
             .scan
             .claimants_of(&source)
             .filter(|(_, maker)| maker.declarer.is_none());
-        kind == SourceKind::GitRepository
-            && makers.any(|(_, maker)| maker.spec().is_some_and(is_about_to))
+        kind.is_served() && makers.any(|(_, maker)| maker.spec().is_some_and(is_about_to))
     }
 
     async fn find_mentions(&self, spec: KustomizationRef<'_>, snapshot: &Snapshot) -> Mentions {

@@ -7,18 +7,10 @@ use weir_apply::{
     Action, Cluster, Container, Content, ListError, Need, ObjectRef, Owner, Sighting,
 };
 
+use super::evidence::is_owner;
 use super::gather::Gatherer;
 use super::leads::Lead;
 use crate::claims::{Right, read};
-use crate::is_kustomization;
-
-fn is_helm_release(object: &ObjectRef) -> bool {
-    object.group == "helm.toolkit.fluxcd.io" && object.kind == "HelmRelease"
-}
-
-fn is_owner(object: &ObjectRef) -> bool {
-    is_kustomization(object) || is_helm_release(object)
-}
 
 /// Whether there is any reason to look into it.
 fn may_be_needed(seen: &Sighting) -> bool {

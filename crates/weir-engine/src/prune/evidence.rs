@@ -1,6 +1,7 @@
 //! All that a decision to delete rests on, as plain values.
 
 use tokio::time::Instant;
+use weir_api::kinds;
 use weir_apply::{Container, Content, ObjectRef, Owner};
 
 use crate::claims::{Moment, Onset};
@@ -57,7 +58,7 @@ pub(super) enum Stake {
     /// The fields that a patch-only manifest added.
     Fields,
     Itself,
-    /// A volume's data, or the objects of a Kustomization.
+    /// A volume's data, or the objects of a Kustomization or a release.
     More,
     /// With what in it is needed, or why that is not known.
     Container(Container, Result<Vec<Content>, String>),
@@ -96,4 +97,9 @@ pub(super) struct Breakage {
     pub(super) has_gaps: bool,
     /// Whether the statuses show that it was sound, or not yet there, when the pruner last succeeded.
     pub(super) was_in_step: bool,
+}
+
+/// Whether deleting it can delete the objects that it manages.
+pub(super) fn is_owner(object: &ObjectRef) -> bool {
+    kinds::find(&object.group, &object.kind).is_some_and(|kind| kind.cascades)
 }

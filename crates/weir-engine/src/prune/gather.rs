@@ -11,7 +11,7 @@ use weir_apply::{Action, Container, ObjectRef, PrunePlan, Sighting};
 
 use super::decide::APPROVAL;
 use super::equipment;
-use super::evidence::{Basis, Candidate, Claim, Evidence, Occasion, Remainder, Stake};
+use super::evidence::{Basis, Candidate, Claim, Evidence, Occasion, Remainder, Stake, is_owner};
 use super::hold::PruneHold;
 use super::leads::{Lead, Leads};
 use crate::claims::{Claimant, Right, Rights, Target};
@@ -171,7 +171,7 @@ impl Gatherer<'_> {
                 .map_or(true, |child| {
                     KustomizationRef::from(&child).deletes_its_objects()
                 }),
-            _ => false,
+            _ => is_owner(object) && live["spec"]["suspend"] != true,
         };
         if is_more { Stake::More } else { Stake::Itself }
     }

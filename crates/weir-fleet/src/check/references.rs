@@ -67,7 +67,7 @@ pub(super) fn misspelt(members: &[Member]) -> Vec<Finding> {
         };
         let source = &own.spec.source_ref;
         let (kind, key) = (
-            source.kind.as_str(),
+            source.kind.kind().name,
             own.key.beside(source.namespace.as_deref(), &source.name),
         );
         if let (Outcome::Skipped(_), Some(meant)) = (&member.outcome, guess(kind, &key)) {

@@ -8,21 +8,16 @@ use futures::future::BoxFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
+use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::Value;
+use weir_api::kinds::GIT_REPOSITORY;
 use weir_apply::{Action, Expected, Forecast, ObjectRef, Owner};
 use weir_engine::{AsKustomization, Files, KustomizationRef, News};
 use weir_fleet::{Catalog, Key, Kustomization, Repository, Source, Unavailable};
 use weir_yaml::Node;
 
 use super::past::{owner, parent};
-use crate::listing::{self, GIT_REPOSITORY, Kind};
-use crate::report;
-
-const ARTIFACT_GENERATOR: Kind = (
-    "source.extensions.fluxcd.io",
-    "v1beta1",
-    "ArtifactGenerator",
-);
+use crate::{listing, report};
 
 #[derive(Clone, Default)]
 pub(super) struct World {
@@ -41,8 +36,13 @@ impl World {
     pub(super) async fn read(client: &Client, namespace: Option<&str>) -> Result<Self> {
         let home = namespace.unwrap_or(client.default_namespace());
         let (mut objects, scope) = listing::kustomizations(client, Some(home)).await?;
-        for kind in [GIT_REPOSITORY, ARTIFACT_GENERATOR] {
-            match listing::list(&listing::api(client, kind, scope)).await {
+        let generator = GroupVersionKind::gvk(
+            "source.extensions.fluxcd.io",
+            "v1beta1",
+            "ArtifactGenerator",
+        );
+        for kind in [GIT_REPOSITORY.resource(), ApiResource::from_gvk(&generator)] {
+            match listing::list(&listing::api(client, &kind, scope)).await {
                 Err(error) if error.code() == Some(403) => report::warning(error),
                 listed => objects.extend(listed?.into_iter().flatten()),
             }

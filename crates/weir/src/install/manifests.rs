@@ -14,9 +14,7 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed![
-    "config/crd/gitrepositories.yaml",
     "config/crd/kustomization.yaml",
-    "config/crd/kustomizations.yaml",
     "config/rbac/account.yaml",
     "config/rbac/kustomization.yaml",
     "deploy/base/controller/deployment.yaml",
@@ -131,20 +129,28 @@ pub(super) fn controller(choice: &Choice) -> Result<Build, weir_build::Error> {
 }
 
 fn build(kustomization: &serde_json::Value) -> Result<Build, weir_build::Error> {
+    let crds = weir_api::crds().map(|crd| {
+        let path = format!("config/crd/{}.yaml", crd.spec.names.plural);
+        (path, json!(crd).to_string())
+    });
+    let top = ("kustomization.yaml".to_owned(), kustomization.to_string());
     let files = Embedded {
-        top: kustomization.to_string(),
+        generated: crds.chain([top]).collect(),
     };
     weir_build::build(&files, "", &weir_build::Options::default())
 }
 
-/// The embedded files, below a kustomization file that picks from them.
+/// The embedded files and the CRDs, below a kustomization file that picks from them.
 struct Embedded {
-    top: String,
+    generated: Vec<(String, String)>,
 }
 
 impl Embedded {
     fn files(&self) -> impl Iterator<Item = (&str, &str)> {
-        std::iter::once(("kustomization.yaml", &*self.top)).chain(FILES.iter().copied())
+        let generated = self.generated.iter();
+        generated
+            .map(|(path, text)| (&**path, &**text))
+            .chain(FILES.iter().copied())
     }
 }
 

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use weir_api::{FINALIZER, GitRepository, Kustomization};
+use weir_api::{FINALIZER, kinds};
 use weir_apply::with_deadline;
 
 use super::objects::{NAME_LABEL, NAMESPACE, Target, deployment, is_own};
@@ -74,18 +74,12 @@ async fn stop(client: &Client) -> Result<()> {
 /// With no controller, a finalizer would hold up a deletion for ever, and then have a later
 /// install prune for it. Under Flux's CRDs the finalizers are Flux's too.
 async fn release(client: &Client) -> Result<()> {
-    let kinds = [
-        ApiResource::erase::<Kustomization>(&()),
-        ApiResource::erase::<GitRepository>(&()),
-    ];
     for crd in Target::all(client, &manifests::crds()?) {
-        let kind = kinds
-            .iter()
-            .find(|kind| crd.object.name.ends_with(&kind.group));
+        let kind = kinds::served().find(|kind| kind.crd_name() == crd.object.name);
         if let Some(kind) = kind
             && crd.live().await?.as_ref().is_some_and(is_own)
         {
-            remove_finalizers(client, kind).await?;
+            remove_finalizers(client, &kind.resource()).await?;
         }
     }
     Ok(())

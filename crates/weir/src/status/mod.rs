@@ -14,11 +14,11 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use kube::api::DynamicObject;
 use kube::runtime::{WatchStreamExt, watcher};
+use weir_api::kinds::{self, KUSTOMIZATION, Kind};
 
 use self::graph::{Graph, Id, Resource};
 use crate::cluster::{self, ClusterArgs};
-use crate::listing::{self, GIT_REPOSITORY, KUSTOMIZATION, Kind};
-use crate::report;
+use crate::{listing, report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,11 +26,11 @@ Examples:
   weir status -n flux-system --context production --watch
   weir status -A -o mermaid";
 
-const SOURCES: [Kind; 4] = [
-    GIT_REPOSITORY,
-    ("source.toolkit.fluxcd.io", "v1", "OCIRepository"),
-    ("source.toolkit.fluxcd.io", "v1", "Bucket"),
-    ("source.toolkit.fluxcd.io", "v1", "ExternalArtifact"),
+const SOURCES: [&Kind; 4] = [
+    &kinds::GIT_REPOSITORY,
+    &kinds::OCI_REPOSITORY,
+    &kinds::BUCKET,
+    &kinds::EXTERNAL_ARTIFACT,
 ];
 /// A rollout changes many objects at once, and is drawn this often at most.
 const FRAME: Duration = Duration::from_millis(250);
@@ -70,7 +70,7 @@ struct View {
     focus: Option<String>,
     /// The only namespace that the user may list.
     scope: Option<String>,
-    served: Vec<Kind>,
+    served: Vec<&'static Kind>,
     forbidden: Vec<&'static str>,
 }
 
@@ -109,8 +109,8 @@ fn render(graph: &Graph, args: &Args) -> String {
     }
 }
 
-fn entry(kind: Kind, object: &DynamicObject) -> (Id, Resource) {
-    let id = Id::of(kind.2, object);
+fn entry(kind: &Kind, object: &DynamicObject) -> (Id, Resource) {
+    let id = Id::of(kind.name, object);
     let resource = Resource::new(&id, object);
     (id, resource)
 }
@@ -127,16 +127,16 @@ impl View {
         let mut view = Self {
             resources: kustomizations
                 .iter()
-                .map(|object| entry(KUSTOMIZATION, object))
+                .map(|object| entry(&KUSTOMIZATION, object))
                 .collect(),
             focus: home.map(str::to_owned),
             scope: scope.map(str::to_owned),
-            served: vec![KUSTOMIZATION],
+            served: vec![&KUSTOMIZATION],
             forbidden: Vec::new(),
         };
         for kind in SOURCES {
-            match listing::list(&listing::api(client, kind, scope)).await {
-                Err(error) if error.code() == Some(403) => view.forbidden.push(kind.2),
+            match listing::list(&listing::api(client, &kind.resource(), scope)).await {
+                Err(error) if error.code() == Some(403) => view.forbidden.push(kind.name),
                 listed => {
                     if let Some(objects) = listed? {
                         view.resources
@@ -170,7 +170,7 @@ impl View {
     async fn watch(mut self, client: &Client, args: &Args) -> Result<ExitCode> {
         let watches = self.served.iter().map(|&kind| {
             let events = watcher(
-                listing::api(client, kind, self.scope.as_deref()),
+                listing::api(client, &kind.resource(), self.scope.as_deref()),
                 watcher::Config::default(),
             );
             events
@@ -182,7 +182,7 @@ impl View {
         let redraws = args.output == Format::Text && std::io::stdout().is_terminal();
         let (mut frames, mut relisted) = (
             tokio::time::interval(FRAME),
-            BTreeMap::<Kind, Vec<_>>::new(),
+            BTreeMap::<&str, Vec<_>>::new(),
         );
         let (mut graph, mut screen, mut has_news) = (None, String::new(), true);
         loop {
@@ -190,15 +190,15 @@ impl View {
                 Some((kind, event)) = events.next() => {
                     has_news = true;
                     match event {
-                        Ok(watcher::Event::Init) => drop(relisted.remove(&kind)),
-                        Ok(watcher::Event::InitApply(object)) => relisted.entry(kind).or_default().push(entry(kind, &object)),
+                        Ok(watcher::Event::Init) => drop(relisted.remove(kind.name)),
+                        Ok(watcher::Event::InitApply(object)) => relisted.entry(kind.name).or_default().push(entry(kind, &object)),
                         Ok(watcher::Event::InitDone) => {
-                            self.resources.retain(|id, _| id.kind != kind.2);
-                            self.resources.extend(relisted.remove(&kind).unwrap_or_default());
+                            self.resources.retain(|id, _| id.kind != kind.name);
+                            self.resources.extend(relisted.remove(kind.name).unwrap_or_default());
                         }
                         Ok(watcher::Event::Apply(object)) => self.resources.extend([entry(kind, &object)]),
-                        Ok(watcher::Event::Delete(object)) => drop(self.resources.remove(&Id::of(kind.2, &object))),
-                        Err(error) => report::warning(format_args!("the watch of {} broke off, and is tried again: {error}", kind.2)),
+                        Ok(watcher::Event::Delete(object)) => drop(self.resources.remove(&Id::of(kind.name, &object))),
+                        Err(error) => report::warning(format_args!("the watch of {} broke off, and is tried again: {error}", kind.name)),
                     }
                     continue;
                 }

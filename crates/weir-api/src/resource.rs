@@ -1,0 +1,102 @@
+//! What code that serves several kinds can ask of each.
+
+use std::fmt::Debug;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::kinds::Kind;
+use crate::{Artifact, Duration};
+
+/// A kind that weir reconciles.
+pub trait FluxResource: Send + Sync + 'static {
+    /// What its user asks for.
+    type Spec: Serialize + DeserializeOwned + PartialEq + Send + Sync;
+    /// What its controller reports.
+    type Status: FluxStatus;
+
+    /// Its row in the table of kinds.
+    const KIND: &'static Kind;
+
+    /// Whether its user has paused it.
+    fn is_suspended(spec: &Self::Spec) -> bool;
+}
+
+/// A kind that publishes an artifact.
+pub trait SourceResource: FluxResource {
+    /// How often it is fetched.
+    fn interval(spec: &Self::Spec) -> Duration;
+
+    /// `status.artifact`.
+    fn artifact(status: &mut Self::Status) -> &mut Option<Artifact>;
+}
+
+/// The status of a [`FluxResource`].
+pub trait FluxStatus:
+    Serialize + DeserializeOwned + Clone + Debug + Default + PartialEq + Send + Sync
+{
+    /// Its conditions.
+    fn conditions(&self) -> &[Condition];
+
+    /// The last generation that was judged.
+    fn observed_generation(&self) -> Option<i64>;
+
+    /// The last reconcile request that was answered.
+    fn answered_request(&self) -> Option<&String>;
+
+    /// Those three, to be edited.
+    fn common(&mut self) -> CommonStatus<'_>;
+
+    /// The Ready condition, if there is one yet.
+    fn ready(&self) -> Option<&Condition> {
+        (self.conditions().iter()).find(|condition| condition.type_ == "Ready")
+    }
+}
+
+/// The status fields that every kind has.
+#[expect(missing_docs, reason = "the fields are those of the status")]
+pub struct CommonStatus<'a> {
+    pub conditions: &'a mut Vec<Condition>,
+    pub observed_generation: &'a mut Option<i64>,
+    pub last_handled_reconcile_at: &'a mut Option<String>,
+}
+
+/// Implements [`FluxResource`] and [`FluxStatus`] by the fields that Flux names alike in each kind.
+macro_rules! flux_resource {
+    ($resource:ty, $spec:ty, $status:ty, $kind:ident) => {
+        impl $crate::FluxResource for $resource {
+            type Spec = $spec;
+            type Status = $status;
+
+            const KIND: &'static $crate::kinds::Kind = &$crate::kinds::$kind;
+
+            fn is_suspended(spec: &$spec) -> bool {
+                spec.suspend
+            }
+        }
+
+        impl $crate::FluxStatus for $status {
+            fn conditions(&self) -> &[k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition] {
+                &self.conditions
+            }
+
+            fn observed_generation(&self) -> Option<i64> {
+                self.observed_generation
+            }
+
+            fn answered_request(&self) -> Option<&String> {
+                self.last_handled_reconcile_at.as_ref()
+            }
+
+            fn common(&mut self) -> $crate::CommonStatus<'_> {
+                $crate::CommonStatus {
+                    conditions: &mut self.conditions,
+                    observed_generation: &mut self.observed_generation,
+                    last_handled_reconcile_at: &mut self.last_handled_reconcile_at,
+                }
+            }
+        }
+    };
+}
+pub(crate) use flux_resource;
