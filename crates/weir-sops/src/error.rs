@@ -27,6 +27,9 @@ pub enum Problem {
         "cannot get sops data key: no key in the decryption Secret opens it; it is encrypted for {0}"
     )]
     NoMatchingKey(String),
+    /// A key service that might open the document could not be asked. A later try may succeed.
+    #[error("cannot get sops data key: {0}")]
+    Unavailable(String),
     /// Only a key service that weir does not speak could open the document.
     #[error(
         "cannot get sops data key: it needs {0}, which weir does not support; add an age or OpenPGP recipient"

@@ -7,7 +7,7 @@ use pgp::composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey,
 use pgp::types::Password;
 use weir_yaml::FileId;
 
-use crate::{Error, Problem};
+use crate::{DataKey, Error, KeyError, KeyService, Problem, Wrapped};
 
 const AGE_SUFFIX: &str = ".agekey";
 const OPENPGP_SUFFIX: &str = ".asc";
@@ -19,42 +19,74 @@ const MOST_KEY_BYTES: u64 = 64;
 /// The private keys of one Kustomization. The default has none.
 #[derive(Default)]
 pub struct Keys {
-    age: Vec<Box<dyn age::Identity + Send + Sync>>,
-    openpgp: Vec<SignedSecretKey>,
+    /// In the order in which they are tried.
+    pub(crate) services: Vec<Box<dyn KeyService>>,
 }
+
+struct Age(Vec<Box<dyn age::Identity + Send + Sync>>);
+
+struct OpenPgp(Vec<SignedSecretKey>);
 
 impl Keys {
     /// Reads the `*.agekey` and `*.asc` entries of a `decryption.secretRef` Secret.
     ///
     /// Credentials for Vault or a cloud KMS are no error until a document needs them.
     pub fn from_secret(secret: &BTreeMap<String, Vec<u8>>) -> Result<Self, Error> {
-        let mut keys = Self::age_from_secret(secret)?;
-        keys.openpgp = read_entries(secret, OPENPGP_SUFFIX, openpgp_keys)?;
-        Ok(keys)
+        let keys = Self::age_from_secret(secret)?;
+        Ok(keys.with(OpenPgp(read_entries(secret, OPENPGP_SUFFIX, openpgp_keys)?)))
     }
 
     /// Reads the `*.agekey` entries alone, as Flux does for `--sops-age-secret`.
     pub fn age_from_secret(secret: &BTreeMap<String, Vec<u8>>) -> Result<Self, Error> {
-        Ok(Self {
-            age: read_entries(secret, AGE_SUFFIX, age_identities)?,
-            openpgp: Vec::new(),
-        })
+        Ok(Self::default().with(Age(read_entries(secret, AGE_SUFFIX, age_identities)?)))
     }
 
-    pub(crate) fn unwrap_age(&self, armored: &str) -> Option<Vec<u8>> {
+    /// Adds a service, which is tried after those that are there.
+    #[must_use]
+    pub fn with(mut self, service: impl KeyService + 'static) -> Self {
+        self.services.push(Box::new(service));
+        self
+    }
+}
+
+impl KeyService for Age {
+    fn unwrap(&self, key: &Wrapped) -> Result<Option<DataKey>, KeyError> {
+        let open = || self.open(&armor(key)).ok_or(KeyError::WrongKey(None));
+        (key.service == "age").then(open).transpose()
+    }
+}
+
+impl Age {
+    fn open(&self, armored: &str) -> Option<DataKey> {
         let reader = age::armor::ArmoredReader::new(armored.as_bytes());
         let identities = self
-            .age
+            .0
             .iter()
             .map(|identity| &**identity as &dyn age::Identity);
         read_key(age::Decryptor::new(reader).ok()?.decrypt(identities).ok()?)
     }
+}
 
-    pub(crate) fn unwrap_openpgp(&self, armored: &str) -> Option<Vec<u8>> {
+impl KeyService for OpenPgp {
+    fn unwrap(&self, key: &Wrapped) -> Result<Option<DataKey>, KeyError> {
+        let remedy = || {
+            self.has_locked_key()
+                .then(|| "an OpenPGP key must have no passphrase".into())
+        };
+        let open = || {
+            self.open(&armor(key))
+                .ok_or_else(|| KeyError::WrongKey(remedy()))
+        };
+        (key.service == "pgp").then(open).transpose()
+    }
+}
+
+impl OpenPgp {
+    fn open(&self, armored: &str) -> Option<DataKey> {
         let (message, _) = Message::from_string(armored).ok()?;
         let no_password = Password::empty();
         let ring = TheRing {
-            secret_keys: self.openpgp.iter().collect(),
+            secret_keys: self.0.iter().collect(),
             key_passwords: vec![&no_password],
             // GnuPG uses a mode of its own for the keys that it has made since version 2.3.
             decrypt_options: DecryptionOptions::new().enable_gnupg_aead(),
@@ -65,21 +97,21 @@ impl Keys {
     }
 
     /// Whether an OpenPGP key is there that only a passphrase would unlock.
-    pub(crate) fn has_locked_key(&self) -> bool {
-        let mut subkeys = self.openpgp.iter().flat_map(|key| &key.secret_subkeys);
+    fn has_locked_key(&self) -> bool {
+        let mut subkeys = self.0.iter().flat_map(|key| &key.secret_subkeys);
         subkeys.any(|subkey| subkey.key.secret_params().is_encrypted())
     }
 }
 
 impl std::fmt::Debug for Keys {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "Keys({} age, {} OpenPGP)",
-            self.age.len(),
-            self.openpgp.len()
-        )
+        f.debug_struct("Keys").finish_non_exhaustive()
     }
+}
+
+/// Formats that have one line for a value escape the armor's line breaks.
+fn armor(key: &Wrapped) -> String {
+    key.key.replace("\\n", "\n")
 }
 
 fn read_key(reader: impl Read) -> Option<Vec<u8>> {

@@ -11,9 +11,11 @@ mod format;
 mod keys;
 mod metadata;
 mod object;
+mod service;
 mod shamir;
 mod tree;
 
 pub use error::{Error, Problem};
 pub use format::Format;
 pub use keys::Keys;
+pub use service::{DataKey, KeyError, KeyService, Wrapped};

@@ -7,7 +7,7 @@ use weir_object::translate_go_pattern;
 
 use crate::cipher::Cipher;
 use crate::tree::{Item, Value};
-use crate::{Keys, Problem, shamir};
+use crate::{DataKey, KeyError, Keys, Problem, Wrapped, shamir};
 
 const UNSUPPORTED: [(&str, &str); 5] = [
     ("kms", "AWS KMS"),
@@ -30,11 +30,11 @@ pub(crate) struct Metadata {
     fields: BTreeMap<String, String>,
 }
 
-/// One copy of the data key, or of a group's share of it.
-struct Wrapped<'a> {
-    service: &'a str,
-    recipient: &'a str,
-    key: &'a str,
+/// What the services said of the keys that they did not unwrap.
+#[derive(Default)]
+struct Failures {
+    remedy: Option<String>,
+    outage: Option<String>,
 }
 
 impl Metadata {
@@ -109,8 +109,9 @@ impl Metadata {
             all => threshold.filter(|&threshold| threshold > 1).unwrap_or(all),
         };
         let (mut shares, mut closed) = (Vec::new(), Vec::new());
+        let mut failures = Failures::default();
         for group in groups.values() {
-            match group.iter().find_map(|wrapped| wrapped.unwrap(keys)) {
+            match open_group(group, keys, &mut failures) {
                 Some(share) => shares.push(share),
                 None => closed.push(group),
             }
@@ -126,7 +127,10 @@ impl Metadata {
                     .ok_or(Problem::Metadata);
             }
         }
-        Err(explain(&closed, shares.len(), needed, keys))
+        Err(match failures.outage {
+            Some(cause) => Problem::Unavailable(cause),
+            None => explain(&closed, shares.len(), needed, failures.remedy),
+        })
     }
 
     fn scope(&self) -> Result<Scope, Problem> {
@@ -168,17 +172,22 @@ fn compile(name: &str, pattern: &str) -> Result<Option<Selector>, Problem> {
     }
 }
 
-impl Wrapped<'_> {
-    fn unwrap(&self, keys: &Keys) -> Option<Vec<u8>> {
-        // Formats that have one line for a value escape the armor's line breaks.
-        let armored = self.key.replace("\\n", "\n");
-        match self.service {
-            "age" => keys.unwrap_age(&armored),
-            "pgp" => keys.unwrap_openpgp(&armored),
-            _ => None,
+/// Each service tries all of a group before the next one is asked, which may cost a request.
+fn open_group(group: &[Wrapped], keys: &Keys, failures: &mut Failures) -> Option<DataKey> {
+    for service in &keys.services {
+        for wrapped in group {
+            match service.unwrap(wrapped) {
+                Ok(Some(key)) => return Some(key),
+                Ok(None) | Err(KeyError::WrongKey(None)) => {}
+                Err(KeyError::WrongKey(remedy)) => failures.remedy = remedy,
+                Err(KeyError::Unavailable(cause)) => failures.outage = Some(cause),
+            }
         }
     }
+    None
+}
 
+impl Wrapped<'_> {
     fn unsupported(&self) -> Option<&'static str> {
         let known = UNSUPPORTED
             .iter()
@@ -187,7 +196,12 @@ impl Wrapped<'_> {
     }
 }
 
-fn explain(closed: &[&Vec<Wrapped>], opened: usize, needed: usize, keys: &Keys) -> Problem {
+fn explain(
+    closed: &[&Vec<Wrapped>],
+    opened: usize,
+    needed: usize,
+    remedy: Option<String>,
+) -> Problem {
     let (hopeless, possible): (Vec<_>, Vec<_>) =
         (closed.iter()).partition(|group: &&&Vec<Wrapped>| {
             group.iter().all(|wrapped| wrapped.unsupported().is_some())
@@ -210,8 +224,8 @@ fn explain(closed: &[&Vec<Wrapped>], opened: usize, needed: usize, keys: &Keys) 
     if all.len() > MOST_NAMED {
         named += &format!(" and {} more", all.len() - MOST_NAMED);
     }
-    if keys.has_locked_key() {
-        named += "; an OpenPGP key must have no passphrase";
+    if let Some(remedy) = remedy {
+        named += &format!("; {remedy}");
     }
     Problem::NoMatchingKey(named)
 }

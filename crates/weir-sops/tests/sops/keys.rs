@@ -176,3 +176,25 @@ fn a_key_service_is_named_only_when_it_is_needed() -> Result<()> {
     }
     Ok(())
 }
+
+/// A server of keys that does not answer.
+struct Down;
+
+impl weir_sops::KeyService for Down {
+    fn unwrap(&self, _: &weir_sops::Wrapped) -> Result<Option<Vec<u8>>, weir_sops::KeyError> {
+        Err(weir_sops::KeyError::Unavailable("no answer".into()))
+    }
+}
+
+#[test]
+fn an_outage_is_told_from_a_wrong_key_and_matters_only_if_no_key_fits() -> Result<()> {
+    let (own, other) = (Sops::new()?, Sops::new()?);
+    let document = own.encrypt("a.yaml", "a: b\n", &[])?;
+    let open = |keys: Keys| keys.decrypt_file(document.as_bytes(), Format::Yaml);
+    assert_eq!(open(own.keys()?.with(Down))?, Some("a: b\n".into()));
+    let wrong = open(other.keys()?).unwrap_err().problem;
+    assert!(matches!(wrong, Problem::NoMatchingKey(_)), "{wrong}");
+    let down = open(other.keys()?.with(Down)).unwrap_err().problem;
+    assert_eq!(down, Problem::Unavailable("no answer".into()));
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Whatever can unwrap a data key.
+
+/// One copy of a document's data key, or of a key group's share of it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Wrapped<'a> {
+    /// The list of the `sops` section that holds it, such as `age` or `pgp`.
+    pub service: &'a str,
+    /// Whom it is encrypted for, or nothing if the document does not say.
+    pub recipient: &'a str,
+    /// Its field `enc`.
+    pub key: &'a str,
+}
+
+/// A data key, or a share of one.
+pub type DataKey = Vec<u8>;
+
+/// Private keys, or a server that holds them.
+pub trait KeyService: Send + Sync {
+    /// The plain key, or `None` if it is wrapped for a service of another kind.
+    fn unwrap(&self, key: &Wrapped) -> Result<Option<DataKey>, KeyError>;
+}
+
+/// Why a service did not unwrap a key of its own kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum KeyError {
+    /// It has no key that fits, and trying again will not help. It may know what would.
+    WrongKey(Option<String>),
+    /// It could not be asked, for this cause. The document and the keys may be sound.
+    Unavailable(String),
+}
