@@ -6,7 +6,7 @@ use url::Url;
 use crate::no_proxy;
 
 /// An HTTP, HTTPS or SOCKS5 proxy. It has no `Debug`, since its URL may hold a password.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Proxy {
     url: Url,
 }

@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use weir_auth::{Limit, Tokens};
+
 use crate::artifact::{self, Digest};
 use crate::folder::Folder;
 use crate::git::{BaseState, Bases, Job, SourceState};
@@ -16,12 +18,16 @@ use crate::{Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, lo
 
 /// Fetches sources, and keeps what makes the next fetch cheap. Share one among all threads.
 ///
+/// A `key` names one source and is otherwise opaque. Sources of two kinds may have one name, so it
+/// must hold the kind too, as `GitRepository/namespace/name` does.
+///
 /// Nothing outlives the process. A snapshot stays readable whatever happens to the cache.
 pub struct Cache {
     folder: Arc<Folder>,
     limits: Limits,
     budget: Arc<Budget>,
     delta_bases: Arc<Bases>,
+    tokens: Arc<Tokens>,
     sources: Mutex<HashMap<String, Arc<Source>>>,
     bases: Slots<BaseState>,
     /// For each source, newest first, by digest and URL.
@@ -43,6 +49,7 @@ impl Cache {
             limits,
             budget: Budget::new(limits.memory_bytes),
             delta_bases: Arc::default(),
+            tokens: Arc::default(),
             sources: Mutex::default(),
             bases: Slots::default(),
             artifacts: Slots::default(),
@@ -92,7 +99,7 @@ impl Cache {
     pub fn get(&self, url: &str, timeout: Duration) -> Result<Vec<u8>> {
         let (mut content, mut room) = (Vec::new(), self.budget.account().loan());
         let download = Download::new(url, Deadline::after(timeout))?;
-        download.run("file", self.limits.file_bytes, |chunk| {
+        download.run(Limit("file", self.limits.file_bytes), |chunk| {
             // A vector doubles as it grows.
             room.grow(2 * chunk.len() as u64)?;
             content.extend_from_slice(chunk);
@@ -142,6 +149,7 @@ impl Cache {
             deadline: Deadline::after(timeout),
             account,
             bases: self.delta_bases.clone(),
+            tokens: self.tokens.clone(),
             downloaded: Arc::default(),
         }
     }

@@ -1,6 +1,7 @@
 //! One error type, which a status condition can hold as it is.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 /// Servers and repositories supply parts of a message, and may make them any length.
 const MESSAGE_BYTES: usize = 600;
@@ -11,6 +12,7 @@ const MESSAGE_BYTES: usize = 600;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    retry_after: Option<Duration>,
 }
 
 /// The cause of an [`Error`].
@@ -68,16 +70,15 @@ impl Error {
             message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
             message.push('…');
         }
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            retry_after: None,
+        }
     }
 
-    pub(crate) fn too_large(what: impl Display, limit: &str, bytes: u64) -> Self {
-        let size = match bytes % (1 << 20) {
-            0 => format!("{} MiB", bytes >> 20),
-            _ => format!("{bytes} bytes"),
-        };
-        let message = format_args!("{what} is over the {limit} size limit of {size}");
-        Self::new(ErrorKind::TooLarge, message)
+    pub(crate) fn too_large(what: impl Display, limit: &'static str, bytes: u64) -> Self {
+        weir_auth::Limit(limit, bytes).passed_by(what).into()
     }
 
     pub(crate) fn storage(cause: impl Display) -> Self {
@@ -85,12 +86,20 @@ impl Error {
     }
 
     pub(crate) fn context(self, context: impl Display) -> Self {
-        Self::new(self.kind, format_args!("{context}: {}", self.message))
+        Self {
+            retry_after: self.retry_after,
+            ..Self::new(self.kind, format_args!("{context}: {}", self.message))
+        }
     }
 
     /// The cause.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// How long the server asked to be left alone, by `Retry-After`. It is an hour at most.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
     }
 
     /// The reason that Flux gives for this cause in a GitRepository's conditions.
@@ -122,6 +131,25 @@ impl Error {
             self.kind,
             InvalidUrl | MissingProviderSecret | InvalidVerificationMode
         )
+    }
+}
+
+impl From<weir_auth::Error> for Error {
+    fn from(error: weir_auth::Error) -> Self {
+        use weir_auth::ErrorKind as Cause;
+        let kind = match error.kind {
+            Cause::InvalidCredentials => ErrorKind::InvalidCredentials,
+            Cause::Unreachable => ErrorKind::Unreachable,
+            Cause::TimedOut => ErrorKind::TimedOut,
+            Cause::Refused => ErrorKind::Refused,
+            Cause::NotFound => ErrorKind::NotFound,
+            Cause::InvalidData => ErrorKind::InvalidData,
+            Cause::TooLarge => ErrorKind::TooLarge,
+        };
+        Self {
+            retry_after: error.retry_after,
+            ..Self::new(kind, error)
+        }
     }
 }
 

@@ -21,9 +21,10 @@ pub use git::{Checkout, GitSource, Provider, Reference, RemoteBase, WorkTree};
 pub use net::LocalUser;
 pub use signature::VerifyMode;
 pub use snapshot::{Content, ContentId, Entry, Include, Kind, Selection, Snapshot};
+pub use weir_auth::SecretData;
 
-/// The entries of a Kubernetes Secret.
-pub type SecretData = std::collections::BTreeMap<String, Vec<u8>>;
+use weir_auth::lock;
+use weir_auth::secret::text;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -46,16 +47,4 @@ impl Default for Limits {
             memory_bytes: 512 << 20,
         }
     }
-}
-
-/// Text as editors save it: UTF-8, or whatever a byte order mark says.
-fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// Locks a cache's state. That stays usable after a panic, since it is only ever replaced whole.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

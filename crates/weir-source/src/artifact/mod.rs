@@ -9,6 +9,8 @@ use std::io::{Seek, Write};
 pub(crate) use digest::Digest;
 pub use write::Tarball;
 
+use weir_auth::Limit;
+
 use crate::error::fault;
 use crate::folder::Folder;
 use crate::memory::Account;
@@ -25,7 +27,7 @@ pub(crate) fn download(
 ) -> Result<Snapshot> {
     let mut tarball = folder.spool()?;
     let mut hasher = expected.hasher();
-    download.run("snapshot", limits.snapshot_bytes, |chunk| {
+    download.run(Limit("snapshot", limits.snapshot_bytes), |chunk| {
         hasher.update(chunk);
         tarball.write_all(chunk).map_err(Error::storage)
     })?;

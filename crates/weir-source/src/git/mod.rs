@@ -39,5 +39,6 @@ pub(crate) struct Job {
     pub(crate) deadline: Deadline,
     pub(crate) account: Account,
     pub(crate) bases: Arc<Bases>,
+    pub(crate) tokens: Arc<weir_auth::Tokens>,
     pub(crate) downloaded: Arc<AtomicU64>,
 }

@@ -1,16 +1,15 @@
 //! A GitRepository's fetch.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use weir_auth::{GitHubApp, Token, Tokens};
 
 use super::mirror::Mirror;
 use super::submodules::Submodules;
 use super::{Commit, Job, Reference};
 use crate::error::fault;
-use crate::net::{APP_ID, Address, Credentials, Endpoint};
+use crate::net::{Address, Credentials, Endpoint};
 use crate::{Error, ErrorKind, Result, SecretData, Selection, Snapshot, VerifyMode, signature};
-
-/// Half the life of a GitHub App's token.
-const ENDPOINT_LIFE: Duration = Duration::from_mins(30);
 
 /// What a GitRepository asks for, with the entries of the Secrets that it names.
 #[derive(Clone)]
@@ -55,11 +54,10 @@ impl GitSource {
         }
     }
 
-    fn credentials(&self) -> Result<Credentials<'_>> {
+    fn credentials<'a>(&'a self, tokens: &'a Tokens) -> Result<Credentials<'a>> {
         const NEEDS_APP: &str =
             "secretRef with github app data must be specified when provider is set to github";
-        let has_app = |secret: &SecretData| secret.get(APP_ID).is_some_and(|id| !id.is_empty());
-        match (self.provider, self.secret.as_ref().map(has_app)) {
+        match (self.provider, self.secret.as_ref().map(GitHubApp::is_in)) {
             (Provider::GitHub, None) => Err(fault!(MissingProviderSecret, "{NEEDS_APP}")),
             (Provider::GitHub, Some(false)) => Err(fault!(InvalidProvider, "{NEEDS_APP}")),
             (Provider::Generic, Some(true)) => Err(fault!(
@@ -69,7 +67,7 @@ impl GitSource {
             (provider, _) => Ok(Credentials {
                 secret: self.secret.as_ref(),
                 proxy: self.proxy_secret.as_ref(),
-                github_app: provider == Provider::GitHub,
+                github_app: (provider == Provider::GitHub).then_some(tokens),
                 user: None,
             }),
         }
@@ -127,8 +125,8 @@ impl std::fmt::Debug for Checkout {
 pub(crate) struct SourceState {
     /// The request whose credentials fetched all of the rest.
     owner: Option<GitSource>,
-    /// Kept because a passphrase is slow by design, and a token costs requests.
-    endpoint: Option<(Endpoint, Instant)>,
+    /// Kept because a passphrase is slow by design.
+    endpoint: Option<Endpoint>,
     mirror: Mirror,
     submodules: Submodules,
 }
@@ -144,19 +142,20 @@ impl SourceState {
             self.owner = Some(source.clone());
         }
         let address = Address::parse(&source.url, &["http", "https", "ssh"])?;
-        let credentials = source.credentials()?;
-        // It is put back only after a success, so that a refused token is not tried again.
-        let (endpoint, made) = match self.endpoint.take() {
-            Some((endpoint, made)) if made.elapsed() < ENDPOINT_LIFE => (endpoint, made),
-            _ => (
-                Endpoint::new(address, credentials, job.deadline)?,
-                Instant::now(),
-            ),
+        let credentials = source.credentials(&job.tokens)?;
+        let endpoint = match self.endpoint.take() {
+            Some(endpoint) if endpoint.token().is_none_or(Token::is_fresh) => endpoint,
+            _ => Endpoint::new(address, credentials, job.deadline)?,
         };
         let checkout = self.checkout(source, &endpoint, credentials, job);
-        let checkout = checkout.map_err(|error| in_flux_words(error, &endpoint.address))?;
-        self.endpoint = Some((endpoint, made));
-        Ok(checkout)
+        let endpoint = self.endpoint.insert(endpoint);
+        checkout.map_err(|error| {
+            // GitHub hides a repository from a token that may not read it.
+            if matches!(error.kind(), ErrorKind::Refused | ErrorKind::NotFound) {
+                endpoint.token().inspect(|token| token.discard());
+            }
+            in_flux_words(error, &endpoint.address)
+        })
     }
 
     fn checkout(

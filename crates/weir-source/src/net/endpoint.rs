@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 use reqwest::header::HeaderValue;
+use weir_auth::{GitHubApp, Grant, Tls, Token, TokenRequest, Tokens, Transport, http};
 use weir_net::Proxy;
 
-use super::http::{self, Tls};
 use super::smart_http::SmartHttp;
 use super::ssh::Ssh;
 use super::ssh_login::Login;
-use super::{Address, Deadline, LocalUser, entry, github, word};
+use super::{Address, Deadline, LocalUser, entry, word};
 use crate::error::fault;
 use crate::{Result, SecretData};
 
@@ -17,7 +17,8 @@ use crate::{Result, SecretData};
 pub(crate) struct Credentials<'a> {
     pub(crate) secret: Option<&'a SecretData>,
     pub(crate) proxy: Option<&'a SecretData>,
-    pub(crate) github_app: bool,
+    /// Set if the Secret describes a GitHub App.
+    pub(crate) github_app: Option<&'a Tokens>,
     pub(crate) user: Option<&'a LocalUser>,
 }
 
@@ -31,7 +32,8 @@ pub(crate) struct Endpoint {
 
 #[derive(Clone)]
 enum Access {
-    Http(reqwest::Client, Option<HeaderValue>),
+    /// With the token that the header holds, if that expires.
+    Http(http::Client, Option<HeaderValue>, Option<Token>),
     Ssh(std::sync::Arc<Login>),
     Local,
 }
@@ -48,8 +50,10 @@ impl Endpoint {
         credentials: Credentials,
         deadline: Deadline,
     ) -> Result<Self> {
-        let proxy = credentials.proxy.map(proxy).transpose();
-        let proxy = proxy.map_err(|error| error.context("failed to configure proxy options"))?;
+        let proxy = credentials
+            .proxy
+            .map(Transport::proxy_from_secret)
+            .transpose()?;
         let access = Access::new(&address, credentials, proxy.as_ref(), deadline)
             .map_err(|error| error.context("failed to configure authentication options"))?;
         Ok(Self {
@@ -82,17 +86,25 @@ impl Endpoint {
         }
         let credentials = Credentials {
             secret: Some(&secret),
-            github_app: credentials.github_app && same_origin,
+            github_app: credentials.github_app.filter(|_| same_origin),
             ..credentials
         };
         Self::new(address, credentials, deadline)
+    }
+
+    /// The token that it signs in with, if that expires.
+    pub(crate) fn token(&self) -> Option<&Token> {
+        match &self.access {
+            Access::Http(_, _, token) => token.as_ref(),
+            _ => None,
+        }
     }
 
     /// Opens a conversation, whose first answer is the list of refs.
     pub(crate) fn connect(&self, deadline: Deadline) -> Result<Wire> {
         deadline.run(async {
             match &self.access {
-                Access::Http(client, authorization) => {
+                Access::Http(client, authorization, _) => {
                     let url = self.address.without_credentials();
                     let http = SmartHttp::connect(client.clone(), url, authorization.clone());
                     Ok(Wire::Http(Box::new(http.await?)))
@@ -126,20 +138,24 @@ impl Access {
             };
             return Ok(Self::Ssh(login.into()));
         }
-        let client = http::client(&Tls::from_secret(secret), proxy)?;
-        let authorization = if credentials.github_app {
-            let token = deadline.run(github::installation_token(&client, secret))?;
-            Some(http::basic(b"x-access-token", token.as_bytes())?)
-        } else {
-            authorization(address, secret)?
+        let transport = Transport {
+            tls: Tls::from_secret(secret),
+            proxy: proxy.cloned(),
         };
-        Ok(Self::Http(client, authorization))
+        let client = transport.client()?;
+        let Some(tokens) = credentials.github_app else {
+            return Ok(Self::Http(client, authorization(address, secret)?, None));
+        };
+        let grant = Grant::GitHubApp(GitHubApp::from_secret(secret)?);
+        let token = deadline.run(tokens.token(&TokenRequest { grant, transport }))?;
+        let authorization = http::basic(b"x-access-token", token.secret().as_bytes())?;
+        Ok(Self::Http(client, Some(authorization), Some(token)))
     }
 }
 
 fn authorization(address: &Address, secret: &SecretData) -> Result<Option<HeaderValue>> {
     if let Some(token) = word(secret, "bearerToken") {
-        return http::authorization("Bearer", &token).map(Some);
+        return Ok(Some(http::bearer(&token)?));
     }
     let username = entry(secret, "username").map_or_else(|| address.username(), Vec::from);
     let password = entry(secret, "password").map_or_else(|| address.password(), Vec::from);
@@ -149,23 +165,8 @@ fn authorization(address: &Address, secret: &SecretData) -> Result<Option<Header
             InvalidCredentials,
             "'password' requires 'username' to be set"
         )),
-        (false, _) => http::basic(&username, &password).map(Some),
+        (false, _) => Ok(Some(http::basic(&username, &password)?)),
     }
-}
-
-fn proxy(secret: &SecretData) -> Result<Proxy> {
-    let address = word(secret, "address");
-    let address = address.ok_or_else(|| fault!(InvalidCredentials, "'address' is required"))?;
-    let mut proxy = Proxy::parse(&address).ok_or_else(|| {
-        fault!(
-            InvalidCredentials,
-            "'address' must be an http://, https:// or socks5:// URL"
-        )
-    })?;
-    if let Some(username) = entry(secret, "username") {
-        proxy.sign_in(username, entry(secret, "password"));
-    }
-    Ok(proxy)
 }
 
 impl Wire {

@@ -1,13 +1,16 @@
 //! Git's smart protocol over HTTP: one GET for the refs, then a POST for each round.
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
-use reqwest::{Client, Response};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, USER_AGENT};
+use reqwest::{Method, Response};
 use url::Url;
+use weir_auth::http::{Client, below};
 
-use super::http::send;
 use crate::Result;
 use crate::error::fault;
+
+/// Some hosts speak Git's protocol only to an agent whose name starts with `git/`.
+const AGENT: &str = concat!("git/2.0 (weir ", env!("CARGO_PKG_VERSION"), ")");
 
 pub(crate) struct SmartHttp {
     client: Client,
@@ -27,7 +30,8 @@ impl SmartHttp {
     ) -> Result<Self> {
         let mut refs = below(&url, "info/refs");
         refs.set_query(Some("service=git-upload-pack"));
-        let response = send(client.get(refs), authorization.as_ref()).await?;
+        let request = client.get(refs).fixed_header(USER_AGENT, AGENT);
+        let response = request.authorization(authorization.as_ref()).send().await?;
         let content_type = response.headers().get(CONTENT_TYPE);
         if !content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/x-git-")) {
             return Err(fault!(
@@ -54,19 +58,19 @@ impl SmartHttp {
 
     pub(super) async fn read(&mut self) -> Result<Option<Bytes>> {
         if !self.request.is_empty() {
-            let request = (self.client.post(below(&self.repository, "git-upload-pack")))
-                .header(CONTENT_TYPE, "application/x-git-upload-pack-request")
-                .header(ACCEPT, "application/x-git-upload-pack-result")
+            let url = below(&self.repository, "git-upload-pack");
+            let request = (self.client.request(Method::POST, url))
+                .authorization(self.authorization.as_ref())
+                .fixed_header(USER_AGENT, AGENT)
+                .fixed_header(CONTENT_TYPE, "application/x-git-upload-pack-request")
+                .fixed_header(ACCEPT, "application/x-git-upload-pack-result")
                 .body(std::mem::take(&mut self.request));
-            self.response = send(request, self.authorization.as_ref()).await?;
+            self.response = request.send().await?;
         }
-        Ok(self.response.chunk().await?)
+        Ok(self
+            .response
+            .chunk()
+            .await
+            .map_err(weir_auth::Error::from)?)
     }
-}
-
-/// `base` with `path` added to its own.
-pub(super) fn below(base: &Url, path: &str) -> Url {
-    let mut url = base.clone();
-    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
-    url
 }

@@ -5,25 +5,28 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::Error;
 use crate::error::fault;
-use crate::{Error, Result};
 
 /// Drives every connection, so that callers need no runtime of their own.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(2).thread_name("weir-source");
+    builder.worker_threads(2).thread_name("weir-network");
     builder.enable_all().build()
 });
 
 /// The moment by which all the requests of one call must be over.
-#[derive(Clone, Copy)]
-pub(crate) struct Deadline {
-    pub(crate) start: Instant,
-    pub(crate) timeout: Duration,
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline {
+    /// When the call began.
+    pub start: Instant,
+    /// How long it may take.
+    pub timeout: Duration,
 }
 
 impl Deadline {
-    pub(crate) fn after(timeout: Duration) -> Self {
+    /// That of a call that begins now.
+    pub fn after(timeout: Duration) -> Self {
         Self {
             start: Instant::now(),
             // Far enough, and safe to add to any instant.
@@ -31,12 +34,24 @@ impl Deadline {
         }
     }
 
-    pub(crate) fn check(self) -> Result<()> {
-        let in_time = self.start.elapsed() < self.timeout;
-        in_time.then_some(()).ok_or_else(|| self.passed())
+    /// The time until it passes.
+    pub fn left(self) -> Duration {
+        self.timeout.saturating_sub(self.start.elapsed())
     }
 
-    pub(crate) fn run<T>(self, future: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Fails once it has passed.
+    pub fn check(self) -> Result<(), Error> {
+        match self.left().is_zero() {
+            true => Err(self.passed()),
+            false => Ok(()),
+        }
+    }
+
+    /// Blocks on `future`, and drops it when the time is up. Do not call it on an async task.
+    pub fn run<T, E: From<Error>>(
+        self,
+        future: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         self.check()?;
         let runtime = RUNTIME.as_ref();
         let runtime =
