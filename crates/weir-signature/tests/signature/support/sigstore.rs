@@ -90,7 +90,7 @@ impl Sigstore {
     }
 
     pub(crate) fn trusted_root(&self) -> String {
-        let valid = json!({"start": in_hours(-700).to_string()});
+        let valid = json!({"start": "2020-01-01T00:00:00Z"});
         let log = |url: &str, key: &str| {
             let raw = base64(self.authority.der(&format!("{key}.pub")));
             json!([{"baseUrl": url, "hashAlgorithm": "SHA2_256", "logId": {"keyId": base64(self.log_id(key))},
