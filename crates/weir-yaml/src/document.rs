@@ -61,7 +61,19 @@ impl<'a> Document<'a> {
 
     /// The events that [`parse`](Self::parse) builds from, with their byte spans.
     pub fn events(&self, options: &ParseOptions) -> Result<Vec<Event>, Error> {
-        Ok(event::read(self, options, Vec::new)?.0)
+        self.fold(options, Vec::new, Vec::push)
+    }
+
+    /// Passes each event to `step` and keeps none, for a text too large to hold as a tree. A text
+    /// may be read twice, and each reading begins with `start`.
+    pub fn fold<S>(
+        &self,
+        options: &ParseOptions,
+        start: impl Fn() -> S,
+        step: impl Fn(&mut S, Event),
+    ) -> Result<S, Error> {
+        let ((state, _), _) = event::read(self, options, || (start(), &step))?;
+        Ok(state)
     }
 }
 

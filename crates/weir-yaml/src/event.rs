@@ -52,9 +52,10 @@ pub(crate) trait Sink {
     fn accept(&mut self, event: Event) -> Result<(), Error>;
 }
 
-impl Sink for Vec<Event> {
+/// A state, and the step that takes an event into it.
+impl<S, F: Fn(&mut S, Event)> Sink for (S, F) {
     fn accept(&mut self, event: Event) -> Result<(), Error> {
-        self.push(event);
+        (self.1)(&mut self.0, event);
         Ok(())
     }
 }
