@@ -8,9 +8,11 @@ pub mod fault_proxy;
 pub mod flux;
 pub mod git;
 pub mod gnupg;
+pub mod helm_repo;
 pub mod kubectl;
 pub mod net;
 pub mod process;
+pub mod registry;
 pub mod tools;
 pub mod weir;
 

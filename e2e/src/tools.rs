@@ -22,3 +22,10 @@ pub fn path(name: &str) -> Result<PathBuf> {
 pub fn command(name: &str) -> Result<Command> {
     path(name).map(Command::new)
 }
+
+/// Like [`command`], with `home` as its home, and none of the user's settings or logins.
+pub fn isolated(name: &str, home: &Path) -> Result<Command> {
+    let mut command = command(name)?;
+    command.env_clear().env("HOME", home);
+    Ok(command)
+}

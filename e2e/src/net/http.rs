@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +24,32 @@ pub struct Request {
 }
 
 impl Request {
+    /// A request with no headers.
+    pub(crate) fn new(method: &str, target: &str, body: impl Into<Vec<u8>>) -> Self {
+        Self {
+            method: method.into(),
+            target: target.into(),
+            headers: BTreeMap::new(),
+            body: body.into(),
+        }
+    }
+
+    /// Asks a server on loopback, by HTTP/1.0, under which the answer ends with the connection.
+    pub(crate) fn send(&self, server: SocketAddr) -> Result<Response> {
+        let mut head = format!("{} {} HTTP/1.0\r\n", self.method, self.target);
+        let mut headers = self.headers.clone();
+        headers.insert("content-length".into(), self.body.len().to_string());
+        for (name, value) in headers.iter().filter(|(name, _)| *name != "connection") {
+            head += &format!("{name}: {value}\r\n");
+        }
+        let mut stream = TcpStream::connect(server)?;
+        stream.write_all(&[head.as_bytes(), b"\r\n", &self.body].concat())?;
+        let mut stream = BufReader::new(stream);
+        let (mut response, _) = Response::read_head(&mut stream)?;
+        stream.read_to_end(&mut response.body)?;
+        Ok(response)
+    }
+
     /// The value of the header with this lower-case name, or an empty string.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
@@ -35,6 +62,12 @@ impl Request {
     }
 
     pub(crate) fn read(stream: &mut impl BufRead) -> Result<Self> {
+        // A client that tries TLS first would else wait for ever.
+        let is_text = stream
+            .fill_buf()?
+            .first()
+            .is_some_and(u8::is_ascii_uppercase);
+        ensure!(is_text, "not HTTP");
         let mut line = String::new();
         stream.read_line(&mut line)?;
         let (method, rest) = line.split_once(' ').context("no request line")?;
@@ -78,8 +111,12 @@ impl Response {
         self
     }
 
+    /// The value of the header with this lower-case name, or an empty string.
+    pub(crate) fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", String::as_str)
+    }
+
     /// Reads up to the body, and gives its length unless it is chunked.
-    #[cfg(feature = "tls")]
     pub(crate) fn read_head(stream: &mut impl BufRead) -> Result<(Self, Option<usize>)> {
         let mut line = String::new();
         stream.read_line(&mut line)?;

@@ -1,6 +1,7 @@
 //! Servers on loopback that run inside the test: HTTP, HTTPS, files and proxies.
 
 mod files;
+mod front;
 mod http;
 mod listener;
 mod openssl;
@@ -10,6 +11,7 @@ mod proxy;
 mod tls;
 
 pub use files::FileServer;
+pub use front::{Front, Gate};
 pub use http::{Request, Response, http_handler};
 pub use listener::{Handler, Listener};
 pub use openssl::Pki;
