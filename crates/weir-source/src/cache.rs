@@ -6,15 +6,19 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use weir_auth::{Limit, Tokens};
+use weir_auth::{Limit, http};
 
-use crate::artifact::{self, Digest};
+use crate::artifact::{Digest, Links};
 use crate::folder::Folder;
 use crate::git::{BaseState, Bases, Job, SourceState};
 use crate::memory::{Account, Budget};
 use crate::net::{Deadline, Download};
+use crate::shared::Hold;
 use crate::slots::Slots;
-use crate::{Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, lock};
+use crate::store::Store;
+use crate::{
+    Blob, Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, helm_repo, lock, oci,
+};
 
 /// Fetches sources, and keeps what makes the next fetch cheap. Share one among all threads.
 ///
@@ -23,15 +27,16 @@ use crate::{Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, lo
 ///
 /// Nothing outlives the process. A snapshot stays readable whatever happens to the cache.
 pub struct Cache {
-    folder: Arc<Folder>,
-    limits: Limits,
-    budget: Arc<Budget>,
+    store: Store,
     delta_bases: Arc<Bases>,
-    tokens: Arc<Tokens>,
     sources: Mutex<HashMap<String, Arc<Source>>>,
     bases: Slots<BaseState>,
     /// For each source, newest first, by digest and URL.
     artifacts: Slots<Vec<(String, Snapshot)>>,
+    registries: oci::Registries,
+    helm_repositories: Arc<helm_repo::Repositories>,
+    /// What each source keeps alive of those two.
+    holds: Mutex<HashMap<String, Hold>>,
 }
 
 struct Source {
@@ -45,21 +50,26 @@ impl Cache {
         let folder = Folder::create(root)
             .map_err(|error| Error::storage(format_args!("{}: {error}", root.display())))?;
         Ok(Self {
-            folder,
-            limits,
-            budget: Budget::new(limits.memory_bytes),
+            store: Store {
+                folder,
+                limits,
+                budget: Budget::new(limits.memory_bytes),
+                tokens: Arc::default(),
+            },
             delta_bases: Arc::default(),
-            tokens: Arc::default(),
             sources: Mutex::default(),
             bases: Slots::default(),
             artifacts: Slots::default(),
+            registries: oci::Registries::default(),
+            helm_repositories: Arc::default(),
+            holds: Mutex::default(),
         })
     }
 
     /// The estimated bytes that count against [`Limits::memory_bytes`]. Other work shares the
     /// budget by counting its own memory here.
     pub fn held_memory(&self) -> Arc<AtomicUsize> {
-        self.budget.held.clone()
+        self.store.budget.held.clone()
     }
 
     /// Asks the remote for its refs, and fetches the source's commit unless `key` already has it.
@@ -68,7 +78,7 @@ impl Cache {
     pub fn fetch(&self, key: &str, source: &GitSource) -> Result<Checkout> {
         let new = || {
             Arc::new(Source {
-                account: self.budget.account(),
+                account: self.store.budget.account(),
                 state: Mutex::default(),
             })
         };
@@ -80,8 +90,51 @@ impl Cache {
         lock(&known.state).fetch(source, &job)
     }
 
-    /// Drops what is kept for `key`. Its disk space is freed when its last snapshot goes.
+    /// The repository of an OCIRepository. It checks the URL and the Secrets, and makes no request.
+    pub fn registry(&self, key: &str, source: &oci::Source) -> Result<oci::Registry> {
+        self.registries
+            .open(source, None, &self.store, self.hold(key))
+    }
+
+    /// Like [`registry`](Self::registry), for `chart` under a HelmRepository of `type: oci`.
+    pub fn chart_registry(
+        &self,
+        key: &str,
+        source: &oci::Source,
+        chart: &str,
+    ) -> Result<oci::Registry> {
+        self.registries
+            .open(source, Some(chart), &self.store, self.hold(key))
+    }
+
+    /// A Helm repository over HTTP(S). It checks the URL and the Secrets, and makes no request.
+    pub fn helm_repository(
+        &self,
+        key: &str,
+        source: &helm_repo::Source,
+    ) -> Result<helm_repo::Repository> {
+        self.helm_repositories
+            .open(source, &self.store, self.hold(key))
+    }
+
+    /// These bytes, as a file of the cache.
+    pub fn blob(&self, bytes: &[u8]) -> Result<Blob> {
+        let mut writer = self.store.writer()?;
+        writer.append(bytes)?;
+        Ok(writer.finish())
+    }
+
+    /// The files of an artifact, such as a chart's package: a gzipped tarball with no links.
+    pub fn unpack(&self, tarball: &Blob) -> Result<Snapshot> {
+        let unpacked = self.store.unpack(tarball, Links::Refused);
+        Ok(unpacked
+            .map_err(|error| error.context("failed to extract archive"))?
+            .snapshot)
+    }
+
+    /// Drops what is kept for `key`. Its disk space is freed when its last snapshot or blob goes.
     pub fn forget(&self, key: &str) {
+        lock(&self.holds).remove(key);
         lock(&self.sources).remove(key);
     }
 
@@ -90,21 +143,23 @@ impl Cache {
     /// A commit hash is fetched once. Any other ref is resolved again, by one request for all the
     /// callers that are waiting.
     pub fn remote_base(&self, base: &RemoteBase) -> Result<Snapshot> {
-        let job = self.job(base.timeout, self.budget.account());
+        let job = self.job(base.timeout, self.store.budget.account());
         let fetch = |state: &mut BaseState| state.fetch(base, &job);
-        self.bases.with(&base.cache_key(), self.limits, fetch)
+        self.bases.with(&base.cache_key(), self.store.limits, fetch)
     }
 
     /// One file over HTTP(S). Nothing is cached.
     pub fn get(&self, url: &str, timeout: Duration) -> Result<Vec<u8>> {
-        let (mut content, mut room) = (Vec::new(), self.budget.account().loan());
-        let download = Download::new(url, Deadline::after(timeout))?;
-        download.run(Limit("file", self.limits.file_bytes), |chunk| {
+        let (mut content, mut room) = (Vec::new(), self.store.budget.account().loan());
+        let collect = |chunk: &[u8]| {
             // A vector doubles as it grows.
             room.grow(2 * chunk.len() as u64)?;
             content.extend_from_slice(chunk);
             Ok(())
-        })?;
+        };
+        let limit = Limit("file", self.store.limits.file_bytes);
+        let download = Download::new(url, Deadline::after(timeout))?;
+        download.run(async |response| http::read_body(response, limit, collect).await)?;
         Ok(content)
     }
 
@@ -122,15 +177,17 @@ impl Cache {
         let download = Download::of_artifact(url, Deadline::after(timeout))?;
         let digest = Digest::parse(digest)?;
         let name = artifact_name(url, &digest);
-        self.artifacts.with(key, self.limits, |kept| {
+        self.artifacts.with(key, self.store.limits, |kept| {
             if let Some(snapshot) = find_artifact(kept, &name) {
                 return Ok(snapshot);
             }
             // A run that set out before this one was announced still asks for the one before.
             kept.truncate(1);
-            let account = self.budget.account();
+            let limit = Limit("snapshot", self.store.limits.snapshot_bytes);
+            let tarball = download.run(async |response| self.store.save(response, limit).await)?;
+            let tarball = tarball.checked(&digest);
             let snapshot =
-                artifact::download(&download, &digest, &self.folder, self.limits, &account)?;
+                self.unpack(&tarball.map_err(|error| error.context("failed to verify archive"))?)?;
             kept.insert(0, (name.clone(), snapshot.clone()));
             Ok(snapshot)
         })
@@ -142,14 +199,18 @@ impl Cache {
         self.artifacts.peek(key, |kept| find_artifact(kept, &name))
     }
 
+    fn hold(&self, key: &str) -> Hold {
+        lock(&self.holds).entry(key.into()).or_default().clone()
+    }
+
     fn job(&self, timeout: Duration, account: Account) -> Job {
         Job {
-            folder: self.folder.clone(),
-            limits: self.limits,
+            folder: self.store.folder.clone(),
+            limits: self.store.limits,
             deadline: Deadline::after(timeout),
             account,
             bases: self.delta_bases.clone(),
-            tokens: self.tokens.clone(),
+            tokens: self.store.tokens.clone(),
             downloaded: Arc::default(),
         }
     }

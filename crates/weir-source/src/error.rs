@@ -27,8 +27,10 @@ pub enum ErrorKind {
     InvalidProvider,
     /// The provider needs a Secret, and the source names none.
     MissingProviderSecret,
-    /// A commit hash or a semver range cannot be parsed.
+    /// A commit hash, a tag, a digest, a semver range or its filter cannot be parsed.
     InvalidReference,
+    /// No tag of a registry is in the range, or an index lacks the chart or the version.
+    NoMatchingVersion,
     /// The server could not be reached, or broke off.
     Unreachable,
     /// The timeout passed.
@@ -41,6 +43,10 @@ pub enum ErrorKind {
     EmptyRepository,
     /// The server's answer, or what it sent, is not valid.
     InvalidData,
+    /// An OCI manifest cannot be read or lacks the layer, or the layer is no gzipped tarball.
+    InvalidLayer,
+    /// A Helm repository's index was downloaded, and cannot be read.
+    InvalidIndex,
     /// A download does not have the expected digest.
     DigestMismatch,
     /// A size limit was passed.

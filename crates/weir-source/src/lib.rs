@@ -1,4 +1,5 @@
-//! A Git remote or an artifact URL, read as an immutable [`Snapshot`].
+//! Sources, read as an immutable [`Snapshot`] of files or as one [`Blob`]: Git remotes, [`oci`]
+//! registries, Helm repositories ([`helm_repo`]) and artifact URLs.
 //!
 //! Everything starts from a [`Cache`]. Calls block, so they must not be made on an async task, and
 //! each one that reaches the network ends by its timeout.
@@ -8,13 +9,17 @@ mod cache;
 mod error;
 mod folder;
 mod git;
+pub mod helm_repo;
 mod memory;
 mod net;
+pub mod oci;
+mod shared;
 mod signature;
 mod slots;
 mod snapshot;
+mod store;
 
-pub use artifact::Tarball;
+pub use artifact::{Blob, BlobReader, Tarball};
 pub use cache::Cache;
 pub use error::{Error, ErrorKind};
 pub use git::{Checkout, GitSource, Provider, Reference, RemoteBase, WorkTree};
@@ -37,6 +42,10 @@ pub struct Limits {
     pub snapshot_bytes: u64,
     /// The memory of all fetches, downloads and indexes of one [`Cache`], by an estimate.
     pub memory_bytes: usize,
+    /// The largest index of a Helm repository, uncompressed.
+    pub index_bytes: u64,
+    /// The largest package of a chart that is downloaded.
+    pub chart_bytes: u64,
 }
 
 impl Default for Limits {
@@ -45,6 +54,8 @@ impl Default for Limits {
             file_bytes: 64 << 20,
             snapshot_bytes: 1 << 30,
             memory_bytes: 512 << 20,
+            index_bytes: 100 << 20,
+            chart_bytes: 10 << 20,
         }
     }
 }

@@ -69,6 +69,7 @@ impl LimitArgs {
             file_bytes: self.file.max_file_bytes as u64,
             snapshot_bytes: self.max_snapshot_bytes,
             memory_bytes: self.max_build_memory,
+            ..Default::default()
         }
     }
 }

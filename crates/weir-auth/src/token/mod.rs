@@ -1,6 +1,7 @@
 //! Tokens, and the cache of them.
 
 mod github;
+mod registry;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use github::GitHubApp;
+pub use registry::{Login, RegistryGrant};
 
 use crate::{Result, Transport, lock};
 
@@ -28,6 +30,8 @@ pub struct TokenRequest {
 pub enum Grant {
     /// For an installation token, which is the password of the user `x-access-token`.
     GitHubApp(GitHubApp),
+    /// For a registry's bearer token.
+    Registry(RegistryGrant),
 }
 
 /// A credential that expires. Clones are the same token.
@@ -85,6 +89,7 @@ impl Tokens {
         let client = request.transport.client()?;
         let token = match &request.grant {
             Grant::GitHubApp(app) => app.token(&client).await?,
+            Grant::Registry(grant) => grant.token(&client).await?,
         };
         Ok(slot.insert(token).clone())
     }

@@ -1,11 +1,21 @@
 //! Digests in the form `<algorithm>:<hex>`.
 
 use std::fmt;
+use std::io::{self, Write};
 
 use ring::digest::{Context, SHA256, SHA384, SHA512};
 
 use crate::Result;
 use crate::error::fault;
+
+/// What `status.artifact` says of a tarball.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tarball {
+    /// `sha256:<hex>`.
+    pub digest: String,
+    /// The size in bytes.
+    pub size: u64,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Algorithm {
@@ -43,6 +53,12 @@ impl Algorithm {
         }
     }
 
+    fn digest(self, bytes: &[u8]) -> Digest {
+        let mut hasher = self.hasher();
+        hasher.update(bytes);
+        hasher.finish()
+    }
+
     fn hasher(self) -> Hasher {
         let sha2 = |algorithm| State::Sha2(Box::new(Context::new(algorithm)));
         let state = match self {
@@ -74,6 +90,18 @@ impl Digest {
         }
     }
 
+    pub(crate) fn sha256(bytes: &[u8]) -> Self {
+        Algorithm::Sha256.digest(bytes)
+    }
+
+    pub(crate) fn is_sha256(&self) -> bool {
+        self.algorithm == Algorithm::Sha256
+    }
+
+    pub(crate) fn is_of(&self, bytes: &[u8]) -> bool {
+        self.algorithm.digest(bytes) == *self
+    }
+
     /// A hasher for this digest's algorithm.
     pub(crate) fn hasher(&self) -> Hasher {
         self.algorithm.hasher()
@@ -87,10 +115,6 @@ impl fmt::Display for Digest {
 }
 
 impl Hasher {
-    pub(crate) fn sha256() -> Self {
-        Algorithm::Sha256.hasher()
-    }
-
     pub(crate) fn update(&mut self, bytes: &[u8]) {
         match &mut self.state {
             State::Sha2(context) => context.update(bytes),
@@ -107,5 +131,44 @@ impl Hasher {
             algorithm: self.algorithm,
             value,
         }
+    }
+}
+
+/// A writer that hashes and counts what passes through it.
+pub(super) struct Measured<W> {
+    output: W,
+    hasher: Hasher,
+    pub(super) size: u64,
+}
+
+impl<W> Measured<W> {
+    pub(super) fn new(output: W, hasher: Hasher) -> Self {
+        Self {
+            output,
+            hasher,
+            size: 0,
+        }
+    }
+
+    pub(super) fn sha256(output: W) -> Self {
+        Self::new(output, Algorithm::Sha256.hasher())
+    }
+
+    pub(super) fn finish(self) -> (W, Tarball) {
+        let (digest, size) = (self.hasher.finish().to_string(), self.size);
+        (self.output, Tarball { digest, size })
+    }
+}
+
+impl<W: Write> Write for Measured<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.output.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        self.size += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
     }
 }

@@ -21,12 +21,29 @@ const MOST_FOLDERS: u64 = 100_000;
 /// A folder among its siblings, in a B-tree that has room for eleven from the start.
 const DRAFT_BYTES: u64 = 11 * size_of::<(Box<str>, Draft)>() as u64;
 
-pub(super) fn unpack(
-    tarball: std::fs::File,
+/// What becomes of links.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Links {
+    /// As in an artifact, which Flux writes with none.
+    Refused,
+    /// As in a layer: a symbolic link is left out, and a hard link is a copy.
+    Skipped,
+}
+
+#[derive(Clone)]
+pub(crate) struct Unpacked {
+    pub(crate) snapshot: Snapshot,
+    /// Whether it has only folders and readable files, so that Flux unpacks the same from it.
+    pub(crate) is_plain: bool,
+}
+
+pub(crate) fn unpack(
+    tarball: impl Read,
+    links: Links,
     spool: std::fs::File,
     limits: Limits,
     account: &Account,
-) -> Result<Snapshot> {
+) -> Result<Unpacked> {
     let allowance = Cell::new(MOST_HEADER_BYTES);
     let mut archive = tar::Archive::new(Rationed {
         input: MultiGzDecoder::new(tarball),
@@ -36,6 +53,7 @@ pub(super) fn unpack(
     let mut output = BufWriter::new(&*spool);
     let mut root = Draft::new("", account)?;
     let (mut offset, mut names, mut folders) = (0_u64, 0_u64, 0);
+    let mut is_plain = true;
     for (index, entry) in archive.entries().map_err(invalid)?.enumerate() {
         let mut entry = entry.map_err(invalid)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
@@ -58,38 +76,54 @@ pub(super) fn unpack(
                 "it has more folders than the limit of {MOST_FOLDERS}"
             ));
         }
-        let file = match entry.header().entry_type() {
-            EntryType::Directory | EntryType::XGlobalHeader => None,
-            EntryType::Regular | EntryType::Continuous => {
-                allowance.set(size);
-                Some(File {
-                    executable: entry.header().mode().is_ok_and(|mode| mode & 0o111 != 0),
-                    id: copy(&mut entry, size, &mut output)?,
-                    size,
-                    place: Place::Spool(spool.clone(), offset),
-                })
-            }
-            EntryType::Symlink | EntryType::Link => {
-                return Err(fault!(
-                    InvalidData,
-                    "'{path}' is a link, which is not allowed"
-                ));
-            }
-            _ => {
-                return Err(fault!(
-                    InvalidData,
-                    "'{path}' is neither a file nor a folder"
-                ));
-            }
-        };
+        let (kind, mode) = (
+            entry.header().entry_type(),
+            entry.header().mode().unwrap_or(0),
+        );
+        is_plain &= kind.is_dir() || (kind.is_file() && mode & 0o400 != 0);
+        let file =
+            match kind {
+                EntryType::Directory | EntryType::XGlobalHeader => None,
+                EntryType::Symlink if links == Links::Skipped => None,
+                EntryType::Link if links == Links::Skipped => {
+                    let target = entry.link_name_bytes().unwrap_or_default();
+                    let file = root.find(&String::from_utf8_lossy(&target));
+                    Some(file.ok_or_else(|| {
+                        fault!(InvalidData, "'{path}' is a link to no earlier file")
+                    })?)
+                }
+                EntryType::Regular | EntryType::Continuous => {
+                    allowance.set(size);
+                    let place = Place::Spool(spool.clone(), offset);
+                    offset += size;
+                    Some(File {
+                        executable: mode & 0o111 != 0,
+                        id: copy(&mut entry, size, &mut output)?,
+                        size,
+                        place,
+                    })
+                }
+                EntryType::Symlink | EntryType::Link => {
+                    return Err(fault!(
+                        InvalidData,
+                        "'{path}' is a link, which is not allowed"
+                    ));
+                }
+                _ => {
+                    return Err(fault!(
+                        InvalidData,
+                        "'{path}' is neither a file nor a folder"
+                    ));
+                }
+            };
         allowance.set(MOST_HEADER_BYTES);
-        offset += file.as_ref().map_or(0, |file| file.size);
-        if entry.header().entry_type() != EntryType::XGlobalHeader {
+        if !matches!(kind, EntryType::XGlobalHeader | EntryType::Symlink) {
             root.insert(&path, file, &mut folders)?;
         }
     }
     output.flush().map_err(Error::storage)?;
-    Ok(Snapshot::new(root.finish()?, limits))
+    let snapshot = Snapshot::new(root.finish()?, limits).within_limit()?;
+    Ok(Unpacked { snapshot, is_plain })
 }
 
 fn invalid(error: io::Error) -> Error {
@@ -151,7 +185,7 @@ impl Draft {
         };
         let mut folder = self;
         for name in names {
-            if folder.files.contains(name) {
+            if folder.files.get(name).is_some() {
                 return Err(clash());
             }
             folder = match folder.folders.entry(name.into()) {
@@ -169,6 +203,16 @@ impl Draft {
             folder.files.insert(name, Node::File(file))?;
         }
         Ok(())
+    }
+
+    fn find(&self, path: &str) -> Option<File> {
+        let mut names = path.split('/').filter(|name| !matches!(*name, "" | "."));
+        let name = names.next_back()?;
+        let folder = names.try_fold(self, |folder, name| folder.folders.get(name))?;
+        match folder.files.get(name)? {
+            Node::File(file) => Some(file.clone()),
+            _ => None,
+        }
     }
 
     fn finish(mut self) -> Result<Arc<Dir>> {

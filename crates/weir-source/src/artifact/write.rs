@@ -6,39 +6,23 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tar::{Builder, EntryType, Header};
 
-use super::digest::Hasher;
+use super::digest::{Measured, Tarball};
 use crate::snapshot::tree::{Dir, Node};
 use crate::{Error, Result, Snapshot};
-
-/// What `status.artifact` says of a tarball.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tarball {
-    /// `sha256:<hex>`.
-    pub digest: String,
-    /// The size in bytes.
-    pub size: u64,
-}
 
 impl Snapshot {
     /// Writes a gzipped tarball in Flux's layout: no links, no owners, no times and fixed modes.
     ///
     /// The same files always give the same bytes, so it can be written again instead of kept.
     pub fn write_tarball(&self, output: impl Write) -> Result<Tarball> {
-        let output = Measured {
-            output,
-            hasher: Hasher::sha256(),
-            size: 0,
-        };
+        let output = Measured::sha256(output);
         let mut tar = Builder::new(GzEncoder::new(output, Compression::default()));
         append(&mut tar, ".", EntryType::Directory, 0o750, &[])?;
         self.append_entries(&mut tar, self.root(), "")?;
         let output = tar.into_inner().and_then(GzEncoder::finish);
         let mut output = output.map_err(Error::storage)?;
         output.flush().map_err(Error::storage)?;
-        Ok(Tarball {
-            digest: output.hasher.finish().to_string(),
-            size: output.size,
-        })
+        Ok(output.finish().1)
     }
 
     fn append_entries(&self, tar: &mut Builder<impl Write>, dir: &Dir, folder: &str) -> Result<()> {
@@ -77,23 +61,4 @@ fn append(
     header.set_mtime(0);
     tar.append_data(&mut header, path, content)
         .map_err(Error::storage)
-}
-
-struct Measured<W> {
-    output: W,
-    hasher: Hasher,
-    size: u64,
-}
-
-impl<W: Write> Write for Measured<W> {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let written = self.output.write(bytes)?;
-        self.hasher.update(&bytes[..written]);
-        self.size += written as u64;
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        self.output.flush()
-    }
 }

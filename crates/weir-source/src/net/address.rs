@@ -3,6 +3,7 @@
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
+use reqwest::header::HeaderValue;
 use url::Url;
 
 use crate::Result;
@@ -100,7 +101,21 @@ impl Address {
         decode(self.url.password().unwrap_or_default())
     }
 
-    pub(super) fn without_credentials(&self) -> Url {
+    /// The credentials in it, as a value for `Authorization`.
+    pub(crate) fn basic(&self) -> Result<Option<HeaderValue>> {
+        let (username, password) = (self.username(), self.password());
+        let has_any = !username.is_empty() || !password.is_empty();
+        Ok(has_any
+            .then(|| weir_auth::http::basic(&username, &password))
+            .transpose()?)
+    }
+
+    /// With its credentials.
+    pub(crate) fn url(&self) -> &Url {
+        &self.url
+    }
+
+    pub(crate) fn without_credentials(&self) -> Url {
         let mut url = self.url.clone();
         let _ = url.set_password(None);
         let _ = url.set_username("");

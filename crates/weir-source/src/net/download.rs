@@ -1,6 +1,7 @@
 //! Plain downloads.
 
-use weir_auth::{Limit, Transport, http};
+use reqwest::Response;
+use weir_auth::Transport;
 
 use super::{Address, Deadline};
 use crate::Result;
@@ -33,10 +34,10 @@ impl Download {
         })
     }
 
-    pub(crate) fn run(&self, limit: Limit, sink: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    pub(crate) fn run<T>(&self, read: impl AsyncFnOnce(Response) -> Result<T>) -> Result<T> {
         let download = async {
             let request = Transport::default().client()?.get(self.address.url.clone());
-            http::read_body(request.send().await?, limit, sink).await
+            read(request.send().await?).await
         };
         let outcome = self.deadline.run(download);
         outcome.map_err(|error| error.context(format_args!("unable to download {}", self.name)))

@@ -4,6 +4,7 @@ mod address;
 mod download;
 mod endpoint;
 mod known_hosts;
+pub(crate) mod secrets;
 mod smart_http;
 mod ssh;
 mod ssh_algorithms;

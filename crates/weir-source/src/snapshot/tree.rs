@@ -86,8 +86,8 @@ impl Entries {
         }
     }
 
-    pub(crate) fn contains(&self, name: &str) -> bool {
-        self.nodes.contains_key(name)
+    pub(crate) fn get(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(name)
     }
 
     /// It replaces an entry of the same name.

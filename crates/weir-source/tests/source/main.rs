@@ -3,8 +3,10 @@
 mod artifacts;
 mod contents;
 mod fetch;
+mod helm_repo;
 mod http;
 mod limits;
+mod oci;
 mod packs;
 mod references;
 mod remote_bases;
@@ -79,6 +81,11 @@ fn data(entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)
     entries
         .map(|(key, value)| (key.into(), value.into().into_bytes()))
         .collect()
+}
+
+fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    let hash = ring::digest::digest(&ring::digest::SHA256, bytes.as_ref());
+    format!("sha256:{}", hex::encode(hash))
 }
 
 /// Every regular file, by its path.
