@@ -59,6 +59,11 @@ impl HelmRepo {
         self.root.path()
     }
 
+    /// Serves `content` at `path`.
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        Ok(crate::write_file(&self.dir().join(path), content)?)
+    }
+
     /// Packs a chart into the folder with `helm package`, and gives the package's path. `files`
     /// may replace the least `Chart.yaml`.
     pub fn package(&self, name: &str, version: &str, files: &[(&str, &str)]) -> Result<PathBuf> {

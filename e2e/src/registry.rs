@@ -78,6 +78,36 @@ impl Registry {
         process::run(&mut helm).map(drop)
     }
 
+    /// The public half of the cosign key `name`, which is made at the first call.
+    pub fn public_key(&self, name: &str) -> Result<String> {
+        let path = self.home.path().join(format!("{name}.pub"));
+        if !path.exists() {
+            self.cosign(&["generate-key-pair", "--output-key-prefix", name])?;
+        }
+        Ok(std::fs::read_to_string(path)?)
+    }
+
+    /// Signs `<repository>@<digest>` with the cosign key `name`, as a bundle or in the old format.
+    pub fn sign(&self, reference: &str, name: &str, as_bundle: bool) -> Result<()> {
+        self.public_key(name)?;
+        self.cosign(&[
+            "sign",
+            "--yes",
+            &format!("--key={name}.key"),
+            "--use-signing-config=false",
+            "--tlog-upload=false",
+            "--allow-http-registry",
+            &format!("--new-bundle-format={as_bundle}"),
+            &format!("{}/{reference}", self.address),
+        ])
+    }
+
+    fn cosign(&self, arguments: &[&str]) -> Result<()> {
+        let mut cosign = self.client("cosign")?;
+        cosign.current_dir(&self.home).env("COSIGN_PASSWORD", "");
+        process::run(cosign.args(arguments)).map(drop)
+    }
+
     /// Stores a blob that has `digest`, with no client to start.
     pub fn put_blob(&self, repository: &str, digest: &str, content: &[u8]) -> Result<()> {
         let target = format!("/v2/{repository}/blobs/uploads/?digest={digest}");

@@ -24,8 +24,11 @@ pub fn command(name: &str) -> Result<Command> {
 }
 
 /// Like [`command`], with `home` as its home, and none of the user's settings or logins.
+/// Whatever it asks of a host other than loopback goes to a closed port.
 pub fn isolated(name: &str, home: &Path) -> Result<Command> {
     let mut command = command(name)?;
+    let closed = format!("http://127.0.0.1:{}", crate::net::reserve_port()?);
     command.env_clear().env("HOME", home);
+    command.envs(["HTTP_PROXY", "HTTPS_PROXY", "TUF_MIRROR"].map(|name| (name, &closed)));
     Ok(command)
 }

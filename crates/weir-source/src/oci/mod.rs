@@ -10,7 +10,7 @@
 //! let registry = cache.registry("OCIRepository/default/app", &source)?;
 //! let target = registry.select(reference, None)?; // Lists tags, for a range.
 //! let resolved = registry.resolve(&target)?; // One HEAD, for a tag.
-//! // Stop here if `resolved.revision` is known. Else verify `resolved.digest`, and then:
+//! // Stop here if `resolved.revision` is known. Else call `registry.verify`, and then:
 //! let layer = registry.pull(&resolved.digest, None)?;
 //! let files = layer.extract(None)?.snapshot; // Or publish `layer.blob()` as it is.
 //! # Ok(()) }
@@ -27,6 +27,7 @@ mod parse;
 mod pull;
 mod registry;
 mod session;
+mod signatures;
 mod source;
 mod tags;
 
@@ -35,3 +36,4 @@ pub(crate) use registry::Registries;
 pub use registry::{Registry, Resolved};
 pub use source::{Credentials, Reference, Source, Target};
 pub use weir_auth::Login;
+pub use weir_signature::{Error as VerificationError, Identity, Policy, Provider, Verdict};

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use weir_auth::{Limit, Login};
 use weir_object::semver::{Range, Version};
+use weir_signature::{Artifact, Policy, Verdict, Verifier};
 
 use super::parse::headers::Challenge;
 use super::parse::name::Name;
 use super::session::{Call, Greeting, Route, Session};
-use super::{Layer, Reference, Source, Target, pull, tags};
+use super::{Layer, Reference, Source, Target, pull, signatures, tags};
 use crate::error::fault;
 use crate::net::Deadline;
 use crate::shared::{Hold, Shared, Turns, turn};
@@ -27,6 +28,7 @@ const CHART_LAYERS: [&str; 2] = [
 pub(crate) struct Registries {
     greetings: Shared<Route, Turns<Greeting>>,
     repositories: Shared<(Name, Route, Option<Login>), Known>,
+    verifier: Arc<Verifier>,
 }
 
 /// What is known of one repository under one login.
@@ -42,6 +44,7 @@ struct Known {
 pub struct Registry {
     session: Arc<Session>,
     known: Arc<Known>,
+    verifier: Arc<Verifier>,
     hold: Hold,
     timeout: Duration,
 }
@@ -92,6 +95,7 @@ impl Registries {
         Ok(Registry {
             session: Arc::new(session),
             known,
+            verifier: self.verifier.clone(),
             hold,
             timeout: source.timeout,
         })
@@ -166,6 +170,19 @@ impl Registry {
             }
         };
         Ok(Resolved { digest, revision })
+    }
+
+    /// Looks for a signature of `digest` that `policy` accepts. No verdict is kept: verify again
+    /// when the digest or [`Policy::fingerprint`] changes.
+    pub fn verify(
+        &self,
+        digest: &str,
+        policy: &Policy,
+    ) -> std::result::Result<Verdict, weir_signature::Error> {
+        let (call, repository) = (self.call(), &self.name());
+        let artifact = Artifact { repository, digest };
+        self.verifier
+            .verify(policy, artifact, &call, &signatures::web(call))
     }
 
     /// The first layer of `media_type`, or the first of all. An index stands for its linux/amd64

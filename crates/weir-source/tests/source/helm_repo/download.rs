@@ -93,17 +93,17 @@ fn a_chart_is_checked_against_its_digest_and_then_shared() -> Result<()> {
             .chart(&index.find("app", version)?)?
             .read(100)
     };
-    bed.write("a.tgz", "changed");
+    bed.repo.put("a.tgz", "changed")?;
     assert_fails!(
         pull("a", "1.0.0"),
         DigestMismatch,
         "not what the index lists"
     );
     assert_eq!(pull("c", "2.0.0")?, b"changed");
-    bed.write("a.tgz", "genuine");
+    bed.repo.put("a.tgz", "genuine")?;
     assert_eq!(pull("a", "1.0.0")?, b"genuine");
     assert_eq!(pull("c", "2.0.0")?, b"genuine");
-    bed.write("a.tgz", [0; 10_001]);
+    bed.repo.put("a.tgz", [0; 10_001])?;
     assert_eq!(pull("b", "1.0.0")?, b"genuine");
     assert_fails!(pull("c", "2.0.0"), TooLarge, "chart size limit");
     assert_fails!(pull("c", "3.0.0"), InvalidData, "no downloadable URLs");
@@ -122,8 +122,9 @@ fn a_password_and_a_query_stay_with_the_repository() -> Result<()> {
         "version: 2.0.0, urls: ['http://{}/sub/a.tgz']",
         elsewhere.address()
     );
-    bed.write("sub/index.yaml", index_of(&[&own, &foreign]));
-    bed.write("sub/a.tgz", "chart");
+    bed.repo
+        .put("sub/index.yaml", index_of(&[&own, &foreign]))?;
+    bed.repo.put("sub/a.tgz", "chart")?;
     let mut source = Source::new(format!("http://{}/sub?key=hunter3", bed.front.address()));
     let anonymous = bed.cache.helm_repository("anonymous", &source)?;
     source.secret = Some(data(PASSWORD));
@@ -165,7 +166,7 @@ fn a_password_and_a_query_stay_with_the_repository() -> Result<()> {
 #[test]
 fn tls_files_come_from_either_secret() -> Result<()> {
     let (bed, pem) = (Bed::new(Gate::Open)?, Certificates::generate()?);
-    bed.write("index.yaml", index_of(&[]));
+    bed.repo.put("index.yaml", index_of(&[]))?;
     let front = Front::https(
         bed.repo.address(),
         Gate::Open,

@@ -51,7 +51,7 @@ fn the_artifact_has_all_that_helm_wrote_and_helm_reads_it() -> Result<()> {
         let pulled = bed.open("app")?.chart(&index.find("app", "")?)?;
         assert_eq!(pulled.read(10_000)?, std::fs::read(&package)?);
 
-        bed.write("index.yaml", index.json().read(1 << 20)?);
+        bed.repo.put("index.yaml", index.json().read(1 << 20)?)?;
         let shown = bed
             .repo
             .helm(&["show", "chart", "other", "--repo", &bed.repo.url()])?;

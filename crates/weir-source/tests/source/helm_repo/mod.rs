@@ -42,15 +42,10 @@ impl Bed {
         self.cache.helm_repository(key, &self.source())
     }
 
-    fn write(&self, path: &str, content: impl AsRef<[u8]>) {
-        let path = self.repo.dir().join(path);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, content).unwrap();
-    }
-
     /// Serves this index, and fetches it.
+    #[expect(clippy::unwrap_used, reason = "the error is that of the fetch")]
     fn parse(&self, index: impl AsRef<[u8]>) -> Result<Index, Error> {
-        self.write("index.yaml", index);
+        self.repo.put("index.yaml", index).unwrap();
         self.open("repo")?.index()
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod content;
 mod faults;
 mod references;
+mod signatures;
 
 use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
@@ -69,11 +70,14 @@ impl Bed {
 
     /// The requests since the last call, without repository, digests and queries.
     fn requests(&self) -> Vec<String> {
-        let noise = regex::Regex::new(r"/v2/team/app/|/sha256:\w+|\?\S+").unwrap();
-        let lines = self.front.take_requests().into_iter();
-        lines
-            .map(|line| noise.replace_all(&line, "").into())
-            .collect()
+        let shorten = |line: &String| {
+            let line = line.replace("/v2/team/app/", "");
+            let words = line
+                .split(' ')
+                .flat_map(|word| word.split('?').next()?.split("/sha256:").next());
+            Vec::from_iter(words).join(" ")
+        };
+        self.front.take_requests().iter().map(shorten).collect()
     }
 }
 
