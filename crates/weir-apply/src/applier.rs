@@ -7,41 +7,8 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use crate::manifest::{OWNER_NAME, OWNER_NAMESPACE};
-use crate::{ApiError, Cluster, Error, Guard, IgnoreRule, Ledger, ObjectRef};
-
-/// Under any other name Flux would keep co-owning old fields, and `flux diff` would be wrong.
-pub(crate) const MANAGER: &str = "kustomize-controller";
-
-/// The Kustomization that objects are applied for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Owner {
-    /// Its namespace.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-}
-
-impl Owner {
-    /// The owner that an object's labels name.
-    pub(crate) fn of(object: &Value) -> Option<Self> {
-        Self::from_labels(|key| object["metadata"]["labels"][key].as_str())
-    }
-
-    /// The owner that a set of labels names.
-    pub fn from_labels<'a>(label: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
-        Some(Self {
-            namespace: label(OWNER_NAMESPACE)?.to_owned(),
-            name: label(OWNER_NAME)?.to_owned(),
-        })
-    }
-}
-
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
+use crate::ownership::Mark;
+use crate::{ApiError, Cluster, Error, Guard, IgnoreRule, Ledger, ObjectRef, Owner};
 
 /// Settings for applying and pruning.
 pub struct Options {
@@ -132,6 +99,20 @@ impl Applier {
     /// The cluster, with the identity that writes to it.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
+    }
+
+    /// The field manager that it writes as.
+    pub(crate) fn manager(&self) -> &'static str {
+        self.owner.kind.ownership().manager
+    }
+
+    pub(crate) fn sees(&self, mark: Mark, object: &Value) -> bool {
+        self.owner.kind.sees(mark, object)
+    }
+
+    /// The owner of its own kind that the labels of `live` name.
+    pub(crate) fn owner_of(&self, live: &Value) -> Option<Owner> {
+        self.owner.kind.owner_of(live)
     }
 }
 

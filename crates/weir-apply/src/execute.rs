@@ -5,7 +5,6 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::applier::MANAGER;
 use crate::cluster::DryRun;
 use crate::error::Cause;
 use crate::order::rank;
@@ -100,7 +99,7 @@ impl Applier {
             }
         }
         self.cluster
-            .apply(object, body, MANAGER, DryRun::No)
+            .apply(object, body, self.manager(), DryRun::No)
             .await
             .map_err(Cause::Apply)
     }

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::applier::MANAGER;
 use crate::cluster::DryRun;
 use crate::error::Cause;
 use crate::merge_patch;
@@ -174,11 +173,11 @@ impl Applier {
     ) -> Result<Option<Value>, ApiError> {
         let (cluster, object, body) = (&self.cluster, &step.change.object, &step.manifest.body);
         let apply = |manager, body| cluster.apply(object, body, manager, DryRun::Yes);
-        let update = |patch| cluster.dry_run_merge(object, patch, MANAGER);
+        let update = |patch| cluster.dry_run_merge(object, patch, self.manager());
         Ok(Some(match &step.write {
-            Some(Write::Apply) => apply(MANAGER, body).await?,
+            Some(Write::Apply) => apply(self.manager(), body).await?,
             Some(Write::TakeOverAndApply) => {
-                let bare = self.without_taken_fields(body, apply(MANAGER, body).await?);
+                let bare = self.without_taken_fields(body, apply(self.manager(), body).await?);
                 // Only the server knows which of those fields it would default again.
                 update(merge_patch::between(live, &bare))
                     .await

@@ -22,13 +22,13 @@ pub enum Guard {
     Protected,
     /// Pruning is off.
     PruneOff,
-    /// It is left to this Kustomization, which has no need to relabel it.
+    /// It is left to this owner, which has no need to relabel it.
     LeftTo(Owner),
     /// Another object took its name while it was being deleted. The next run judges that one.
     Replaced,
-    /// Another Kustomization declares it.
+    /// Another owner declares it.
     Claimed(Owner),
-    /// This Kustomization may declare it.
+    /// This owner may declare it.
     MaybeClaimed(Owner, Doubt),
     /// This parent declares a spec that would not prune it, or not unasked.
     Restrained(Owner),
@@ -67,7 +67,7 @@ pub struct Content {
 /// Why an object must not go with its Namespace or CRD.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// This Kustomization declares it.
+    /// This owner declares it.
     Declared(Owner),
     /// It has this mark.
     Marked(&'static str),
@@ -87,15 +87,15 @@ impl fmt::Display for Guard {
             Self::StillWanted => f.write_str("the build holds it under another API group"),
             Self::Unmanaged => f.write_str("it is marked reconcile: disabled or ssa: ignore"),
             Self::NoPrune => f.write_str("it is marked prune: disabled"),
-            Self::Foreign(Some(owner)) => write!(f, "its labels name Kustomization '{owner}'"),
+            Self::Foreign(Some(owner)) => write!(f, "its labels name {}", owner.titled()),
             Self::Foreign(None) => f.write_str("it has no owner labels"),
             Self::Protected => f.write_str("weir itself needs it"),
             Self::PruneOff => f.write_str("pruning is off"),
-            Self::LeftTo(owner) => write!(f, "it is left to Kustomization '{owner}'"),
+            Self::LeftTo(owner) => write!(f, "it is left to {}", owner.titled()),
             Self::Replaced => f.write_str("another object has just taken its name"),
-            Self::Claimed(owner) => write!(f, "Kustomization '{owner}' declares it"),
+            Self::Claimed(owner) => write!(f, "{} declares it", owner.titled()),
             Self::MaybeClaimed(owner, doubt) => {
-                write!(f, "Kustomization '{owner}' may declare it, {doubt}")
+                write!(f, "{} may declare it, {doubt}", owner.titled())
             }
             Self::Restrained(parent) => write!(
                 f,
@@ -134,7 +134,7 @@ impl fmt::Display for Doubt {
 impl fmt::Display for Need {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Declared(owner) => write!(f, "which Kustomization '{owner}' declares"),
+            Self::Declared(owner) => write!(f, "which {} declares", owner.titled()),
             Self::Marked(mark) => write!(f, "which is marked {mark}"),
             Self::Release(name) => write!(f, "which is part of the Helm release '{name}'"),
             Self::Owns => f.write_str("which owns other objects"),

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::applier::{MANAGER, despite_conflicts};
+use crate::applier::despite_conflicts;
 use crate::cluster::DryRun;
 use crate::error::Cause;
-use crate::manifest::{OWNER_NAME, OWNER_NAMESPACE};
 use crate::plan::{Decision, Write};
 use crate::{Action, ApiError, Applier, Manifest, ObjectRef, Stance};
 
@@ -19,9 +18,9 @@ impl Applier {
         if self.rival_stance(manifest, live).await? != Stance::LetsGo {
             return Ok(Decision::leave(Action::Skipped));
         }
-        let trial = self
-            .cluster
-            .dry_run_merge(&manifest.object, self.owner_labels(), MANAGER);
+        let trial =
+            self.cluster
+                .dry_run_merge(&manifest.object, self.owner_labels(), self.manager());
         match trial.await {
             Ok(_) => Ok(Decision::write(Action::Configured, Write::Relabel)),
             // An account may well declare what it can only create.
@@ -31,7 +30,8 @@ impl Applier {
     }
 
     pub(crate) fn owner_labels(&self) -> Value {
-        let labels = json!({OWNER_NAME: self.owner.name, OWNER_NAMESPACE: self.owner.namespace});
+        let (owner, keys) = (&self.owner, self.owner.kind.ownership());
+        let labels = json!({keys.name_label: owner.name, keys.namespace_label: owner.namespace});
         json!({"metadata": {"labels": labels}})
     }
 
@@ -45,10 +45,14 @@ impl Applier {
             match self.cluster.get(object).await? {
                 Some(live) => {
                     self.cluster
-                        .merge(&live, self.owner_labels(), MANAGER)
+                        .merge(&live, self.owner_labels(), self.manager())
                         .await
                 }
-                None => self.cluster.apply(object, body, MANAGER, DryRun::No).await,
+                None => {
+                    self.cluster
+                        .apply(object, body, self.manager(), DryRun::No)
+                        .await
+                }
             }
         })
         .await

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::applier::MANAGER;
 use crate::fields::{self, FieldSet};
 
 /// Says whether a rule covers an object.
@@ -17,14 +16,14 @@ pub struct IgnoreRule {
 }
 
 /// Rewrites `body` so that applying it leaves the ignored fields as they are in `live`.
-pub(crate) fn yield_ignored(rules: &[IgnoreRule], body: &mut Value, live: &Value) {
+pub(crate) fn yield_ignored(rules: &[IgnoreRule], body: &mut Value, live: &Value, manager: &str) {
     let covering = rules.iter().filter(|rule| (rule.covers)(body));
     let mut paths: Vec<&String> = covering.flat_map(|rule| &rule.paths).collect();
     if paths.is_empty() {
         return;
     }
     let other_appliers = fields::entries(live)
-        .filter(|entry| entry["operation"] == "Apply" && entry["manager"] != MANAGER);
+        .filter(|entry| entry["operation"] == "Apply" && entry["manager"] != manager);
     let theirs: Vec<String> = FieldSet::of(other_appliers)
         .paths()
         .filter_map(|path| fields::pointer(live, path))

@@ -1,16 +1,13 @@
-//! A desired object, and the labels and annotations by which users steer its handling.
+//! A desired object, checked and in the form that is sent.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::error::Cause;
-use crate::{Error, ObjectRef, normalize};
+use crate::ownership::{Mark, PRUNE, SSA};
+use crate::{Error, ObjectRef, OwnerKind, normalize};
 
-pub(crate) const OWNER_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
-pub(crate) const OWNER_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
-const SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
-const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const APPLY_MODE: &str = "weir.gitops/apply";
 
 /// serde_json reads 128 levels, and `managedFields` puts a few above an object's own.
@@ -31,6 +28,8 @@ pub struct Manifest {
     pub(crate) body: Value,
     /// Whether it only edits an object that something else owns.
     pub(crate) patch_only: bool,
+    /// Whose marks count on it.
+    owner: OwnerKind,
     /// The body as it was built, which planning does not edit.
     json: Arc<str>,
     origin: Arc<dyn Origin>,
@@ -41,6 +40,7 @@ pub struct Manifest {
 pub struct Packed {
     object: ObjectRef,
     patch_only: bool,
+    owner: OwnerKind,
     json: Arc<str>,
     origin: Arc<dyn Origin>,
 }
@@ -53,6 +53,7 @@ impl Packed {
             // serde_json wrote this text, and its depth was checked.
             body: serde_json::from_str(&self.json).unwrap_or_default(),
             patch_only: self.patch_only,
+            owner: self.owner,
             json: self.json.clone(),
             origin: self.origin.clone(),
         }
@@ -75,13 +76,13 @@ impl Packed {
 
     /// Whether it is marked so that nothing is ever written for it.
     pub fn is_unmanaged(&self) -> bool {
-        Mark::Unmanaged.on(&self.unpack().body)
+        self.owner.sees(Mark::Unmanaged, &self.unpack().body)
     }
 
     /// Whether a live object is kept equal to it.
     pub fn is_enforced(&self) -> bool {
         let body = self.unpack().body;
-        !Mark::Unmanaged.on(&body) && !Mark::IfNotPresent.on(&body)
+        !self.owner.sees(Mark::Unmanaged, &body) && !self.owner.sees(Mark::IfNotPresent, &body)
     }
 
     pub(crate) fn says(&self, manifest: &Manifest) -> bool {
@@ -91,11 +92,12 @@ impl Packed {
 
 impl Manifest {
     /// Checks a built object and brings it into the form that is sent.
-    pub fn new(body: Value, origin: Arc<dyn Origin>) -> Result<Self, Error> {
+    pub fn new(body: Value, owner: OwnerKind, origin: Arc<dyn Origin>) -> Result<Self, Error> {
         let mut manifest = Self {
             object: ObjectRef::of(&body),
             body,
             patch_only: false,
+            owner,
             json: Arc::default(),
             origin,
         };
@@ -120,7 +122,10 @@ impl Manifest {
         }
         match metadata["annotations"][APPLY_MODE].as_str() {
             None => {}
-            Some("patch") if Mark::Merge.on(&self.body) && Mark::NoPrune.on(&self.body) => {
+            Some("patch")
+                if self.owner.sees(Mark::Merge, &self.body)
+                    && self.owner.sees(Mark::NoPrune, &self.body) =>
+            {
                 self.patch_only = true
             }
             Some("patch") => return Err(Cause::UnguardedPatch),
@@ -128,7 +133,14 @@ impl Manifest {
         }
         if self.patch_only {
             // On the live object these would speak for its real owner.
-            for key in [APPLY_MODE, SSA, PRUNE, OWNER_NAME, OWNER_NAMESPACE] {
+            let labels = self.owner.ownership();
+            for key in [
+                APPLY_MODE,
+                SSA,
+                PRUNE,
+                labels.name_label,
+                labels.namespace_label,
+            ] {
                 remove_label_or_annotation(&mut self.body, key);
             }
         }
@@ -159,6 +171,7 @@ impl Manifest {
         Packed {
             object: self.object.clone(),
             patch_only: self.patch_only,
+            owner: self.owner,
             json: self.json.clone(),
             origin: self.origin.clone(),
         }
@@ -188,43 +201,5 @@ fn remove_label_or_annotation(body: &mut Value, key: &str) {
                 metadata.remove(carrier);
             }
         }
-    }
-}
-
-/// A setting for one object, given as a label or an annotation, with its value in any case.
-#[derive(Clone, Copy)]
-pub(crate) enum Mark {
-    NoPrune,
-    /// Neither applied nor pruned.
-    Unmanaged,
-    IfNotPresent,
-    /// Fields that kubectl set stay.
-    Merge,
-    Force,
-    /// Helm leaves it at an uninstall.
-    KeptByHelm,
-}
-
-impl Mark {
-    pub(crate) fn on(self, object: &Value) -> bool {
-        let spellings: &[(&str, &str)] = match self {
-            Self::NoPrune => &[(PRUNE, "disabled")],
-            Self::Unmanaged => &[
-                ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-                (SSA, "ignore"),
-            ],
-            Self::IfNotPresent => &[(SSA, "ifnotpresent")],
-            Self::Merge => &[(SSA, "merge")],
-            Self::Force => &[("kustomize.toolkit.fluxcd.io/force", "enabled")],
-            Self::KeptByHelm => &[("helm.sh/resource-policy", "keep")],
-        };
-        spellings.iter().any(|(key, wanted)| {
-            let values =
-                ["labels", "annotations"].map(|carrier| object["metadata"][carrier][key].as_str());
-            values
-                .into_iter()
-                .flatten()
-                .any(|value| value.eq_ignore_ascii_case(wanted))
-        })
     }
 }

@@ -3,7 +3,6 @@
 
 use serde_json::{Map, Value};
 
-use crate::applier::MANAGER;
 use crate::fields::{self, FieldPath, FieldSet, is_applied_by};
 use crate::reference::{items, pointer_step};
 
@@ -22,10 +21,10 @@ pub(crate) struct Remnant {
 }
 
 impl Merged {
-    pub(crate) fn new(live: &Value, body: &Value) -> Self {
+    pub(crate) fn new(live: &Value, body: &Value, manager: &str) -> Self {
         let (ours, theirs): (Vec<_>, Vec<_>) = items(live, "/metadata/managedFields")
             .iter()
-            .partition(|entry| is_applied_by(entry, MANAGER));
+            .partition(|entry| is_applied_by(entry, manager));
         let mut merger = Merger {
             all: FieldSet::of(ours.iter().chain(&theirs).copied()),
             ours: FieldSet::of(ours),
@@ -169,7 +168,7 @@ mod tests {
         }});
         let body = json!({"spec": {"selector": {"b": "1"}, "env": [{"name": "A", "from": "x"}]}});
 
-        let merged = Merged::new(&live, &body);
+        let merged = Merged::new(&live, &body, "kustomize-controller");
         assert_eq!(
             merged.object["spec"],
             json!({

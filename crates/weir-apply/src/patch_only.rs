@@ -6,7 +6,7 @@
 
 use serde_json::{Value, json};
 
-use crate::applier::{MANAGER, despite_conflicts};
+use crate::applier::despite_conflicts;
 use crate::cluster::DryRun;
 use crate::error::Cause;
 use crate::fields::{self, FieldSet};
@@ -123,7 +123,8 @@ impl Applier {
     ) -> Result<(), Cause> {
         for entry in fields::entries(live).filter(|entry| !ours.wrote(entry)) {
             let owner = match text(entry, "/manager") {
-                MANAGER => Owner::of(live)
+                manager if manager == self.manager() => self
+                    .owner_of(live)
                     .filter(|owner| *owner != self.owner)
                     .map(|owner| owner.to_string()),
                 manager => manager.strip_prefix(PATCH_PREFIX).map(str::to_owned),

@@ -5,18 +5,16 @@ use std::collections::HashMap;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::applier::{ATTEMPTS, MANAGER};
+use crate::applier::ATTEMPTS;
 use crate::cluster::DryRun;
 use crate::drift::Verified;
 use crate::error::Cause;
-use crate::manifest::Mark;
 use crate::merged::Merged;
+use crate::ownership::Mark;
 use crate::patch_only::PatchWrite;
 use crate::reference::text;
 use crate::unblock::Remedy;
-use crate::{
-    Action, ApiError, Applier, Change, Error, Guard, Ledger, Manifest, Owner, Stage, Stance,
-};
+use crate::{Action, ApiError, Applier, Change, Error, Guard, Ledger, Manifest, Stage, Stance};
 use crate::{drift, health, ignore, misspelling, unknown_fields};
 
 /// The validated steps of one stage.
@@ -240,10 +238,13 @@ impl Applier {
                 )) => {
                     let settled = action == Action::Unchanged
                         && live.as_ref().is_some_and(health::is_current);
-                    let writer = live.as_ref().and_then(Owner::of).filter(|owner| {
-                        let is_left = matches!(action, Action::Shared | Action::Skipped);
-                        is_left && *owner != self.owner
-                    });
+                    let writer =
+                        live.as_ref()
+                            .and_then(|live| self.owner_of(live))
+                            .filter(|owner| {
+                                let is_left = matches!(action, Action::Shared | Action::Skipped);
+                                is_left && *owner != self.owner
+                            });
                     let step = Step {
                         change: Change {
                             guard: writer.map(|owner| Guard::Foreign(Some(owner))),
@@ -294,7 +295,7 @@ impl Applier {
     ) -> Result<(), Cause> {
         let body = &step.manifest.body;
         let after = match step.write {
-            Some(Write::Recreate) => Some(Merged::new(live, body).object),
+            Some(Write::Recreate) => Some(Merged::new(live, body, self.manager()).object),
             _ => self.outcome(step, live).await.map_err(Cause::DryRun)?,
         };
         let slip = unknown.iter().find_map(|unknown| {
@@ -320,12 +321,12 @@ impl Applier {
             }
         };
         let marked =
-            |mark: Mark| mark.on(&manifest.body) || live.as_ref().is_some_and(|live| mark.on(live));
+            |mark| self.sees(mark, &manifest.body) || live.iter().any(|live| self.sees(mark, live));
         let decision = if marked(Mark::Unmanaged) {
             Decision::leave(Action::Skipped)
         } else if let Some(live) = live
             .as_ref()
-            .filter(|_| Mark::IfNotPresent.on(&manifest.body))
+            .filter(|_| self.sees(Mark::IfNotPresent, &manifest.body))
         {
             self.decide_handover(manifest, live).await?
         } else if let Some(live) = &live
@@ -352,7 +353,9 @@ impl Applier {
         manifest: &Manifest,
         live: &Value,
     ) -> Result<Stance, Cause> {
-        let other = Owner::of(live).filter(|owner| *owner != self.owner && !manifest.patch_only);
+        let other = self
+            .owner_of(live)
+            .filter(|owner| *owner != self.owner && !manifest.patch_only);
         let (Some(other), Some(rivals)) = (other, &self.rivals) else {
             return Ok(Stance::Absent);
         };
@@ -381,7 +384,7 @@ impl Applier {
     ) -> Result<Decision, Cause> {
         let is_lasting = matches!(error, ApiError::NoNamespace | ApiError::InvalidName(_))
             || error.code() == Some(403);
-        if is_lasting && Mark::Unmanaged.on(&manifest.body) {
+        if is_lasting && self.sees(Mark::Unmanaged, &manifest.body) {
             return Ok(Decision::leave(Action::Skipped));
         }
         if is_lasting {
@@ -400,7 +403,7 @@ impl Applier {
         force: bool,
     ) -> Result<Decision, Cause> {
         let mut update = manifest.body.clone();
-        ignore::yield_ignored(&self.options.ignore, &mut update, live);
+        ignore::yield_ignored(&self.options.ignore, &mut update, live, self.manager());
         if manifest.patch_only {
             return self.decide_patch(&manifest.object, update, live).await;
         }
@@ -412,7 +415,7 @@ impl Applier {
                 ..Decision::write(Action::Configured, Write::Apply)
             },
             Ok(result) => Decision {
-                has_borrowed_fields: drift::gains_fields(live, &result),
+                has_borrowed_fields: drift::gains_fields(live, &result, self.manager()),
                 ..Decision::leave(Action::Unchanged)
             },
             // Entries at a version that is gone can fail the dry-run, until they are migrated.
@@ -438,7 +441,7 @@ impl Applier {
 
     async fn dry_run(&self, manifest: &Manifest, body: &Value) -> Result<Value, ApiError> {
         self.cluster
-            .apply(&manifest.object, body, MANAGER, DryRun::Yes)
+            .apply(&manifest.object, body, self.manager(), DryRun::Yes)
             .await
     }
 }

@@ -9,12 +9,10 @@ use serde_json::Value;
 
 use crate::applier::ATTEMPTS;
 use crate::error::Cause;
-use crate::manifest::Mark;
+use crate::ownership::Mark;
 use crate::patch_only::PatchManagers;
 use crate::reference::text;
-use crate::{
-    Action, ApiError, Applier, Change, Error, Guard, ObjectRef, Outcome, Owner, apply_order,
-};
+use crate::{Action, ApiError, Applier, Change, Error, Guard, ObjectRef, Outcome, apply_order};
 
 /// What becomes of the objects that left an inventory.
 pub struct PrunePlan {
@@ -167,7 +165,7 @@ impl Applier {
     }
 
     fn owns(&self, live: &Value) -> bool {
-        Owner::of(live).as_ref() == Some(&self.owner)
+        self.owner_of(live).as_ref() == Some(&self.owner)
     }
 
     fn has_patched(&self, live: &Value) -> bool {
@@ -208,10 +206,10 @@ impl Applier {
                 rules.wanted_uids.contains(text(live, "/metadata/uid")),
                 Guard::StillWanted,
             ),
-            (Mark::Unmanaged.on(live), Guard::Unmanaged),
+            (self.sees(Mark::Unmanaged, live), Guard::Unmanaged),
             (!rules.deleting, Guard::PruneOff),
-            (!self.owns(live), Guard::Foreign(Owner::of(live))),
-            (Mark::NoPrune.on(live), Guard::NoPrune),
+            (!self.owns(live), Guard::Foreign(self.owner_of(live))),
+            (self.sees(Mark::NoPrune, live), Guard::NoPrune),
             (
                 protected.any(|kept| kept.inventory_id() == object.inventory_id()),
                 Guard::Protected,

@@ -6,7 +6,6 @@ use kube::api::Preconditions;
 use kube::core::response::StatusCause;
 use serde_json::Value;
 
-use crate::applier::MANAGER;
 use crate::cluster::DryRun;
 use crate::error::Cause;
 use crate::fields::{self, FieldSet};
@@ -67,7 +66,8 @@ impl Applier {
         // A rule that relates a declared field to another writer's is not about immutability.
         immutable
             && is_valid(body).await
-            && (object.is_built_in() || is_valid(&with_foreign_fields(body, live)).await)
+            && (object.is_built_in()
+                || is_valid(&with_foreign_fields(body, live, self.manager())).await)
     }
 
     /// The objects of a CRD would not come back with it.
@@ -81,7 +81,10 @@ impl Applier {
 
     pub(crate) async fn recreate(&self, old: &Change, body: &Value) -> Result<Value, Cause> {
         self.make_way(old).await?;
-        let create = || self.cluster.apply(&old.object, body, MANAGER, DryRun::No);
+        let create = || {
+            self.cluster
+                .apply(&old.object, body, self.manager(), DryRun::No)
+        };
         // A quota counts the old object until its controller has seen it go.
         for _ in 1..QUOTA_POLLS {
             match create().await {
@@ -110,8 +113,8 @@ impl Applier {
 }
 
 /// `body`, with what other field managers have added to the content of `live`.
-fn with_foreign_fields(body: &Value, live: &Value) -> Value {
-    let others = fields::entries(live).filter(|entry| !fields::is_applied_by(entry, MANAGER));
+fn with_foreign_fields(body: &Value, live: &Value, manager: &str) -> Value {
+    let others = fields::entries(live).filter(|entry| !fields::is_applied_by(entry, manager));
     let mut merged = body.clone();
     for path in FieldSet::of(others).values() {
         if path[0] != "f:metadata" && fields::pointer(body, path).is_none() {

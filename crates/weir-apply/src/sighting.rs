@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use crate::manifest::Mark;
+use crate::OwnerKind::{HelmRelease, Kustomization};
+use crate::ownership::Mark;
 use crate::reference::{items, text};
 use crate::{ObjectRef, Owner};
-
-const HELM_RELEASE_API: &str = "helm.toolkit.fluxcd.io/v2";
 
 /// A live object, as far as it bears on whether it may go.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +21,7 @@ pub struct Sighting {
     /// The Helm release that it belongs to, or is the record of.
     pub release: Option<String>,
     /// The HelmRelease that its labels name.
-    pub helm_release: Option<ObjectRef>,
+    pub helm_release: Option<Owner>,
     /// Whether a controller made it from another object, whose labels or annotations it may repeat.
     pub is_derived: bool,
     /// Whether it has been deleted, and waits for its finalizers.
@@ -35,9 +34,13 @@ impl Sighting {
         let metadata = &live["metadata"];
         let label = |key: &str| metadata["labels"][key].as_str();
         let marks = [
-            (Mark::NoPrune, "prune: disabled"),
-            (Mark::Unmanaged, "reconcile: disabled or ssa: ignore"),
-            (Mark::KeptByHelm, "helm.sh/resource-policy: keep"),
+            (Kustomization, Mark::NoPrune, "prune: disabled"),
+            (
+                Kustomization,
+                Mark::Unmanaged,
+                "reconcile: disabled or ssa: ignore",
+            ),
+            (HelmRelease, Mark::NoPrune, "helm.sh/resource-policy: keep"),
         ];
         let is_record = matches!(object.group_kind(), ("", "Secret" | "ConfigMap"))
             && label("owner") == Some("helm");
@@ -45,19 +48,14 @@ impl Sighting {
             true => label("name"),
             false => metadata["annotations"]["meta.helm.sh/release-name"].as_str(),
         };
-        let helm_release = label("helm.toolkit.fluxcd.io/namespace")
-            .zip(label("helm.toolkit.fluxcd.io/name"))
-            .map(|(namespace, name)| {
-                ObjectRef::new(HELM_RELEASE_API, "HelmRelease", namespace, name)
-            });
         Self {
             uid: text(live, "/metadata/uid").to_owned(),
-            owner: Owner::of(live),
+            owner: Kustomization.owner_of(live),
             mark: marks
                 .into_iter()
-                .find_map(|(mark, words)| mark.on(live).then_some(words)),
+                .find_map(|(owner, mark, words)| owner.sees(mark, live).then_some(words)),
             release: release.map(str::to_owned),
-            helm_release,
+            helm_release: HelmRelease.owner_of(live),
             // An Endpoints object has its Service's labels, and no reference to it.
             is_derived: !items(live, "/metadata/ownerReferences").is_empty()
                 || object.group_kind() == ("", "Endpoints"),

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::applier::{MANAGER, despite_conflicts};
+use crate::applier::despite_conflicts;
 use crate::fields::{self, FieldSet, is_applied_by};
-use crate::manifest::Mark;
+use crate::ownership::Mark;
 use crate::patch_only::PatchManagers;
 use crate::reference::{items, pointer_step, text};
 use crate::{ApiError, Applier, ObjectRef, ignore};
@@ -55,7 +55,7 @@ impl Applier {
                 entry["apiVersion"] = body["apiVersion"].clone();
             }
         }
-        if !Mark::Merge.on(body) && !Mark::Merge.on(live) {
+        if !self.sees(Mark::Merge, body) && !self.sees(Mark::Merge, live) {
             entries = self.merge_entries(entries);
             for (carrier, key) in LEFTOVERS {
                 // One that Git declares would come back, and be removed again, on every run.
@@ -74,7 +74,7 @@ impl Applier {
 
     /// Takes from `applied`, the dry-run of `body`, what would be gone had the takeover come first.
     pub(crate) fn without_taken_fields(&self, body: &Value, mut applied: Value) -> Value {
-        if Mark::Merge.on(&applied) {
+        if self.sees(Mark::Merge, &applied) {
             return applied;
         }
         let (taken, kept) = self.partition(items(&applied, "/metadata/managedFields"));
@@ -103,10 +103,12 @@ impl Applier {
         if taken.is_empty() {
             return entries;
         }
-        taken.extend(kept.extract_if(.., |entry| is_applied_by(entry, MANAGER)));
-        let ours = taken.iter().find(|entry| is_applied_by(entry, MANAGER));
+        taken.extend(kept.extract_if(.., |entry| is_applied_by(entry, self.manager())));
+        let ours = taken
+            .iter()
+            .find(|entry| is_applied_by(entry, self.manager()));
         let mut merged = ours.or(taken.first()).cloned().unwrap_or_else(|| json!({}));
-        merged["manager"] = MANAGER.into();
+        merged["manager"] = self.manager().into();
         merged["operation"] = "Apply".into();
         merged["fieldsV1"] = FieldSet::of(&taken).to_fields_v1();
         kept.push(merged);
@@ -128,14 +130,15 @@ impl Applier {
     }
 
     pub(crate) fn overrides(&self, entry: &Value) -> bool {
-        if entry.get("subresource").is_some() || is_applied_by(entry, MANAGER) {
+        if entry.get("subresource").is_some() || is_applied_by(entry, self.manager()) {
             return false;
         }
         let manager = text(entry, "/manager");
         let is_update = entry["operation"] == "Update";
         manager.starts_with("kubectl")
             || (is_update
-                && (manager.starts_with("before-first-apply") || manager.starts_with(MANAGER)))
+                && (manager.starts_with("before-first-apply")
+                    || manager.starts_with(self.manager())))
             || self
                 .options
                 .override_managers
@@ -149,7 +152,7 @@ impl Applier {
             if let Some(live) = self.cluster.get(object).await?
                 && let Some(patch) = self.takeover_patch(body, &live)
             {
-                self.cluster.merge(&live, patch, MANAGER).await?;
+                self.cluster.merge(&live, patch, self.manager()).await?;
             }
             Ok(())
         })

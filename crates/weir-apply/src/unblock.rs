@@ -6,13 +6,13 @@
 use kube::core::response::StatusCause;
 use serde_json::{Value, json};
 
-use crate::applier::{MANAGER, despite_conflicts};
+use crate::applier::despite_conflicts;
 use crate::cluster::DryRun;
 use crate::error::to_pointer;
 use crate::fields::{self, FieldSet};
-use crate::manifest::Mark;
 use crate::merge_patch::{self, between};
 use crate::merged::{Merged, Remnant};
+use crate::ownership::Mark;
 use crate::reference::items;
 use crate::{ApiError, Applier, ObjectRef, drift, ignore, recreate};
 
@@ -64,7 +64,7 @@ impl Applier {
                 entry["apiVersion"] = body["apiVersion"].clone();
             }
         }
-        let merged = Merged::new(&start, body);
+        let merged = Merged::new(&start, body, self.manager());
         match self.try_update(live, &merged, &[]).await {
             Ok(remedy) => Some(remedy),
             Err(refusal) => {
@@ -82,9 +82,9 @@ impl Applier {
         merged: &'a Merged,
         causes: &[StatusCause],
     ) -> Vec<&'a Remnant> {
-        let keeps_kubectls = Mark::Merge.on(body) || Mark::Merge.on(live);
+        let keeps_kubectls = self.sees(Mark::Merge, body) || self.sees(Mark::Merge, live);
         let held = items(live, "/metadata/managedFields").iter().filter(|it| {
-            !fields::is_applied_by(it, MANAGER) && (keeps_kubectls || !self.overrides(it))
+            !fields::is_applied_by(it, self.manager()) && (keeps_kubectls || !self.overrides(it))
         });
         let held = FieldSet::of(held);
         let rules = self.options.ignore.iter();
@@ -148,7 +148,9 @@ impl Applier {
             }
         }
         let (object, patch) = (ObjectRef::of(live), between(live, &target));
-        let result = self.cluster.dry_run_merge(&object, patch.clone(), MANAGER);
+        let result = self
+            .cluster
+            .dry_run_merge(&object, patch.clone(), self.manager());
         Ok(Remedy {
             result: result.await?,
             live: live.clone(),
@@ -160,7 +162,7 @@ impl Applier {
     pub(crate) async fn unblock(&self, body: &Value, planned: &Remedy) -> Result<Value, ApiError> {
         let object = &ObjectRef::of(&planned.live);
         despite_conflicts(|| self.update(object, body, planned)).await?;
-        let applied = self.cluster.apply(object, body, MANAGER, DryRun::No);
+        let applied = self.cluster.apply(object, body, self.manager(), DryRun::No);
         let applied = applied.await?;
         // As a second holder, the update would keep its fields after they have left Git.
         let released = despite_conflicts(|| async {
@@ -168,9 +170,11 @@ impl Applier {
                 return Ok(None);
             };
             let mut entries = items(&live, "/metadata/managedFields").to_vec();
-            entries.retain(|entry| entry["manager"] != MANAGER || entry["operation"] != "Update");
+            entries.retain(|entry| {
+                entry["manager"] != self.manager() || entry["operation"] != "Update"
+            });
             let patch = json!({"metadata": {"managedFields": entries}});
-            self.cluster.merge(&live, patch, MANAGER).await?;
+            self.cluster.merge(&live, patch, self.manager()).await?;
             Ok(Some(()))
         });
         released.await.map(|_| applied)
@@ -192,13 +196,20 @@ impl Applier {
         let patch = if is_same {
             planned.patch.clone()
         } else {
-            let Err(refusal) = self.cluster.apply(object, body, MANAGER, DryRun::Yes).await else {
+            let Err(refusal) = self
+                .cluster
+                .apply(object, body, self.manager(), DryRun::Yes)
+                .await
+            else {
                 return Ok(());
             };
             let remedy = self.remedy(body, &live, &refusal).await;
             remedy.ok_or(refusal)?.patch
         };
-        self.cluster.merge(&live, patch, MANAGER).await.map(drop)
+        self.cluster
+            .merge(&live, patch, self.manager())
+            .await
+            .map(drop)
     }
 }
 

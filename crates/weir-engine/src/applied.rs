@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_apply::{Applier, Ledger};
+use weir_apply::{Applier, Ledger, OwnerKind};
 
 use crate::Build;
 use crate::redact::Secrets;
@@ -37,7 +37,7 @@ impl Applied {
         self.ledger.take_if(|ledger| !ledger.is_about(cluster));
         let ledger = self
             .ledger
-            .get_or_insert_with(|| Arc::new(Ledger::new(cluster)));
+            .get_or_insert_with(|| Arc::new(Ledger::new(cluster, OwnerKind::Kustomization)));
         self.variables.extend(&build.0.variables);
         self.secrets.extend(&build.0.secrets);
         applier.with_ledger(ledger.clone())

@@ -4,14 +4,13 @@ use kube::api::ObjectMeta;
 use serde::Serialize;
 use weir_api::{
     DeletionPolicy, Kustomization, KustomizationSpec, KustomizationStatus, SourceKind,
-    SubstituteKind,
+    SubstituteKind, kinds,
 };
-use weir_apply::{ObjectRef, Owner};
+use weir_apply::{ObjectRef, Owner, OwnerKind};
 
 use crate::engine::set;
 
-pub(crate) const GROUP: &str = "kustomize.toolkit.fluxcd.io";
-const KIND: &str = "Kustomization";
+pub(crate) const GROUP: &str = kinds::KUSTOMIZATION.group();
 /// Marks a Kustomization that weir made to keep the inventory of a deleted one, and names that one.
 pub const STANDS_IN_FOR: &str = "weir.gitops/stands-in-for";
 
@@ -48,10 +47,7 @@ impl<'a> KustomizationRef<'a> {
     }
 
     pub(crate) fn owner(self) -> Owner {
-        Owner {
-            namespace: self.namespace().to_owned(),
-            name: self.name().to_owned(),
-        }
+        OwnerKind::Kustomization.named(self.namespace(), self.name())
     }
 
     /// The name of the one whose inventory it keeps, if it is a stand-in.
@@ -62,10 +58,7 @@ impl<'a> KustomizationRef<'a> {
     /// The owner that the labels of its objects name. A stand-in only ever acts once it is deleted.
     pub(crate) fn label(self) -> Owner {
         let name = self.stands_in_for().filter(|_| self.is_deleted());
-        Owner {
-            namespace: self.namespace().to_owned(),
-            name: name.unwrap_or(self.name()).to_owned(),
-        }
+        OwnerKind::Kustomization.named(self.namespace(), name.unwrap_or(self.name()))
     }
 
     /// `spec.path`, from the root of the source.
@@ -74,13 +67,14 @@ impl<'a> KustomizationRef<'a> {
     }
 
     pub(crate) fn is(self, owner: &Owner) -> bool {
-        self.name() == owner.name && self.namespace() == owner.namespace
+        (owner.kind, &*owner.name, &*owner.namespace)
+            == (OwnerKind::Kustomization, self.name(), self.namespace())
     }
 
     /// The Kustomization that applied this one.
     pub fn parent(self) -> Option<Owner> {
         let labels = self.metadata.labels.as_ref()?;
-        Owner::from_labels(|key| labels.get(key).map(String::as_str))
+        OwnerKind::Kustomization.owner_in(|key| labels.get(key).map(String::as_str))
     }
 
     /// The value of one of its annotations.
@@ -183,9 +177,19 @@ impl<'a> KustomizationRef<'a> {
 pub struct UnknownMode(String);
 
 pub(crate) fn is_kustomization(object: &ObjectRef) -> bool {
-    object.group == GROUP && object.kind == KIND
+    object.group == GROUP && object.kind == kinds::KUSTOMIZATION.name
 }
 
-pub(crate) fn kustomization_object(name: &Owner) -> ObjectRef {
-    ObjectRef::new(&format!("{GROUP}/v1"), KIND, &name.namespace, &name.name)
+/// The resource that an owner is.
+pub(crate) fn owner_object(owner: &Owner) -> ObjectRef {
+    let kind = match owner.kind {
+        OwnerKind::Kustomization => &kinds::KUSTOMIZATION,
+        OwnerKind::HelmRelease => &kinds::HELM_RELEASE,
+    };
+    ObjectRef::new(
+        &kind.api_version(),
+        kind.name,
+        &owner.namespace,
+        &owner.name,
+    )
 }

@@ -36,7 +36,7 @@ pub use engine::{Engine, ReadError, blocking};
 pub use former::{Former, Plain};
 pub use inputs::{BuildInputs, Directory, Remotes, SnapshotFiles};
 pub use kustomization::{KustomizationRef, STANDS_IN_FOR, UnknownMode};
-use kustomization::{is_kustomization, kustomization_object};
+use kustomization::{is_kustomization, owner_object};
 pub use preview::Preview;
 pub use prune::{PRUNE_HELD, PruneHold, Pruning, Unapproved};
 pub use redact::mask_secret_values;

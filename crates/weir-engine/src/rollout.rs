@@ -12,7 +12,7 @@ use weir_apply::{
 use crate::engine::set;
 use crate::inventory_room::{self, InventoryRoom};
 use crate::redact::Secrets;
-use crate::{Build, Checks, ConnectError, Former, KustomizationRef, kustomization_object};
+use crate::{Build, Checks, ConnectError, Former, KustomizationRef, owner_object};
 
 /// Why a step failed. Only a [`Rollout`] makes one, and it takes the secrets out.
 #[derive(Debug, thiserror::Error)]
@@ -261,7 +261,7 @@ impl Rollout {
         if objects.is_empty() {
             return None;
         }
-        let itself = kustomization_object(&kustomization.owner());
+        let itself = owner_object(&kustomization.owner());
         objects.retain(|object| {
             spec.kube_config.is_some() || object.inventory_id() != itself.inventory_id()
         });

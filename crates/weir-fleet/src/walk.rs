@@ -153,7 +153,11 @@ impl Member {
         if self.may_decrypt() && body.lookup(&["sops", "mac"]).is_some() {
             body.remove("sops");
         }
-        Manifest::new(body.to_json(), Arc::new(Unplaced))
+        Manifest::new(
+            body.to_json(),
+            weir_apply::OwnerKind::Kustomization,
+            Arc::new(Unplaced),
+        )
     }
 
     /// Whoever applies the folder itself is not declared in it, and may have keys.

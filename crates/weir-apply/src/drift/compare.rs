@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::applier::MANAGER;
 use crate::fields::FieldSet;
 
 /// Of `metadata`, only these are the manifest's to say.
@@ -21,8 +20,8 @@ pub(crate) fn differs(live: &Value, dry_run: &Value) -> bool {
 }
 
 /// Whether the apply would own fields that it does not own yet.
-pub(crate) fn gains_fields(live: &Value, dry_run: &Value) -> bool {
-    let [owned, declared] = [live, dry_run].map(|object| FieldSet::applied_by(object, MANAGER));
+pub(crate) fn gains_fields(live: &Value, dry_run: &Value, manager: &str) -> bool {
+    let [owned, declared] = [live, dry_run].map(|object| FieldSet::applied_by(object, manager));
     declared.paths().any(|path| !owned.touches(path))
 }
 

@@ -1,4 +1,4 @@
-//! What one Kustomization knows of its objects between runs, so that it asks only about changes.
+//! What one owner knows of its objects between runs, so that it asks only about changes.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
@@ -12,11 +12,12 @@ use super::probe::{Seen, Signals};
 use super::strikes::Strikes;
 use super::watch::Following;
 use crate::health::Verdict;
-use crate::{Action, Cluster, Manifest, ObjectRef, Packed, lock};
+use crate::{Action, Cluster, Manifest, ObjectRef, OwnerKind, Packed, lock};
 
 /// The objects that an [`Applier`](crate::Applier) has found or made right, each under watch.
 pub struct Ledger {
     cluster: Cluster,
+    owner: OwnerKind,
     signals: Arc<Signals>,
     /// By inventory id.
     entries: Mutex<HashMap<String, Box<Entry>>>,
@@ -60,9 +61,10 @@ impl Entry {
 
 impl Ledger {
     /// Knows nothing yet.
-    pub fn new(cluster: &Cluster) -> Self {
+    pub fn new(cluster: &Cluster, owner: OwnerKind) -> Self {
         Self {
             cluster: cluster.clone(),
+            owner,
             signals: Arc::default(),
             entries: Mutex::default(),
         }
@@ -134,7 +136,9 @@ impl Ledger {
     pub(crate) async fn follow(&self, object: &ObjectRef) {
         let id = object.inventory_id();
         let is_followed = lock(&self.entries).contains_key(&id);
-        if !is_followed && let Some(following) = self.cluster.follow(object, &self.signals).await {
+        if !is_followed
+            && let Some(following) = self.cluster.follow(object, self.owner, &self.signals).await
+        {
             let entry = Entry {
                 version: object.version.as_str().into(),
                 following,
@@ -167,10 +171,15 @@ impl Ledger {
         })?
     }
 
+    /// `None` for an object that its watches do not follow.
+    pub(crate) fn see(&self, live: &Value) -> Option<Seen> {
+        Seen::of(live, self.owner)
+    }
+
     /// Notes that `live` is what `manifest` asks for.
     pub(crate) fn record(&self, manifest: &Manifest, live: &Value, verified: Verified) {
         self.with(&manifest.object, |entry| {
-            entry.applied = Seen::of(live).map(|seen| {
+            entry.applied = self.see(live).map(|seen| {
                 // An apply of `stringData` changes `data`, and takes none of it from its holder.
                 let is_secret = manifest.object.group_kind() == ("", "Secret");
                 let pins_version = verified.has_borrowed_fields || is_secret;
@@ -195,7 +204,7 @@ impl Ledger {
         }
     }
 
-    /// For an object that is not this Kustomization's to write.
+    /// For an object that is not this owner's to write.
     pub(crate) fn disown(&self, object: &ObjectRef) {
         if let Some(entry) = lock(&self.entries).get_mut(&object.inventory_id()) {
             entry.applied = None;

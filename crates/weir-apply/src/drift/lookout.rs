@@ -17,8 +17,8 @@ impl Cluster {
     pub async fn until_unlike(&self, seen: &Sighting) {
         let (object, signals) = (&seen.object, Arc::default());
         // The watch of a kind selects only what has an owner.
-        let following = match seen.owner {
-            Some(_) => self.follow(object, &signals).await,
+        let following = match &seen.owner {
+            Some(owner) => self.follow(object, owner.kind, &signals).await,
             None => None,
         };
         loop {

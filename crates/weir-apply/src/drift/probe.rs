@@ -7,14 +7,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::applier::MANAGER;
 use crate::fields::is_applied_by;
-use crate::lock;
-use crate::manifest::OWNER_NAME;
 use crate::reference::{items, text};
-
-/// The owner labels and the marks begin so.
-const FLUX_PREFIX: &str = "kustomize.toolkit.fluxcd.io/";
+use crate::{OwnerKind, lock};
 
 /// An object at one version.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,9 +21,9 @@ pub(crate) struct Seen {
 
 impl Seen {
     /// `None` for an object that no watch selects, or whose versions have no order.
-    pub(crate) fn of(object: &Value) -> Option<Self> {
-        let metadata = &object["metadata"];
-        metadata["labels"].get(OWNER_NAME)?;
+    pub(crate) fn of(object: &Value, owner: OwnerKind) -> Option<Self> {
+        let (metadata, ownership) = (&object["metadata"], owner.ownership());
+        metadata["labels"].get(ownership.name_label)?;
         let mut fingerprint = DefaultHasher::new();
         for field in ["uid", "generation", "deletionTimestamp"] {
             metadata[field].hash(&mut fingerprint);
@@ -36,13 +31,13 @@ impl Seen {
         // Whoever edits or removes one of our fields takes it out of our entry.
         items(metadata, "/managedFields")
             .iter()
-            .find(|entry| is_applied_by(entry, MANAGER))
+            .find(|entry| is_applied_by(entry, ownership.manager))
             .hash(&mut fingerprint);
         ["labels", "annotations"]
             .into_iter()
             .filter_map(|carrier| metadata[carrier].as_object())
             .flatten()
-            .filter(|(key, _)| key.starts_with(FLUX_PREFIX))
+            .filter(|(key, _)| key.starts_with(ownership.label_prefix))
             .for_each(|entry| entry.hash(&mut fingerprint));
         Some(Self {
             fingerprint: Some(fingerprint.finish()),

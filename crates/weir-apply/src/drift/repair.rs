@@ -7,7 +7,6 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::Ledger;
-use crate::applier::MANAGER;
 use crate::plan::Write;
 use crate::reference::{items, text};
 use crate::{Action, Applier, Change, Error, ObjectRef, Packed, apply_order};
@@ -118,7 +117,7 @@ impl Applier {
             }
             (Some(write), _) => {
                 let (change, written) = self.write_step(&step, write).await?;
-                let loser = live.and_then(|live| loser(&live, &written));
+                let loser = live.and_then(|live| loser(&live, &written, self.manager()));
                 Ok(Repair::Done(change.into(), loser))
             }
         }
@@ -126,11 +125,11 @@ impl Applier {
 }
 
 /// The field manager that a forced apply took fields from.
-fn loser(before: &Value, after: &Value) -> Option<String> {
+fn loser(before: &Value, after: &Value, ours: &str) -> Option<String> {
     let [before, after] = [before, after].map(|object| items(object, "/metadata/managedFields"));
     let others = before
         .iter()
-        .filter(|entry| entry["manager"] != MANAGER && entry["subresource"] != "status");
+        .filter(|entry| entry["manager"] != ours && entry["subresource"] != "status");
     let mut changed = others.filter(|entry| !after.contains(entry));
     changed
         .next()

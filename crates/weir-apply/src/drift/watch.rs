@@ -18,9 +18,8 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::probe::{Probe, Seen, Signals};
-use crate::manifest::OWNER_NAME;
 use crate::reference::text;
-use crate::{ApiError, Cluster, ObjectRef, lock, with_deadline};
+use crate::{ApiError, Cluster, ObjectRef, OwnerKind, lock, with_deadline};
 
 /// The server ends a watch after 290 s, so a longer silence is a dead connection.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
@@ -31,11 +30,11 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// For a watch that is forbidden, or a kind that has none.
 const REFUSED_RETRY: Duration = Duration::from_secs(60);
 
-/// The watches of one server, by the path of their collection.
+/// The watches of one server, by the path of their collection and the kind of owner that they select.
 pub(crate) struct Watches {
     /// weir's own identity, whoever follows an object.
     client: Client,
-    kinds: Mutex<HashMap<String, Weak<Kind>>>,
+    kinds: Mutex<HashMap<(String, OwnerKind), Weak<Kind>>>,
 }
 
 struct Kind {
@@ -53,6 +52,7 @@ impl Drop for Kind {
 type Name = (Box<str>, Box<str>);
 
 struct Feed {
+    owner: OwnerKind,
     probes: Mutex<HashMap<Name, Vec<Arc<Probe>>>>,
     /// Whether events flow, or `None` before the first attempt has ended.
     is_up: watch::Sender<Option<bool>>,
@@ -96,23 +96,24 @@ impl Watches {
         }
     }
 
-    fn kind(&self, collection: Request) -> Arc<Kind> {
+    fn kind(&self, collection: Request, owner: OwnerKind) -> Arc<Kind> {
+        let key = (collection.url_path.clone(), owner);
         let mut kinds = lock(&self.kinds);
-        if let Some(kind) = kinds.get(&collection.url_path).and_then(Weak::upgrade) {
+        if let Some(kind) = kinds.get(&key).and_then(Weak::upgrade) {
             return kind;
         }
         kinds.retain(|_, kind| kind.strong_count() > 0);
         let feed = Arc::new(Feed {
+            owner,
             probes: Mutex::default(),
             is_up: watch::Sender::new(None),
         });
-        let path = collection.url_path.clone();
         let task = tokio::spawn(feed.clone().run(self.client.clone(), collection));
         let kind = Arc::new(Kind {
             feed,
             task: task.abort_handle(),
         });
-        kinds.insert(path, Arc::downgrade(&kind));
+        kinds.insert(key, Arc::downgrade(&kind));
         kind
     }
 }
@@ -122,10 +123,11 @@ impl Cluster {
     pub(super) async fn follow(
         &self,
         object: &ObjectRef,
+        owner: OwnerKind,
         signals: &Arc<Signals>,
     ) -> Option<Following> {
         let resource = self.discovery.resource(object).await.ok()?;
-        let kind = self.watches.kind(resource.everywhere(object));
+        let kind = self.watches.kind(resource.everywhere(object), owner);
         let mut is_up = kind.feed.is_up.subscribe();
         // One that starts later reports a gap.
         let _ = timeout(LONGEST_START, is_up.wait_for(Option::is_some)).await;
@@ -192,8 +194,8 @@ impl Feed {
                 version.insert(text(&list, "/metadata/resourceVersion").to_owned())
             }
         };
-        let request =
-            collection.watch_metadata(&WatchParams::default().labels(OWNER_NAME), version);
+        let owned = WatchParams::default().labels(self.owner.ownership().name_label);
+        let request = collection.watch_metadata(&owned, version);
         let request = request.map_err(kube::Error::BuildRequest)?;
         let events = with_deadline(client.request_events::<Value>(request)).await?;
         let mut events = pin!(events);
@@ -208,7 +210,7 @@ impl Feed {
                     continue;
                 }
                 Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
-                    (Seen::of(&object), object)
+                    (Seen::of(&object, self.owner), object)
                 }
                 // Also sent when the label is removed, so a repair reads before it creates.
                 Some(WatchEvent::Deleted(object)) => (Seen::gone(&object), object),

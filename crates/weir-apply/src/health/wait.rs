@@ -12,7 +12,6 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{CURRENT, HealthRules, State, Verdict, kinds};
-use crate::drift::Seen;
 use crate::reference::{items, text};
 use crate::{ApiError, Cluster, Ledger, ObjectRef};
 
@@ -257,7 +256,10 @@ impl<'a> Wait<'a> {
                 _ => {}
             }
         }
-        let news = match self.ledger.zip(Seen::of(&live)) {
+        let news = match self
+            .ledger
+            .and_then(|ledger| Some((ledger, ledger.see(&live)?)))
+        {
             Some((ledger, seen)) if ledger.record_health(object, seen, &verdict) => News::Followed,
             _ => News::ByName(text(&live, "/metadata/resourceVersion").to_owned()),
         };

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
-use weir_apply::{Applier, Owner};
+use weir_apply::{Applier, OwnerKind};
 use weir_engine::{Applied, Build, Claims, ConnectError, KustomizationRef, PruneHold};
 
 use self::configs::Configs;
@@ -202,10 +202,8 @@ impl Reconciler for KustomizationReconciler {
 
     fn forget(&self, key: &Key) {
         self.forget_observation(key);
-        self.claims.forget(&Owner {
-            namespace: key.namespace.clone(),
-            name: key.name.clone(),
-        });
+        self.claims
+            .forget(&OwnerKind::Kustomization.named(&key.namespace, &key.name));
         self.neighbours.forget(key);
         self.context.metrics.kustomizations.forget(key);
     }

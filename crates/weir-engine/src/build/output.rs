@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use weir_apply::{Manifest, ObjectRef, Packed};
+use weir_apply::{Manifest, ObjectRef, OwnerKind, Packed};
 use weir_source::Snapshot;
 
 use super::children::Children;
@@ -50,7 +50,11 @@ impl Build {
         let mut build = Built::default();
         let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
         for object in &built.objects {
-            match Manifest::new(object.to_json(), Arc::new(Lines::of(&built, object))) {
+            match Manifest::new(
+                object.to_json(),
+                OwnerKind::Kustomization,
+                Arc::new(Lines::of(&built, object)),
+            ) {
                 Ok(manifest) => {
                     let packed = manifest.pack();
                     digest.update(packed.json().as_bytes());

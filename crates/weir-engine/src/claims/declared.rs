@@ -12,7 +12,7 @@ use super::inputs::{Variables, variable_objects, variables_in};
 use super::rights::Right;
 use super::round::{Addition, Round};
 use super::scan::{ClaimScan, Claimant};
-use crate::{KustomizationRef, kustomization_object};
+use crate::{KustomizationRef, owner_object};
 
 /// With variables, a Kustomization can declare new ones without end.
 const MOST_GENERATIONS: usize = 16;
@@ -74,7 +74,7 @@ impl Round<'_> {
                 // A tenant must not borrow the rights of a Kustomization that it could never create.
                 let right = self
                     .claims
-                    .right_at_home(&self.scan, place, &kustomization_object(&name))
+                    .right_at_home(&self.scan, place, &owner_object(&name))
                     .await;
                 if !right.is_possible() {
                     continue;
@@ -214,7 +214,7 @@ pub(super) fn mark_removed(scan: &mut ClaimScan) {
     while let Some(parent) = pruners.pop() {
         let mut recorded = None;
         for child in children.get(&parent).into_iter().flatten() {
-            let object = kustomization_object(&child.owner());
+            let object = owner_object(&child.owner());
             if scan
                 .claimants_of(&object)
                 .any(|(_, other)| !other.is_outdated)

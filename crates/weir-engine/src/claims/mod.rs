@@ -29,7 +29,7 @@ pub(crate) use self::rights::{Right, Target};
 use self::round::Rounds;
 pub use self::scan::ClaimScan;
 pub(crate) use self::scan::{Claimant, Rights, Sight, keys_of};
-use crate::{Build, BuildError, Engine, KustomizationRef, kustomization_object, lock};
+use crate::{Build, BuildError, Engine, KustomizationRef, lock, owner_object};
 
 /// How long a prune waits for another's source, build or cluster. It then holds what that one may
 /// declare, and deletes the rest.
@@ -101,7 +101,7 @@ pub(crate) async fn read(
     cluster: &Cluster,
     name: &Owner,
 ) -> Result<Option<Arc<dyn AsKustomization>>, ApiError> {
-    match cluster.get(&kustomization_object(name)).await {
+    match cluster.get(&owner_object(name)).await {
         Ok(found) => {
             let decoded = found.and_then(|found| Kustomization::deserialize(found).ok());
             Ok(decoded.map(|member| Arc::new(member) as _))

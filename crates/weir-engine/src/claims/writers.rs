@@ -11,7 +11,7 @@ use weir_apply::{Action, Change, Cluster, ObjectRef, Owner, Rivals, Stance};
 use super::declared::prunes;
 use super::rights::{Right, Target};
 use super::{Claims, PATIENCE};
-use crate::{Build, ConnectError, KustomizationRef, Rollout, kustomization_object, lock};
+use crate::{Build, ConnectError, KustomizationRef, Rollout, lock, owner_object};
 
 /// Labels can make a cycle of parents.
 const MOST_ANCESTORS: usize = 16;
@@ -44,7 +44,7 @@ impl Claims {
             else {
                 return false;
             };
-            let id = kustomization_object(&name).inventory_id();
+            let id = owner_object(&name).inventory_id();
             let Some(spec) = member.kustomization().filter(|spec| spec.has_recorded(&id)) else {
                 return false;
             };
@@ -152,7 +152,7 @@ impl Asker {
             // On another cluster, the label may be that of another controller.
             let local = &claims.engine.local;
             let is_gone = local.shares_connections_with(target.cluster)
-                && matches!(local.get(&kustomization_object(owner)).await, Ok(None));
+                && matches!(local.get(&owner_object(owner)).await, Ok(None));
             return Ok(if is_gone {
                 Stance::LetsGo
             } else {

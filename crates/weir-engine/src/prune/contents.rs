@@ -11,6 +11,7 @@ use super::evidence::is_owner;
 use super::gather::Gatherer;
 use super::leads::Lead;
 use crate::claims::{Right, read};
+use crate::owner_object;
 
 /// Whether there is any reason to look into it.
 fn may_be_needed(seen: &Sighting) -> bool {
@@ -25,7 +26,7 @@ fn may_be_needed(seen: &Sighting) -> bool {
 struct Owners {
     inventories: HashMap<Owner, HashSet<String>>,
     /// Whether each HelmRelease is leaving, if it exists.
-    releases: HashMap<ObjectRef, Option<bool>>,
+    releases: HashMap<Owner, Option<bool>>,
 }
 
 impl Gatherer<'_> {
@@ -223,7 +224,7 @@ impl Gatherer<'_> {
     /// `None` if there is no such HelmRelease.
     async fn is_leaving(
         &self,
-        release: &ObjectRef,
+        release: &Owner,
         going: &HashSet<&str>,
         cluster: &Cluster,
         owners: &mut Owners,
@@ -231,9 +232,10 @@ impl Gatherer<'_> {
         if let Some(known) = owners.releases.get(release) {
             return Ok(*known);
         }
-        let is_leaving = match cluster.get(release).await {
+        let object = owner_object(release);
+        let is_leaving = match cluster.get(&object).await {
             Ok(live) => live.map(|live| {
-                let seen = Sighting::new(release.clone(), &live);
+                let seen = Sighting::new(object, &live);
                 seen.is_terminating || going.contains(&*seen.uid)
             }),
             Err(error) if error.code() == Some(403) => Some(false),

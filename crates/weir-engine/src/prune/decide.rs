@@ -10,7 +10,7 @@ use super::evidence::{Basis, Breakage, Candidate, Claim, Evidence, Occasion, Rem
 use super::hold::{PruneHold, Tie};
 use crate::claims::Moment;
 use crate::digest::Digester;
-use crate::kustomization_object;
+use crate::owner_object;
 
 pub(super) const APPROVAL: &str = "weir.gitops/approve-prune";
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -121,7 +121,7 @@ impl<'a> Judge<'a> {
                 (Guard::Claimed(owner.clone()), Some(Tie::Gaps))
             }
             Basis::Restrains => (Guard::Restrained(owner.clone()), tie),
-            Basis::Uses => (Guard::GoesAfter(kustomization_object(owner).into()), None),
+            Basis::Uses => (Guard::GoesAfter(owner_object(owner).into()), None),
             Basis::Names => (maybe(Doubt::Named), Some(Tie::Gaps)),
             Basis::Unreachable => (maybe(Doubt::Unreachable), tie),
             Basis::Building(checked) => {

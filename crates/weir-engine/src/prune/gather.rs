@@ -16,8 +16,7 @@ use super::hold::PruneHold;
 use super::leads::{Lead, Leads};
 use crate::claims::{Claimant, Right, Rights, Target};
 use crate::{
-    ClaimScan, Claims, KustomizationRef, Rollout, drop_nulls, is_kustomization,
-    kustomization_object, lock,
+    ClaimScan, Claims, KustomizationRef, Rollout, drop_nulls, is_kustomization, lock, owner_object,
 };
 
 pub(super) struct Gatherer<'a> {
@@ -126,7 +125,7 @@ fn restraint<'s>(
 ) -> Option<(usize, &'s Claimant)> {
     let (place, parent) = scan.named(&pruner.parent().filter(|_| !pruner.is_deleted())?)?;
     let manifest = parent
-        .manifest(&kustomization_object(&pruner.owner()))
+        .manifest(&owner_object(&pruner.owner()))
         .filter(|it| it.is_enforced())?;
     let mut body = manifest.unpack().body().clone();
     drop_nulls(&mut body);

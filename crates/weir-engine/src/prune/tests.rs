@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tokio::time::Instant;
-use weir_apply::{Container, Content, Doubt, Guard, Need, ObjectRef, Owner};
+use weir_apply::{Container, Content, Doubt, Guard, Need, ObjectRef, Owner, OwnerKind};
 use weir_source::ContentId;
 
 use super::decide::{Decision, decide};
@@ -23,10 +23,7 @@ fn at(number: u8, seconds: u64) -> Moment {
 }
 
 fn other() -> Owner {
-    Owner {
-        namespace: "fleet".into(),
-        name: "other".into(),
-    }
+    OwnerKind::Kustomization.named("fleet", "other")
 }
 
 fn map(name: &str, bases: &[Basis]) -> Candidate {

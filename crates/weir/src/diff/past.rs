@@ -10,7 +10,7 @@ use std::rc::Rc;
 use kube::Client;
 use serde_json::Value;
 use weir_api::{KustomizationSpec, SubstituteKind};
-use weir_apply::{Cluster, ObjectRef, Owner};
+use weir_apply::{Cluster, ObjectRef, OwnerKind};
 use weir_engine::{Former, Plain};
 use weir_fleet::{Catalog, Key, Kustomization, Member, Outcome, Repository};
 use weir_yaml::Node;
@@ -300,11 +300,11 @@ fn may_outlast_runs(live: &Value) -> bool {
 
 pub(super) fn parent(own: &Kustomization) -> Option<Key> {
     let labels = own.metadata.labels.as_ref()?;
-    let owner = Owner::from_labels(|label| labels.get(label).map(String::as_str))?;
+    let owner = OwnerKind::Kustomization.owner_in(|label| labels.get(label).map(String::as_str))?;
     Some(own.key.beside(Some(&owner.namespace), &owner.name))
 }
 
 pub(super) fn owner(near: &Key, object: &Value) -> Option<Key> {
-    let owner = Owner::from_labels(|label| object["metadata"]["labels"][label].as_str())?;
+    let owner = OwnerKind::Kustomization.owner_of(object)?;
     Some(near.beside(Some(&owner.namespace), &owner.name))
 }
