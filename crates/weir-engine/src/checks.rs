@@ -4,7 +4,7 @@ use weir_api::{HealthCheckExpr, KustomizationSpec};
 use weir_apply::{CustomRule, Expression, ExpressionError, HealthRules};
 use weir_object::split_api_version;
 
-use crate::engine::set;
+use crate::resource::set;
 use crate::{Engine, KustomizationRef, Requirement};
 
 /// Why a spec can never work as it is.
@@ -76,7 +76,7 @@ impl Checks {
         let dependencies = spec
             .depends_on
             .iter()
-            .map(|dependency| Requirement::new(kustomization, dependency, additive));
+            .map(|dependency| Requirement::new(kustomization.namespace(), dependency, additive));
         Ok(Checks {
             dependencies: dependencies.collect::<Result<_, _>>()?,
             health,

@@ -8,8 +8,8 @@ use weir_sops::{Format, Keys};
 use weir_yaml::{Node, ParseOptions};
 
 use crate::digest::{Digest, Digester};
-use crate::engine::set;
 use crate::redact::{Secrets, values};
+use crate::resource::set;
 use crate::{BuildError, Engine};
 
 /// One Kustomization's keys, for one build.
@@ -30,6 +30,8 @@ impl Engine {
             async |namespace: &str, name: &str, parse: fn(&_) -> Result<Keys, weir_sops::Error>| {
                 let id = || format!("{namespace}/{name}");
                 let secret = self
+                    .access
+                    .configs
                     .secret(namespace, name)
                     .await
                     .map_err(|error| BuildError::KeysUnread(id(), error))?;

@@ -4,11 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
 use serde_json::{Value, json};
-use weir_api::Dependency;
+use weir_api::{Dependency, FluxResource, FluxStatus};
 use weir_apply::{Expression, ExpressionError};
 
-use crate::KustomizationRef;
-use crate::engine::set;
+use crate::resource::{ResourceRef, set};
 
 const NOT_READY: &str = "is not ready";
 
@@ -24,7 +23,7 @@ pub struct Requirement {
 
 impl Requirement {
     pub(crate) fn new(
-        dependent: KustomizationRef<'_>,
+        own_namespace: &str,
         written: &Dependency,
         additive: bool,
     ) -> Result<Self, ExpressionError> {
@@ -32,22 +31,20 @@ impl Requirement {
             .map(|text| Expression::over(text, &["self", "dep"]))
             .transpose()?;
         Ok(Self {
-            namespace: set(&written.namespace)
-                .unwrap_or(dependent.namespace())
-                .to_owned(),
+            namespace: set(&written.namespace).unwrap_or(own_namespace).to_owned(),
             name: written.name.clone(),
             built_in_check: additive || expression.is_none(),
             expression,
         })
     }
 
-    /// What keeps `dependent` from applying `revision`, worded to follow the dependency's name.
-    /// A dependency that cannot be decoded is `None`.
-    pub fn obstacle(
+    /// What keeps `dependent` from running, worded to follow the dependency's name.
+    /// A dependency that cannot be decoded is `None`. One that is Ready may still be behind.
+    pub fn obstacle<K: FluxResource>(
         &self,
-        dependent: KustomizationRef<'_>,
-        dependency: Option<KustomizationRef<'_>>,
-        revision: &str,
+        dependent: ResourceRef<'_, K>,
+        dependency: Option<ResourceRef<'_, K>>,
+        is_behind: bool,
     ) -> Option<String> {
         let Some(dependency) = dependency else {
             return Some(NOT_READY.to_owned());
@@ -63,23 +60,18 @@ impl Requirement {
             return None;
         }
         let status = dependency.status;
-        let is_ready = status
-            .conditions
-            .iter()
-            .any(|condition| condition.type_ == "Ready" && condition.status == "True");
-        if !is_ready || status.observed_generation != dependency.metadata.generation {
+        let is_ready = status.ready().is_some_and(|ready| ready.status == "True");
+        if !is_ready || status.observed_generation() != dependency.metadata.generation {
             return Some(NOT_READY.to_owned());
         }
-        dependent
-            .is_ahead_of(dependency, revision)
-            .then(|| "revision is not up to date".to_owned())
+        is_behind.then(|| "revision is not up to date".to_owned())
     }
 }
 
-fn whole(kustomization: KustomizationRef<'_>) -> Value {
-    let mut object = json!(kustomization);
-    object["apiVersion"] = "kustomize.toolkit.fluxcd.io/v1".into();
-    object["kind"] = "Kustomization".into();
+fn whole<K: FluxResource>(resource: ResourceRef<'_, K>) -> Value {
+    let mut object = json!(resource);
+    object["apiVersion"] = K::KIND.api_version().into();
+    object["kind"] = K::KIND.name.into();
     object
 }
 

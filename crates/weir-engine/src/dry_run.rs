@@ -17,7 +17,7 @@ impl Claims {
         expected: &Expected,
         hold: Option<&PruneHold>,
     ) -> Result<Preview, RolloutError> {
-        let applier = self.engine.connect(kustomization).await?;
+        let applier = self.engine.applier(kustomization).await?;
         let rivals = self.rivals(kustomization, applier.cluster());
         let mut rollout = Rollout::new(applier.with_rivals(rivals), kustomization, build.clone())?;
         let mut forecasts = rollout.forecast(expected.clone()).await?;

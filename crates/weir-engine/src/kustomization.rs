@@ -1,29 +1,19 @@
 //! A Kustomization as the engine reads it.
 
-use kube::api::ObjectMeta;
-use serde::Serialize;
 use weir_api::{
-    DeletionPolicy, Kustomization, KustomizationSpec, KustomizationStatus, SourceKind,
-    SubstituteKind, kinds,
+    DeletionPolicy, Kustomization, KustomizationStatus, SourceKind, SubstituteKind, kinds,
 };
 use weir_apply::{ObjectRef, Owner, OwnerKind};
 
-use crate::engine::set;
+use crate::access::Identity;
+use crate::resource::{ResourceRef, set};
 
 pub(crate) const GROUP: &str = kinds::KUSTOMIZATION.group();
 /// Marks a Kustomization that weir made to keep the inventory of a deleted one, and names that one.
 pub const STANDS_IN_FOR: &str = "weir.gitops/stands-in-for";
 
 /// A Kustomization, borrowed in parts.
-#[derive(Clone, Copy, Serialize)]
-pub struct KustomizationRef<'a> {
-    /// Its metadata.
-    pub metadata: &'a ObjectMeta,
-    /// Its spec.
-    pub spec: &'a KustomizationSpec,
-    /// Its status.
-    pub status: &'a KustomizationStatus,
-}
+pub type KustomizationRef<'a> = ResourceRef<'a, Kustomization>;
 
 impl<'a> From<&'a Kustomization> for KustomizationRef<'a> {
     fn from(whole: &'a Kustomization) -> Self {
@@ -38,12 +28,13 @@ impl<'a> From<&'a Kustomization> for KustomizationRef<'a> {
 }
 
 impl<'a> KustomizationRef<'a> {
-    pub(crate) fn namespace(self) -> &'a str {
-        self.metadata.namespace.as_deref().unwrap_or_default()
-    }
-
-    pub(crate) fn name(self) -> &'a str {
-        self.metadata.name.as_deref().unwrap_or_default()
+    /// As whom it writes, and to which cluster.
+    pub(crate) fn identity(self) -> Identity<'a> {
+        Identity {
+            namespace: self.namespace(),
+            service_account: set(&self.spec.service_account_name),
+            kube_config: self.spec.kube_config.as_ref(),
+        }
     }
 
     pub(crate) fn owner(self) -> Owner {
@@ -69,25 +60,6 @@ impl<'a> KustomizationRef<'a> {
     pub(crate) fn is(self, owner: &Owner) -> bool {
         (owner.kind, &*owner.name, &*owner.namespace)
             == (OwnerKind::Kustomization, self.name(), self.namespace())
-    }
-
-    /// The Kustomization that applied this one.
-    pub fn parent(self) -> Option<Owner> {
-        let labels = self.metadata.labels.as_ref()?;
-        OwnerKind::Kustomization.owner_in(|key| labels.get(key).map(String::as_str))
-    }
-
-    /// The value of one of its annotations.
-    pub fn annotation(self, key: &str) -> Option<&'a str> {
-        self.metadata
-            .annotations
-            .as_ref()?
-            .get(key)
-            .map(String::as_str)
-    }
-
-    pub(crate) fn is_deleted(self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
     }
 
     /// The kind, namespace and name of its source.

@@ -1,12 +1,14 @@
 //! Joins the steps: a Kustomization and its inputs become a [`Build`], and a [`Rollout`] takes
 //! that to a cluster plan by plan. Nothing here watches, writes status or prints.
 
+mod access;
 mod applied;
+mod applier;
+mod blocking;
 mod build;
 mod checks;
 mod claims;
 mod coalesce;
-mod connect;
 mod decrypt;
 mod dependencies;
 mod digest;
@@ -15,24 +17,27 @@ mod engine;
 mod former;
 mod inputs;
 mod inventory_room;
-mod kubeconfig;
 mod kustomization;
+mod lanes;
+mod object_keys;
 mod outline;
 mod preview;
 mod prune;
 mod redact;
+mod resource;
 mod rollout;
 mod settings;
 mod variables;
 
+pub use access::{Access, Configs, ConnectError, Identity, ReadError};
 pub use applied::{Applied, Repaired};
+pub use blocking::blocking;
 pub use build::{Build, BuildError, drop_nulls};
 pub use checks::{Checks, SpecError};
 pub use claims::{AsKustomization, ClaimScan, Claims, Files, FleetView, News, PATIENCE};
 pub use coalesce::Coalescer;
-pub use connect::ConnectError;
 pub use dependencies::{Requirement, find_cycle};
-pub use engine::{Engine, ReadError, blocking};
+pub use engine::Engine;
 pub use former::{Former, Plain};
 pub use inputs::{BuildInputs, Directory, Remotes, SnapshotFiles};
 pub use kustomization::{KustomizationRef, STANDS_IN_FOR, UnknownMode};
@@ -40,6 +45,7 @@ use kustomization::{is_kustomization, owner_object};
 pub use preview::Preview;
 pub use prune::{PRUNE_HELD, PruneHold, Pruning, Unapproved};
 pub use redact::mask_secret_values;
+pub use resource::ResourceRef;
 pub use rollout::{Rollout, RolloutError};
 pub use settings::Settings;
 

@@ -9,7 +9,7 @@ use weir_apply::{Action, Forecast, Guard, Manifest, ObjectRef, Packed};
 use crate::former::Former;
 use crate::outline::Outline;
 use crate::redact::mask_secret_values;
-use crate::{Build, Engine, Unapproved, lock};
+use crate::{Build, Unapproved};
 
 /// What the server keeps for itself, and changes with every write.
 const BOOKKEEPING: [&str; 5] = [
@@ -166,12 +166,5 @@ impl Build {
         former
             .hide(states, owned.as_ref(), Some(&manifest), &self.0.secrets)
             .mask(line)
-    }
-}
-
-impl Engine {
-    /// From now on, reads these ConfigMaps and Secrets in place of the cluster's.
-    pub fn assume(&self, objects: HashMap<ObjectRef, Value>) {
-        *lock(&self.assumed) = objects;
     }
 }

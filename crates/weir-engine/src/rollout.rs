@@ -9,9 +9,9 @@ use weir_apply::{
     Packed, Plan, PrunePlan, Stage,
 };
 
-use crate::engine::set;
 use crate::inventory_room::{self, InventoryRoom};
 use crate::redact::Secrets;
+use crate::resource::set;
 use crate::{Build, Checks, ConnectError, Former, KustomizationRef, owner_object};
 
 /// Why a step failed. Only a [`Rollout`] makes one, and it takes the secrets out.

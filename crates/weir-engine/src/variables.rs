@@ -18,13 +18,6 @@ pub(crate) struct SecretVariables {
     in_spec: Secrets,
 }
 
-/// The secrets of builds that write the specs or the variables of others.
-#[derive(Default)]
-pub(crate) struct Upstream {
-    substituted: Secrets,
-    all: Secrets,
-}
-
 impl Engine {
     /// All the variables, and the secret ones among them.
     pub(crate) async fn variables(
@@ -36,15 +29,22 @@ impl Engine {
         for from in &post_build.substitute_from {
             let entries: Result<Vec<_>, _> = match from.kind {
                 SubstituteKind::ConfigMap => self
+                    .access
+                    .configs
                     .data("ConfigMap", namespace, &from.name)
                     .await
                     .map(|entries| entries.to_vec()),
-                SubstituteKind::Secret => self.secret(namespace, &from.name).await.map(|entries| {
-                    let as_text = |(key, bytes): (_, Vec<u8>)| {
-                        (key, String::from_utf8_lossy(&bytes).into_owned())
-                    };
-                    entries.into_iter().map(as_text).collect()
-                }),
+                SubstituteKind::Secret => self
+                    .access
+                    .configs
+                    .secret(namespace, &from.name)
+                    .await
+                    .map(|entries| {
+                        let as_text = |(key, bytes): (_, Vec<u8>)| {
+                            (key, String::from_utf8_lossy(&bytes).into_owned())
+                        };
+                        entries.into_iter().map(as_text).collect()
+                    }),
             };
             let entries = match entries {
                 Ok(entries) => entries,

@@ -11,6 +11,5 @@ mod watch;
 pub(crate) use compare::{differs, gains_fields, raced};
 pub use ledger::Ledger;
 pub(crate) use ledger::Verified;
-pub(crate) use probe::Seen;
 pub use repair::{Fight, Repairs};
 pub(crate) use watch::Watches;

@@ -202,6 +202,8 @@ impl Fetcher {
         let keys = self
             .context
             .engine
+            .access()
+            .configs
             .secret(&run.key.namespace, &verification.secret_ref.name)
             .await;
         let keys = keys.map_err(|error| {

@@ -29,6 +29,8 @@ pub(super) async fn source(
             return Ok(None);
         };
         engine
+            .access()
+            .configs
             .secret(&key.namespace, name)
             .await
             .map(Some)

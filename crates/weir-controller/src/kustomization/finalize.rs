@@ -45,7 +45,7 @@ impl KustomizationReconciler {
             return Ok(());
         }
 
-        let applier = engine.connect(kustomization).await?;
+        let applier = engine.applier(kustomization).await?;
         let mut rollout =
             Rollout::new(applier, kustomization, Build::default()).map_err(Failure::Apply)?;
         let pruned = self

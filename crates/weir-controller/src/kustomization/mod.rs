@@ -243,7 +243,7 @@ impl Reconciler for KustomizationReconciler {
 impl KustomizationReconciler {
     /// What applies for it, and leaves to others what they still write.
     async fn connect(&self, kustomization: KustomizationRef<'_>) -> Result<Applier, ConnectError> {
-        let applier = self.context.engine.connect(kustomization).await?;
+        let applier = self.context.engine.applier(kustomization).await?;
         let rivals = self.claims.rivals(kustomization, applier.cluster());
         Ok(applier.with_rivals(rivals))
     }

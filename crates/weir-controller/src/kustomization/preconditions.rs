@@ -77,7 +77,12 @@ impl KustomizationReconciler {
             };
             let obstacle = match &dependency {
                 Ok(dependency) => {
-                    requirement.obstacle(kustomization, dependency.decoded(), revision)
+                    let dependency = dependency.decoded();
+                    requirement.obstacle(
+                        kustomization,
+                        dependency,
+                        dependency.is_some_and(|it| kustomization.is_ahead_of(it, revision)),
+                    )
                 }
                 Err(error) => Some(format!("not found: {error}")),
             };

@@ -1,8 +1,8 @@
 //! From a Kustomization and a snapshot to manifests that are ready to apply.
 
 mod children;
+mod error;
 mod key;
-mod lanes;
 mod lines;
 mod output;
 
@@ -10,52 +10,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Deserialize;
-use weir_build::{Class, Overlay, Owner};
+use tokio::sync::SemaphorePermit;
+use weir_build::{Overlay, Owner};
 use weir_source::Snapshot;
 
 pub use self::children::drop_nulls;
+pub use self::error::BuildError;
 use self::key::BuildKey;
-pub(crate) use self::lanes::Lanes;
 pub use self::output::Build;
 use crate::digest::Digester;
 use crate::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
 use crate::variables::SecretVariables;
-use crate::{Engine, KustomizationRef, ReadError, blocking};
-
-/// Why there are no manifests. No variant holds a secret value.
-#[derive(Debug, thiserror::Error)]
-pub enum BuildError {
-    /// The files or the spec are at fault.
-    #[error("{}", .0.condition_message())]
-    Build(weir_build::Error),
-    /// The spec does not fit the build's idea of it.
-    #[error("kustomize build failed: spec: {0}")]
-    Spec(#[from] serde_json::Error),
-    /// An object of `substituteFrom` cannot be read.
-    #[error("post build failed for 'spec.postBuild': substitute from '{0}' error: {1}")]
-    Variables(String, ReadError),
-    /// The Secret with the keys cannot be read.
-    #[error("cannot get sops decryption Secret '{0}': {1}")]
-    KeysUnread(String, ReadError),
-    /// A key is malformed.
-    #[error("failed to import keys from sops decryption Secret '{0}': {1}")]
-    Keys(String, weir_sops::Error),
-    /// The build did not end in time.
-    #[error("kustomize build failed: it took longer than the timeout of {0}")]
-    Timeout(weir_api::Duration),
-}
-
-impl BuildError {
-    /// Whether the source has no folder at `spec.path`.
-    pub fn is_missing_path(&self) -> bool {
-        matches!(self, Self::Build(error) if error.class == Class::PathNotFound)
-    }
-
-    /// Whether it was other builds that left this one no memory, so that it may soon succeed.
-    pub fn is_crowded_out(&self) -> bool {
-        matches!(self, Self::Build(error) if error.class == Class::Interrupted)
-    }
-}
+use crate::{Engine, KustomizationRef, blocking};
 
 /// Gives the thread back when nobody waits for its build any more.
 struct CancelOnDrop(Arc<AtomicBool>);
@@ -80,6 +46,11 @@ impl KustomizationRef<'_> {
 }
 
 impl Engine {
+    /// Waits until there is memory for a [`Rollout`](crate::Rollout) of `build` to apply it.
+    pub async fn room_for(&self, build: &Build) -> Option<SemaphorePermit<'_>> {
+        self.room_for_bytes(build.0.unpacked_bytes).await
+    }
+
     /// Reads the keys and variables that the spec names, and builds off the async threads.
     pub async fn build(
         &self,

@@ -11,7 +11,7 @@ use weir_source::Snapshot;
 use super::children::Children;
 use super::key::BuildKey;
 use super::lines::Lines;
-use crate::claims::keys_of;
+use crate::object_keys::keys_of;
 use crate::redact::Secrets;
 
 /// What a Kustomization declares at one revision. Clones share it. The default declares nothing.

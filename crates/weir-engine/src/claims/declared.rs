@@ -9,23 +9,14 @@ use weir_api::{Kustomization, KustomizationSpec};
 use weir_apply::{ObjectRef, Owner};
 
 use super::inputs::{Variables, variable_objects, variables_in};
-use super::rights::Right;
-use super::round::{Addition, Round};
-use super::scan::{ClaimScan, Claimant};
+use super::rights::right_at_home;
+use super::round::{Addition, Round, Variant};
+use super::scan::{ClaimScan, Claimant, Right};
 use crate::{KustomizationRef, owner_object};
 
 /// With variables, a Kustomization can declare new ones without end.
 const MOST_GENERATIONS: usize = 16;
 const MOST_DECLARED: usize = 10_000;
-
-/// Names a build that is not of a spec as the cluster has it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Variant {
-    name: Owner,
-    declarer: Owner,
-    /// How many of that name came before it.
-    rank: usize,
-}
 
 /// `flux suspend` edits a spec, but not what it builds.
 fn builds_alike(a: &KustomizationSpec, b: &KustomizationSpec) -> bool {
@@ -72,10 +63,9 @@ impl Round<'_> {
                     continue;
                 }
                 // A tenant must not borrow the rights of a Kustomization that it could never create.
-                let right = self
-                    .claims
-                    .right_at_home(&self.scan, place, &owner_object(&name))
-                    .await;
+                let right =
+                    right_at_home(&self.engine.access, &self.scan, place, &owner_object(&name))
+                        .await;
                 if !right.is_possible() {
                     continue;
                 }
@@ -117,9 +107,7 @@ impl Round<'_> {
                 if declared
                     .iter()
                     .any(|(name, value)| live.get(name) != Some(value))
-                    && self
-                        .claims
-                        .right_at_home(&self.scan, place, object)
+                    && right_at_home(&self.engine.access, &self.scan, place, object)
                         .await
                         .is_possible()
                 {

@@ -1,6 +1,7 @@
 //! The Kustomizations of a cluster and their sources, as the engine's caller shows them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -9,6 +10,10 @@ use weir_apply::Owner;
 use weir_source::Snapshot;
 
 use crate::KustomizationRef;
+
+/// How long a prune waits for another's source, build or cluster. It then holds what that one may
+/// declare, and deletes the rest.
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Ends when something has changed. Clones end together.
 pub type News = Shared<BoxFuture<'static, ()>>;
@@ -51,7 +56,7 @@ pub trait FleetView: Send + Sync {
     /// Whether a Kustomization may use the source that it names.
     fn admits(&self, kustomization: KustomizationRef<'_>) -> bool;
 
-    /// The files of its source, and news of others. It answers within a few [`PATIENCE`](super::PATIENCE).
+    /// The files of its source, and news of others. It answers within a few [`PATIENCE`].
     fn files<'a>(
         &'a self,
         kustomization: KustomizationRef<'a>,

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 use weir_apply::{Cluster, Container, ObjectRef, Packed};
 
-use super::Claims;
 use super::scan::ClaimScan;
-use crate::{ConnectError, KustomizationRef};
+use crate::{Access, ConnectError, KustomizationRef};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const KINDS: [&str; 4] = ["RoleBinding", "ClusterRoleBinding", "Role", "ClusterRole"];
@@ -102,113 +101,110 @@ impl Wish<'_> {
     }
 }
 
-impl Claims {
-    /// Whether the builds complete the right of `claimant` to patch `object`, with roles and bindings
-    /// that `cluster` lacks and that their owners may write.
-    pub(super) async fn is_being_granted(
-        &self,
-        scan: &ClaimScan,
-        claimant: KustomizationRef<'_>,
-        cluster: &Cluster,
-        object: &ObjectRef,
-    ) -> Result<bool, ConnectError> {
-        let Some(account) = self.engine.account(claimant) else {
-            return Ok(false);
+/// Whether the builds complete the right of `claimant` to patch `object`, with roles and bindings
+/// that `cluster` lacks and that their owners may write.
+pub(super) async fn is_being_granted(
+    access: &Access,
+    scan: &ClaimScan,
+    claimant: KustomizationRef<'_>,
+    cluster: &Cluster,
+    object: &ObjectRef,
+) -> Result<bool, ConnectError> {
+    let Some(account) = access.account(claimant.identity()) else {
+        return Ok(false);
+    };
+    let (resource, _) = cluster.resource(object).await?;
+    let wish = Wish {
+        namespace: claimant.namespace(),
+        account,
+        group: &object.group,
+        resource: &resource,
+    };
+    let (mut roles, mut bindings) = (HashSet::new(), Vec::new());
+    for kind in KINDS {
+        let container = Container::Definition(RBAC.to_owned(), kind.to_owned());
+        let is_in_scope = |grant: &ObjectRef| {
+            container.holds(grant)
+                && (kind.starts_with("Cluster") || grant.namespace == object.namespace)
         };
-        let (resource, _) = cluster.resource(object).await?;
-        let wish = Wish {
-            namespace: claimant.namespace(),
-            account,
-            group: &object.group,
-            resource: &resource,
-        };
-        let (mut roles, mut bindings) = (HashSet::new(), Vec::new());
-        for kind in KINDS {
-            let container = Container::Definition(RBAC.to_owned(), kind.to_owned());
-            let is_in_scope = |grant: &ObjectRef| {
-                container.holds(grant)
-                    && (kind.starts_with("Cluster") || grant.namespace == object.namespace)
+        for (_, granter) in Vec::from_iter(scan.claimants_in(&container)) {
+            let (Some(spec), Some(build)) = (granter.spec(), &granter.build) else {
+                continue;
             };
-            for (_, granter) in Vec::from_iter(scan.claimants_in(&container)) {
-                let (Some(spec), Some(build)) = (granter.spec(), &granter.build) else {
-                    continue;
-                };
-                if spec.spec.kube_config.is_some() != claimant.spec.kube_config.is_some() {
-                    continue;
-                }
-                for manifest in &build.0.manifests {
-                    if is_in_scope(manifest.object())
-                        && wish.may_be_served_by(manifest)
-                        && self.would_grant(spec, manifest, &wish, cluster).await?
-                    {
-                        match role_of(manifest.unpack().body()) {
-                            Some(role) => bindings.push(role),
-                            None => drop(roles.insert(scoped(manifest.object().clone()))),
-                        }
+            if spec.spec.kube_config.is_some() != claimant.spec.kube_config.is_some() {
+                continue;
+            }
+            for manifest in &build.0.manifests {
+                if is_in_scope(manifest.object())
+                    && wish.may_be_served_by(manifest)
+                    && would_grant(access, spec, manifest, &wish, cluster).await?
+                {
+                    match role_of(manifest.unpack().body()) {
+                        Some(role) => bindings.push(role),
+                        None => drop(roles.insert(scoped(manifest.object().clone()))),
                     }
                 }
             }
         }
-
-        // A right takes a binding and its role, and the cluster may have either already.
-        let reader = self.engine.target(claimant).await?;
-        for role in bindings {
-            if roles.contains(&role)
-                || reader
-                    .get(&role)
-                    .await?
-                    .is_some_and(|live| wish.is_served_by(&live))
-            {
-                return Ok(true);
-            }
-        }
-        let kinds = [
-            ("ClusterRoleBinding", ""),
-            ("RoleBinding", &*object.namespace),
-        ];
-        for (kind, namespace) in kinds {
-            if roles.is_empty() || (kind == "RoleBinding" && namespace.is_empty()) {
-                break;
-            }
-            let live = reader.list(&rbac_object(kind, namespace, ""), "").await?;
-            let mut ours = live["items"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|it| wish.is_served_by(it));
-            if ours.any(|binding| role_of(binding).is_some_and(|role| roles.contains(&role))) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
-    /// Whether `granter` is about to make a role or binding serve the wish.
-    async fn would_grant(
-        &self,
-        granter: KustomizationRef<'_>,
-        manifest: &Packed,
-        wish: &Wish<'_>,
-        cluster: &Cluster,
-    ) -> Result<bool, ConnectError> {
-        let declared = manifest.unpack();
-        if !wish.is_served_by(declared.body()) || manifest.is_unmanaged() {
-            return Ok(false);
+    // A right takes a binding and its role, and the cluster may have either already.
+    let reader = access.unconfined(claimant.identity()).await?;
+    for role in bindings {
+        if roles.contains(&role)
+            || reader
+                .get(&role)
+                .await?
+                .is_some_and(|live| wish.is_served_by(&live))
+        {
+            return Ok(true);
         }
-        let Ok(theirs) = self.engine.cluster(granter).await else {
-            return Ok(false);
-        };
-        let grant = scoped(manifest.object().clone());
-        if !theirs.shares_connections_with(cluster) || !theirs.may_patch(&grant).await? {
-            return Ok(false);
+    }
+    let kinds = [
+        ("ClusterRoleBinding", ""),
+        ("RoleBinding", &*object.namespace),
+    ];
+    for (kind, namespace) in kinds {
+        if roles.is_empty() || (kind == "RoleBinding" && namespace.is_empty()) {
+            break;
         }
-        let is_applied = |live: Value| {
-            wish.is_served_by(&live)
-                && live["roleRef"]["name"] == declared.body()["roleRef"]["name"]
-        };
-        match theirs.get(&grant).await {
-            Err(error) if error.code() == Some(403) => Ok(false),
-            live => Ok(!live?.is_some_and(is_applied)),
+        let live = reader.list(&rbac_object(kind, namespace, ""), "").await?;
+        let mut ours = live["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|it| wish.is_served_by(it));
+        if ours.any(|binding| role_of(binding).is_some_and(|role| roles.contains(&role))) {
+            return Ok(true);
         }
+    }
+    Ok(false)
+}
+
+/// Whether `granter` is about to make a role or binding serve the wish.
+async fn would_grant(
+    access: &Access,
+    granter: KustomizationRef<'_>,
+    manifest: &Packed,
+    wish: &Wish<'_>,
+    cluster: &Cluster,
+) -> Result<bool, ConnectError> {
+    let declared = manifest.unpack();
+    if !wish.is_served_by(declared.body()) || manifest.is_unmanaged() {
+        return Ok(false);
+    }
+    let Ok(theirs) = access.connect(granter.identity()).await else {
+        return Ok(false);
+    };
+    let grant = scoped(manifest.object().clone());
+    if !theirs.shares_connections_with(cluster) || !theirs.may_patch(&grant).await? {
+        return Ok(false);
+    }
+    let is_applied = |live: Value| {
+        wish.is_served_by(&live) && live["roleRef"]["name"] == declared.body()["roleRef"]["name"]
+    };
+    match theirs.get(&grant).await {
+        Err(error) if error.code() == Some(403) => Ok(false),
+        live => Ok(!live?.is_some_and(is_applied)),
     }
 }

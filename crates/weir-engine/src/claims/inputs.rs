@@ -11,8 +11,9 @@ use serde_json::Value;
 use weir_api::{SourceKind, SubstituteKind};
 use weir_apply::ObjectRef;
 
-use super::{AsKustomization, Claims, Files, News, PATIENCE, hash};
-use crate::KustomizationRef;
+use super::fleet::{AsKustomization, Files, FleetView, News, PATIENCE};
+use crate::object_keys::hash;
+use crate::{Configs, KustomizationRef};
 
 const CONCURRENT_READS: usize = 16;
 
@@ -79,10 +80,15 @@ async fn read_all<T>(reads: Vec<BoxFuture<'_, T>>) -> Vec<T> {
 
 impl Reads {
     /// Reads what these name, unless it has been read.
-    pub(super) async fn add(&mut self, claims: &Claims, members: &[Arc<dyn AsKustomization>]) {
+    pub(super) async fn add(
+        &mut self,
+        fleet: &dyn FleetView,
+        configs: &Configs,
+        members: &[Arc<dyn AsKustomization>],
+    ) {
         let (mut sources, mut objects) = (HashMap::new(), HashMap::new());
         let specs = members.iter().filter_map(|member| member.kustomization());
-        for spec in specs.filter(|spec| claims.fleet.admits(*spec)) {
+        for spec in specs.filter(|spec| fleet.admits(*spec)) {
             sources.entry(source_of(spec)).or_insert(spec);
             objects.extend(variable_objects(spec).map(|object| (object, ())));
         }
@@ -91,12 +97,10 @@ impl Reads {
 
         let sources = sources
             .into_iter()
-            .map(|(source, user)| async move { (source, claims.fleet.files(user).await) }.boxed());
+            .map(|(source, user)| async move { (source, fleet.files(user).await) }.boxed());
         let objects = objects.into_keys().map(|object| {
             async move {
-                let read = claims
-                    .engine
-                    .data(&object.kind, &object.namespace, &object.name);
+                let read = configs.data(&object.kind, &object.namespace, &object.name);
                 let entries = tokio::time::timeout(PATIENCE, read)
                     .await
                     .ok()

@@ -8,7 +8,8 @@ use tokio::time::{Instant, timeout_at};
 use weir_build::Mentions;
 use weir_source::{ContentId, Snapshot};
 
-use super::{AsKustomization, News, PATIENCE, hash};
+use super::fleet::{AsKustomization, News, PATIENCE};
+use crate::object_keys::hash;
 use crate::{Build, BuildError, Engine, KustomizationRef, lock};
 
 #[derive(Default)]

@@ -6,45 +6,40 @@ mod fleet;
 mod grants;
 mod inputs;
 mod latest;
+mod paced;
 mod rights;
 mod round;
 mod scan;
+mod whole_fleet;
 mod writers;
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use serde::Deserialize;
 use weir_api::Kustomization;
 use weir_apply::{ApiError, Cluster, Owner};
 use weir_source::Snapshot;
 
-pub use self::fleet::{AsKustomization, Files, FleetView, News};
+pub use self::fleet::{AsKustomization, Files, FleetView, News, PATIENCE};
 pub(crate) use self::grants::{accounts_bound_by, role_of};
 use self::latest::Latest;
 pub(crate) use self::latest::{Moment, Onset};
-pub(crate) use self::rights::{Right, Target};
-use self::round::Rounds;
+use self::paced::Paced;
+pub(crate) use self::rights::{Target, right};
+use self::round::{Round, Variant};
 pub use self::scan::ClaimScan;
-pub(crate) use self::scan::{Claimant, Rights, Sight, keys_of};
+pub(crate) use self::scan::{Claimant, Right, Rights, Sight};
 use crate::{Build, BuildError, Engine, KustomizationRef, lock, owner_object};
-
-/// How long a prune waits for another's source, build or cluster. It then holds what that one may
-/// declare, and deletes the rest.
-pub const PATIENCE: Duration = Duration::from_secs(5);
-
-fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
-}
 
 /// Keeps the latest build of each Kustomization, and answers for the fleet from them.
 pub struct Claims {
     pub(crate) engine: Arc<Engine>,
-    fleet: Box<dyn FleetView>,
+    pub(crate) fleet: Box<dyn FleetView>,
     live: Mutex<HashMap<Owner, Arc<Latest>>>,
-    rounds: Rounds,
+    /// The builds of the specs and variables that the cluster does not have yet.
+    declared: Mutex<HashMap<Variant, Arc<Latest>>>,
+    scans: Paced<ClaimScan>,
 }
 
 impl Claims {
@@ -54,7 +49,8 @@ impl Claims {
             engine,
             fleet,
             live: Mutex::default(),
-            rounds: Rounds::default(),
+            declared: Mutex::default(),
+            scans: Paced::default(),
         }
     }
 
@@ -80,6 +76,12 @@ impl Claims {
         lock(&self.live).entry(name).or_default().clone()
     }
 
+    /// One member as it is now, or as it last was if it cannot be built soon.
+    async fn catch_up(&self, name: Owner, member: Arc<dyn AsKustomization>) -> Claimant {
+        let round = Round::new(&self.engine, &*self.fleet);
+        round.only(self.latest(name), member).await
+    }
+
     /// What its own last run set out from.
     pub(crate) fn last_run(&self, name: &Owner) -> Option<Moment> {
         lock(&self.live).get(name)?.last_run()
@@ -92,7 +94,7 @@ impl Claims {
     ) -> Result<Option<Arc<dyn AsKustomization>>, ApiError> {
         match self.fleet.member(name) {
             Some(member) => Ok(Some(member)),
-            None => read(&self.engine.local, name).await,
+            None => read(&self.engine.access.local, name).await,
         }
     }
 }

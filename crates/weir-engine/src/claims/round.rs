@@ -1,44 +1,29 @@
-//! Takes scans: builds every Kustomization from what its source and its variables hold now.
-//!
-//! A scan costs what the fleet does, so all who wait share one, and the pause before the next
-//! grows with the fleet. A commit that prunes everywhere then takes a few scans at any size.
+//! One pass over Kustomizations: builds each from what its source and its variables hold now.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use tokio::time::{Instant, sleep_until};
 use weir_apply::{ObjectRef, Owner};
 use weir_build::Mentions;
 use weir_source::Snapshot;
 
-use super::declared::{Variant, mark_removed};
+use super::fleet::{AsKustomization, Files, FleetView};
 use super::inputs::Reads;
 use super::latest::{BuildState, Inputs, Latest};
 use super::scan::{ClaimScan, Claimant, Sight};
-use super::{AsKustomization, Claims, Files};
 use crate::inputs::SnapshotFiles;
-use crate::{KustomizationRef, blocking, lock};
+use crate::{Engine, KustomizationRef, blocking};
 
 const CONCURRENT_BUILDS: usize = 8;
-/// Some twenty times what a Kustomization costs a scan, if it is built already.
-const PAUSE_PER_MEMBER: Duration = Duration::from_micros(250);
-const PAUSE_PER_REQUEST: Duration = Duration::from_millis(3);
 
-#[derive(Default)]
-pub(super) struct Rounds {
-    /// Held while a scan is taken.
-    last: tokio::sync::Mutex<Option<Taken>>,
-    /// The builds of the specs and variables that the cluster does not have yet.
-    declared: Mutex<HashMap<Variant, Arc<Latest>>>,
-}
-
-struct Taken {
-    began: Instant,
-    next: Instant,
-    /// It keeps every build, so it goes with the last of those who asked for it.
-    scan: std::sync::Weak<ClaimScan>,
+/// Names a build that is not of a spec as the cluster has it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Variant {
+    pub(super) name: Owner,
+    pub(super) declarer: Owner,
+    /// How many of that name came before it.
+    pub(super) rank: usize,
 }
 
 /// A member to build, with the place of the claimant that declares it.
@@ -46,107 +31,47 @@ pub(super) type Addition = (Arc<Latest>, Arc<dyn AsKustomization>, Option<usize>
 
 /// A scan that is being taken.
 pub(super) struct Round<'a> {
-    pub(super) claims: &'a Claims,
+    pub(super) engine: &'a Arc<Engine>,
+    fleet: &'a dyn FleetView,
     pub(super) scan: ClaimScan,
     pub(super) reads: Reads,
     /// The folders that the cluster's Kustomizations build.
-    paths: Arc<HashSet<String>>,
-    earlier: HashMap<Variant, Arc<Latest>>,
+    pub(super) paths: Arc<HashSet<String>>,
+    pub(super) earlier: HashMap<Variant, Arc<Latest>>,
     pub(super) declared: HashMap<Variant, Arc<Latest>>,
 }
 
-impl Claims {
-    /// A scan that begins after this call does.
-    pub async fn scan(&self) -> Arc<ClaimScan> {
-        let asked = Instant::now();
-        let mut last = self.rounds.last.lock().await;
-        if let Some(taken) = &*last {
-            match taken.scan.upgrade().filter(|_| taken.began > asked) {
-                Some(scan) => return scan,
-                None => sleep_until(taken.next).await,
-            }
-        }
-        let began = Instant::now();
-        // Boxed, so that those who only wait take little room.
-        let (scan, pause) = Box::pin(self.take_scan()).await;
-        let scan = Arc::new(scan);
-        *last = Some(Taken {
-            began,
-            next: Instant::now() + pause,
-            scan: Arc::downgrade(&scan),
-        });
-        scan
-    }
-
-    async fn take_scan(&self) -> (ClaimScan, Duration) {
-        let mut live = HashMap::new();
-        let (mut staying, mut paths) = (Vec::new(), HashSet::new());
-        for member in self.fleet.members() {
-            let Some(kustomization) = member.kustomization() else {
-                continue;
-            };
-            if !kustomization.is_deleted() && kustomization.stands_in_for().is_none() {
-                paths.insert(kustomization.folder());
-                staying.push((kustomization.owner(), member.clone()));
-            }
-            live.insert(kustomization.owner(), member);
-        }
-        lock(&self.live)
-            .retain(|name, _| live.contains_key(name) || self.fleet.member(name).is_some());
-        staying.sort_by(|a, b| a.0.cmp(&b.0));
-
-        let mut round = Round {
-            claims: self,
-            scan: ClaimScan::default(),
-            reads: Reads::default(),
-            paths: Arc::new(paths),
-            earlier: lock(&self.rounds.declared).clone(),
-            declared: HashMap::new(),
-        };
-        round.scan.live = live;
-        let with_latest = |(name, member)| (self.latest(name), member, None);
-        round
-            .add(staying.into_iter().map(with_latest).collect())
-            .await;
-        round.add_declared().await;
-        mark_removed(&mut round.scan);
-        round.scan.note_leavers(&self.engine);
-
-        let Round {
-            scan,
-            reads,
-            declared,
-            ..
-        } = round;
-        *lock(&self.rounds.declared) = declared;
-        let builds = scan.claimants.iter().map(|claimant| &claimant.build);
-        let repeated =
-            builds.filter(|build| build.as_ref().is_none_or(|build| build.reaches_outside()));
-        let requests = reads.requests() + repeated.count();
-        let pause = PAUSE_PER_MEMBER * scan.live.len().max(scan.claimants.len()) as u32
-            + PAUSE_PER_REQUEST * requests as u32;
-        (scan, pause)
-    }
-
-    /// One member as it is now, or as it last was if it cannot be built soon.
-    pub(super) async fn catch_up(&self, name: Owner, member: Arc<dyn AsKustomization>) -> Claimant {
-        let mut round = Round {
-            claims: self,
+impl<'a> Round<'a> {
+    pub(super) fn new(engine: &'a Arc<Engine>, fleet: &'a dyn FleetView) -> Self {
+        Self {
+            engine,
+            fleet,
             scan: ClaimScan::default(),
             reads: Reads::default(),
             paths: Arc::default(),
             earlier: HashMap::new(),
             declared: HashMap::new(),
-        };
-        round.reads.add(self, std::slice::from_ref(&member)).await;
-        round.claimant(self.latest(name), member, false).await
+        }
     }
-}
 
-impl Round<'_> {
+    /// One member as it is now, or as it last was if it cannot be built soon.
+    pub(super) async fn only(
+        mut self,
+        latest: Arc<Latest>,
+        member: Arc<dyn AsKustomization>,
+    ) -> Claimant {
+        self.read_inputs(std::slice::from_ref(&member)).await;
+        self.claimant(latest, member, false).await
+    }
+
+    async fn read_inputs(&mut self, members: &[Arc<dyn AsKustomization>]) {
+        let configs = &self.engine.access.configs;
+        self.reads.add(self.fleet, configs, members).await;
+    }
+
     pub(super) async fn add(&mut self, members: Vec<Addition>) {
         let specs = Vec::from_iter(members.iter().map(|(_, member, _)| member.clone()));
-        self.reads.add(self.claims, &specs).await;
+        self.read_inputs(&specs).await;
         let this = &*self;
         let claimants =
             members
@@ -185,7 +110,7 @@ impl Round<'_> {
         let spec = member.kustomization();
         let name = spec.map(KustomizationRef::owner).unwrap_or_default();
         let offered = spec
-            .filter(|spec| self.claims.fleet.admits(*spec))
+            .filter(|spec| self.fleet.admits(*spec))
             .and_then(|spec| self.reads.files(spec));
         let (Some(spec), Some((files, news))) = (spec, offered) else {
             return Claimant::new(name, member, None);
@@ -223,10 +148,7 @@ impl Round<'_> {
                     }
                     false => Arc::new(Mentions::unknown()),
                 };
-                match latest
-                    .outcome(&self.claims.engine, &member, snapshot, inputs)
-                    .await
-                {
+                match latest.outcome(self.engine, &member, snapshot, inputs).await {
                     BuildState::Built(build) => (Some(build), Sight::Clear),
                     // Nobody knows what a misspelt field was meant to do.
                     BuildState::Misspelt(build, onset) => (

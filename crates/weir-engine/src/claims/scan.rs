@@ -10,9 +10,10 @@ use weir_api::Kustomization;
 use weir_apply::{Container, ObjectRef, Owner, Packed};
 use weir_build::Mentions;
 
+use super::fleet::{AsKustomization, FleetView, News};
 use super::latest::{Latest, Onset};
-use super::{AsKustomization, Claims, News, Right, hash};
-use crate::{Build, Engine, KustomizationRef};
+use crate::object_keys::{hash, keys_of};
+use crate::{Access, Build, KustomizationRef};
 
 /// A Kustomization as it is, or as a build says it will be.
 #[derive(Clone)]
@@ -52,6 +53,26 @@ pub(crate) enum Sight {
     Sourceless,
 }
 
+/// Whether a claimant may write an object.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Right {
+    Has,
+    /// A build declares a role or a binding that would give it.
+    Coming,
+    Lacks,
+    /// Its cluster does not answer.
+    Unknown,
+    /// Another cluster that is down, which is no reason to doubt what happens on weir's own.
+    Distant,
+}
+
+impl Right {
+    /// With no answer it may be there, which is the side that deletes nothing.
+    pub(crate) fn is_possible(self) -> bool {
+        !matches!(self, Self::Lacks | Self::Distant)
+    }
+}
+
 /// By the place of a claimant, and a namespace and kind.
 pub(crate) type Rights = Mutex<HashMap<(usize, [Container; 2]), Right>>;
 
@@ -69,12 +90,6 @@ pub struct ClaimScan {
     leavers: HashMap<ObjectRef, Vec<Owner>>,
     /// What has been learnt of the claimants' rights on weir's own cluster.
     pub(crate) rights: Rights,
-}
-
-/// The keys under which an object is found: its id, its namespace and its kind.
-pub(crate) fn keys_of(object: &ObjectRef) -> [u64; 3] {
-    let [namespace, kind] = Container::around(object).map(hash);
-    [hash(object.inventory_id()), namespace, kind]
 }
 
 impl Claimant {
@@ -138,7 +153,7 @@ impl ClaimScan {
         self.claimants.push(claimant);
     }
 
-    pub(super) fn note_leavers(&mut self, engine: &Engine) {
+    pub(super) fn note_leavers(&mut self, access: &Access) {
         let mut leavers = HashMap::<_, Vec<_>>::new();
         for (name, member) in &self.live {
             let is_leaving =
@@ -154,8 +169,8 @@ impl ClaimScan {
                 .kube_config
                 .iter()
                 .flat_map(|remote| &remote.secret_ref);
-            let account = engine
-                .account(leaver)
+            let account = access
+                .account(leaver.identity())
                 .map(|account| ("ServiceAccount", account));
             for (kind, needed) in kubeconfig
                 .map(|secret| ("Secret", &*secret.name))
@@ -221,15 +236,17 @@ impl ClaimScan {
         self.under(hash(name))
             .filter(move |(_, one)| one.name == *name)
     }
-}
 
-impl Claims {
     /// Each ends when the claimant at `place` may have changed its mind.
-    pub(crate) fn news_of(&self, scan: &ClaimScan, place: usize) -> Vec<BoxFuture<'static, ()>> {
-        let lineage = std::iter::successors(Some(place), |place| scan.claimants[*place].declarer);
+    pub(crate) fn news_of(
+        &self,
+        fleet: &dyn FleetView,
+        place: usize,
+    ) -> Vec<BoxFuture<'static, ()>> {
+        let lineage = std::iter::successors(Some(place), |place| self.claimants[*place].declarer);
         let mut all = Vec::new();
-        for claimant in lineage.map(|place| &scan.claimants[place]) {
-            all.push(self.news_of_member(scan, &claimant.name));
+        for claimant in lineage.map(|place| &self.claimants[place]) {
+            all.push(self.news_of_member(fleet, &claimant.name));
             all.extend(claimant.news.iter().map(|news| news.clone().boxed()));
             // The build of a declared spec is dropped with the spec.
             let latest = claimant
@@ -241,7 +258,11 @@ impl Claims {
         all
     }
 
-    pub(crate) fn news_of_member(&self, scan: &ClaimScan, name: &Owner) -> BoxFuture<'static, ()> {
-        self.fleet.until_changed(name, scan.live.get(name).cloned())
+    pub(crate) fn news_of_member(
+        &self,
+        fleet: &dyn FleetView,
+        name: &Owner,
+    ) -> BoxFuture<'static, ()> {
+        fleet.until_changed(name, self.live.get(name).cloned())
     }
 }

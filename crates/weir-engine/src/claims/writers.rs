@@ -9,7 +9,8 @@ use tokio::sync::{Mutex, OnceCell};
 use weir_apply::{Action, Change, Cluster, ObjectRef, Owner, Rivals, Stance};
 
 use super::declared::prunes;
-use super::rights::{Right, Target};
+use super::rights::{Target, reach, right};
+use super::scan::Right;
 use super::{Claims, PATIENCE};
 use crate::{Build, ConnectError, KustomizationRef, Rollout, lock, owner_object};
 
@@ -100,7 +101,7 @@ impl Claims {
                     object: &change.object,
                     uid: change.uid.as_deref().unwrap_or_default(),
                 };
-                match self.right(None, other, target, &change.object).await {
+                match right(&self.engine.access, None, other, target, &change.object).await {
                     Right::Has if !self.is_leaving(&name).await => {
                         shared.extend([(place, name.clone())])
                     }
@@ -150,7 +151,7 @@ impl Asker {
         let member = claims.find(owner).await?;
         let Some(live) = member.as_ref().and_then(|member| member.kustomization()) else {
             // On another cluster, the label may be that of another controller.
-            let local = &claims.engine.local;
+            let local = &claims.engine.access.local;
             let is_gone = local.shares_connections_with(target.cluster)
                 && matches!(local.get(&owner_object(owner)).await, Ok(None));
             return Ok(if is_gone {
@@ -174,7 +175,8 @@ impl Asker {
                 && !*yields.get_or_init(is_alone_in_leaving).await
         };
         if !still_claims {
-            let reached = tokio::time::timeout(PATIENCE, claims.reach(live, target)).await;
+            let reached =
+                tokio::time::timeout(PATIENCE, reach(&claims.engine.access, live, target)).await;
             let is_here = matches!(reached, Ok(Ok(Some(_))));
             return Ok(if is_here {
                 Stance::LetsGo
@@ -185,7 +187,7 @@ impl Asker {
         if live.spec.suspend {
             return Ok(Stance::Absent);
         }
-        match claims.right(None, live, target, target.object).await {
+        match right(&claims.engine.access, None, live, target, target.object).await {
             Right::Has => Ok(Stance::Writes),
             Right::Unknown => Err(ConnectError::Silent),
             Right::Coming | Right::Lacks | Right::Distant => Ok(Stance::Absent),

@@ -44,7 +44,8 @@ impl Engine {
         while let Some((group, kind, reply)) = questions.recv().await {
             let read = async {
                 let found = self
-                    .cluster(kustomization)
+                    .access
+                    .connect(kustomization.identity())
                     .await?
                     .definition(&group, &kind)
                     .await?;

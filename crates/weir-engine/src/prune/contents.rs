@@ -107,7 +107,12 @@ impl Gatherer<'_> {
         let mut found = cluster.contents(container, may_be_needed).await;
         // An account may have the right to delete a Namespace, and not to read all that is in it.
         if matches!(&found, Err(ListError::Api(error)) if error.code() == Some(403))
-            && let Ok(unconfined) = self.claims.engine.target(self.pruner).await
+            && let Ok(unconfined) = self
+                .claims
+                .engine
+                .access
+                .unconfined(self.pruner.identity())
+                .await
         {
             found = unconfined.contents(container, may_be_needed).await;
             cluster = unconfined;

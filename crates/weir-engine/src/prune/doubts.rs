@@ -20,7 +20,7 @@ impl Gatherer<'_> {
         let is_named =
             |mentions: &weir_build::Mentions| mentions.include(&object.namespace, &object.name);
         let confined_to =
-            crate::engine::set(&spec.spec.target_namespace).filter(|_| claimant.build.is_none());
+            crate::resource::set(&spec.spec.target_namespace).filter(|_| claimant.build.is_none());
         let is_in_reach =
             object.namespace.is_empty() || confined_to.is_none_or(|only| only == object.namespace);
         match &claimant.sight {

@@ -14,7 +14,7 @@ use super::equipment;
 use super::evidence::{Basis, Candidate, Claim, Evidence, Occasion, Remainder, Stake, is_owner};
 use super::hold::PruneHold;
 use super::leads::{Lead, Leads};
-use crate::claims::{Claimant, Right, Rights, Target};
+use crate::claims::{self, Claimant, Right, Rights, Target};
 use crate::{
     ClaimScan, Claims, KustomizationRef, Rollout, drop_nulls, is_kustomization, lock, owner_object,
 };
@@ -278,7 +278,14 @@ impl Gatherer<'_> {
             object: &target.object,
             uid: &target.uid,
         };
-        let right = Box::pin(self.claims.right(Some(self.scan), spec, target, object)).await;
+        let right = Box::pin(claims::right(
+            &self.claims.engine.access,
+            Some(self.scan),
+            spec,
+            target,
+            object,
+        ))
+        .await;
         if matches!(right, Right::Unknown | Right::Distant) {
             self.silent.insert(place, right);
         }

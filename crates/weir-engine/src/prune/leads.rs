@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use weir_apply::{Cluster, Guard, ObjectRef, Owner, Sighting};
 
-use crate::{ClaimScan, Claims};
+use crate::{ClaimScan, FleetView};
 
 /// A hold ends only when the first objects have gone or moved too, so watching those will do.
 const MOST_WATCHED: usize = 16;
@@ -32,7 +32,7 @@ impl Leads {
     /// One future for each thing whose change may end one of these holds.
     pub(super) fn news(
         &self,
-        claims: &Claims,
+        fleet: &dyn FleetView,
         scan: &ClaimScan,
         cluster: &Cluster,
         guards: &HashMap<ObjectRef, Guard>,
@@ -57,12 +57,12 @@ impl Leads {
         news.extend(
             claimants
                 .into_iter()
-                .flat_map(|place| claims.news_of(scan, *place)),
+                .flat_map(|place| scan.news_of(fleet, *place)),
         );
         news.extend(
             owners
                 .into_iter()
-                .map(|name| claims.news_of_member(scan, name)),
+                .map(|name| scan.news_of_member(fleet, name)),
         );
         news
     }

@@ -60,7 +60,7 @@ impl Claims {
         let (evidence, leads) = rollout.bounded("pruning", Box::pin(gathering)).await?;
         let decision = decide(&evidence, hold);
 
-        let mut news = leads.news(self, &scan, rollout.cluster(), &decision.guards);
+        let mut news = leads.news(&*self.fleet, &scan, rollout.cluster(), &decision.guards);
         news.extend(
             decision
                 .retry

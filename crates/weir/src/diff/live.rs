@@ -183,7 +183,7 @@ async fn mask_quotes(
     build: &Build,
     past: &mut Past<'_>,
 ) {
-    let applier = engine.connect(own.as_ref()).await;
+    let applier = engine.applier(own.as_ref()).await;
     for line in errors {
         let Some(object) = build.subject_of(line) else {
             continue;
@@ -224,7 +224,7 @@ async fn preview_all(
         kustomizations: world.kustomizations.values().map(member).collect(),
         files: files.clone(),
     };
-    engine.assume(world.written.clone());
+    engine.access().configs.assume(world.written.clone());
     for own in world.confidants() {
         if let Ok(source) = &files[&own.key]
             && let Ok(build) = engine.build(own.as_ref(), source.files.clone()).await

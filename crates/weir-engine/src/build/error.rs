@@ -1,0 +1,40 @@
+//! Why a Kustomization has no manifests.
+
+use weir_build::Class;
+
+use crate::ReadError;
+
+/// Why there are no manifests. No variant holds a secret value.
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    /// The files or the spec are at fault.
+    #[error("{}", .0.condition_message())]
+    Build(weir_build::Error),
+    /// The spec does not fit the build's idea of it.
+    #[error("kustomize build failed: spec: {0}")]
+    Spec(#[from] serde_json::Error),
+    /// An object of `substituteFrom` cannot be read.
+    #[error("post build failed for 'spec.postBuild': substitute from '{0}' error: {1}")]
+    Variables(String, ReadError),
+    /// The Secret with the keys cannot be read.
+    #[error("cannot get sops decryption Secret '{0}': {1}")]
+    KeysUnread(String, ReadError),
+    /// A key is malformed.
+    #[error("failed to import keys from sops decryption Secret '{0}': {1}")]
+    Keys(String, weir_sops::Error),
+    /// The build did not end in time.
+    #[error("kustomize build failed: it took longer than the timeout of {0}")]
+    Timeout(weir_api::Duration),
+}
+
+impl BuildError {
+    /// Whether the source has no folder at `spec.path`.
+    pub fn is_missing_path(&self) -> bool {
+        matches!(self, Self::Build(error) if error.class == Class::PathNotFound)
+    }
+
+    /// Whether it was other builds that left this one no memory, so that it may soon succeed.
+    pub fn is_crowded_out(&self) -> bool {
+        matches!(self, Self::Build(error) if error.class == Class::Interrupted)
+    }
+}

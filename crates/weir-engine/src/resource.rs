@@ -1,0 +1,60 @@
+//! A resource of any kind, as the engine reads it.
+
+use kube::api::ObjectMeta;
+use serde::Serialize;
+use weir_api::FluxResource;
+use weir_apply::{Owner, OwnerKind};
+
+/// A resource, borrowed in parts.
+#[derive(Serialize)]
+#[serde(bound = "")]
+pub struct ResourceRef<'a, K: FluxResource> {
+    /// Its metadata.
+    pub metadata: &'a ObjectMeta,
+    /// Its spec.
+    pub spec: &'a K::Spec,
+    /// Its status.
+    pub status: &'a K::Status,
+}
+
+impl<K: FluxResource> Clone for ResourceRef<'_, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K: FluxResource> Copy for ResourceRef<'_, K> {}
+
+impl<'a, K: FluxResource> ResourceRef<'a, K> {
+    pub(crate) fn namespace(self) -> &'a str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn name(self) -> &'a str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// The Kustomization that applied this one.
+    pub fn parent(self) -> Option<Owner> {
+        let labels = self.metadata.labels.as_ref()?;
+        OwnerKind::Kustomization.owner_in(|key| labels.get(key).map(String::as_str))
+    }
+
+    /// The value of one of its annotations.
+    pub fn annotation(self, key: &str) -> Option<&'a str> {
+        self.metadata
+            .annotations
+            .as_ref()?
+            .get(key)
+            .map(String::as_str)
+    }
+
+    pub(crate) fn is_deleted(self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+}
+
+/// Flux's types do not tell an empty string from an absent one.
+pub(crate) fn set(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
+}
