@@ -9,22 +9,6 @@ use crate::holds::*;
 use crate::world::*;
 
 const SHOP: &str = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-shop}}\n";
-const HELM_RELEASE_CRD: &str = "\
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: helmreleases.helm.toolkit.fluxcd.io}
-spec:
-  group: helm.toolkit.fluxcd.io
-  scope: Namespaced
-  names: {kind: HelmRelease, plural: helmreleases}
-  versions:
-  - name: v2
-    served: true
-    storage: true
-    schema:
-      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
-";
-
 fn in_shop(name: &str, metadata: &str) -> String {
     config_map_with(name, "1", metadata).replace("namespace: $NS,", "namespace: $NS-shop,")
 }

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use weir_api::Kustomization;
 use weir_apply::{Action, Container, ObjectRef, PrunePlan, Sighting};
 
+use super::adoption::Adopters;
 use super::decide::APPROVAL;
 use super::equipment;
 use super::evidence::{Basis, Candidate, Claim, Evidence, Occasion, Remainder, Stake, is_owner};
@@ -62,6 +63,7 @@ impl Claims {
             generated: OnceLock::new(),
         };
         let users = equipment::users(pruner, plan, scan);
+        let mut adopters = Adopters::new(&self.engine.access.local, rollout.cluster());
         let (mut candidates, mut leads) = (Vec::new(), Leads::default());
         leads.has_successor = successor.is_some() && pruner.stands_in_for().is_none();
         for (change, live) in plan.at_stake() {
@@ -82,6 +84,9 @@ impl Claims {
                     gatherer.claims_on(&mut lead).await,
                 ),
             };
+            if change.action == Action::Deleted {
+                claims.extend(adopters.claim_on(&lead.itself).await);
+            }
             for user in users.get(&change.object).into_iter().flatten() {
                 lead.owners.push(user.clone());
                 claims.push(Claim {

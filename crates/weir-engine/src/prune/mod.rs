@@ -1,6 +1,7 @@
 //! The one way to a delete. A prune, the clean-up of a deleted Kustomization and a preview all
 //! gather evidence, and ask [`decide`](decide::decide) what may go.
 
+mod adoption;
 mod contents;
 mod decide;
 mod doubts;
