@@ -33,8 +33,8 @@ pub struct Config {
     pub artifact_ttl: Duration,
     /// Limits on sources.
     pub source_limits: weir_source::Limits,
-    /// Who reconciles GitRepository objects.
-    pub sources: SourceMode,
+    /// Who reconciles sources.
+    pub sources: RoleMode,
     /// Replaces the host of the artifact URLs that are downloaded.
     pub artifact_host: Option<String>,
     /// How often a failed download is repeated within a run.
@@ -67,22 +67,14 @@ pub struct Config {
     pub direct_source_fetch: bool,
 }
 
-impl Config {
-    /// Spreads the runs of resources that were created together.
-    pub(crate) fn jittered(&self, interval: Duration) -> Duration {
-        let most = f64::from(self.interval_jitter_percentage) / 100.0;
-        interval.mul_f64(1.0 + most * (fastrand::f64() * 2.0 - 1.0))
-    }
-}
-
-/// Who reconciles GitRepository objects.
+/// Whether weir or a controller of Flux plays a role, such as that of source-controller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SourceMode {
-    /// source-controller while its lease or Deployment exists, and weir otherwise.
+pub enum RoleMode {
+    /// Flux's controller while its lease or Deployment exists, and weir otherwise.
     Auto,
-    /// weir, except while source-controller holds its lease.
+    /// weir, except while Flux's controller holds its lease.
     Builtin,
-    /// source-controller.
+    /// Flux's controller.
     Flux,
 }
 

@@ -1,38 +1,24 @@
 //! The controller: watches resources, schedules their runs, and reports on them in status,
 //! events and metrics. How a step works is the business of the crates that it calls.
+//!
+//! `lifecycle` starts everything. It uses `ports` and `leadership`, and the reconcilers in
+//! `kustomization` and `source`. Those use `owner` and `runtime`.
 
 mod backoff;
-mod client;
-mod conditions;
 mod config;
-mod connections;
-mod context;
-mod decoded;
-mod election;
-mod events;
-mod git_repository;
+mod error;
 mod kustomization;
-mod lease;
+mod leadership;
 mod lifecycle;
-mod metrics;
-mod notifier;
-mod outbox;
-mod queue;
-mod reflector;
-mod run;
-mod servers;
-mod shard;
-mod source_mode;
-mod sources;
-mod status;
-mod task;
-mod undecoded;
-mod watch_map;
-mod webhook;
+mod owner;
+mod ports;
+mod runtime;
+mod source;
 
 pub use backoff::Backoff;
-pub use config::{Config, Election, Selector, SourceMode, Webhook};
-pub use lifecycle::{Error, run};
+pub use config::{Config, Election, RoleMode, Selector, Webhook};
+pub use error::Error;
+pub use lifecycle::run;
 
 /// A panic fails one resource, and must not lock the others out.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

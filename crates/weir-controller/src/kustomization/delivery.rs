@@ -4,16 +4,18 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use weir_apply::{Action, Change, Cluster, ObjectRef};
+use weir_apply::{Action, Change, Cluster, ObjectRef, Wait};
 use weir_engine::{Build, Checks, KustomizationRef, Rollout};
 use weir_source::ErrorKind;
 
-use super::{Failure, KsRun, KustomizationReconciler, Memory, phase};
-use crate::conditions::PROGRESSING;
-use crate::events::Severity;
-use crate::sources::Offer;
+use super::failure::Failure;
+use super::memory::Memory;
+use super::reconciler::KustomizationReconciler;
+use super::resource::{IN_PROGRESS, KsRun, phase, tell};
+use crate::owner::health::{HEALTHY, Report, await_health};
+use crate::runtime::notice::Severity;
+use crate::source::Offer;
 
-pub(super) const IN_PROGRESS: &str = "Reconciliation in progress";
 /// How often the absent object of a patch-only manifest is looked for.
 const ABSENT_POLL: Duration = Duration::from_secs(2);
 
@@ -53,7 +55,7 @@ impl KustomizationReconciler {
         let applier = memory
             .applied
             .lend(self.connect(kustomization).await?, &build);
-        let room = self.context.engine.room_for(&build).await;
+        let room = self.engine.room_for(&build).await;
         let mut rollout = Rollout::new(applier, kustomization, build).map_err(Failure::Apply)?;
         let applied = apply(run, &mut rollout).await;
         drop(room);
@@ -83,8 +85,19 @@ impl KustomizationReconciler {
         }
         let is_news =
             !changed.is_empty() && run.status.last_applied_revision.as_deref() != Some(revision);
-        self.check_health(run, kustomization, &rollout, checks, revision, is_news)
-            .await
+        let Some((objects, rules)) = rollout.health_checks(kustomization, checks) else {
+            run.conditions().remove(HEALTHY);
+            return Ok(());
+        };
+        let timeout = kustomization.spec.effective_timeout();
+        let wait =
+            Wait::new(rollout.cluster(), &rules, objects, timeout).with_ledger(rollout.ledger());
+        let report = Report {
+            phase: phase("Running health checks", revision, kustomization.spec),
+            mask: &|text| rollout.mask(text),
+            is_news,
+        };
+        Ok(await_health(run, &self.fleet, wait, report).await?)
     }
 }
 
@@ -106,13 +119,6 @@ async fn apply(run: &mut KsRun<'_>, rollout: &mut Rollout) -> Result<(), Failure
         rollout.execute(plan).await.map_err(Failure::Apply)?;
     }
     Ok(())
-}
-
-pub(super) async fn tell(run: &mut KsRun<'_>, changes: &[String]) {
-    if !changes.is_empty() {
-        run.event(Severity::Info, PROGRESSING, &changes.join("\n"))
-            .await;
-    }
 }
 
 /// One event for each revision, however often it runs.

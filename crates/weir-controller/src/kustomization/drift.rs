@@ -1,53 +1,19 @@
-//! Repairs drift between runs, and decides when a run must compare every object with the server.
+//! Repairs drift between runs.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
 use weir_api::Kustomization;
 use weir_engine::{KustomizationRef, Repaired};
 
-use super::{KsRun, KustomizationReconciler, Memory, tag_events};
-use crate::decoded::Decoded;
-use crate::events::Severity;
-use crate::run::Next;
+use super::memory::Memory;
+use super::reconciler::KustomizationReconciler;
+use super::resource::{KsRun, tag_events};
+use crate::runtime::decoded::Decoded;
+use crate::runtime::notice::Severity;
 
 const DRIFT: &str = "weir.gitops/drift";
 
-impl Memory {
-    /// Makes this run, or the next that gets that far, a full check if one is due.
-    pub(super) fn begin_run(&mut self, object: &Decoded<Kustomization>, interval: Duration) {
-        let is_edited = self.generation.replace(object.generation()) != Some(object.generation());
-        let is_due =
-            self.next_full_check.is_none_or(|due| due <= Instant::now()) && !interval.is_zero();
-        let ledger = self.applied.ledger();
-        if is_edited {
-            // The identity, the cluster or the rules may be others now.
-            ledger.inspect(|ledger| ledger.forget());
-        } else if is_due || object.awaits_answer() || ledger.is_some_and(|ledger| ledger.has_gap())
-        {
-            ledger.inspect(|ledger| ledger.distrust());
-        } else {
-            return;
-        }
-        self.next_full_check = None;
-    }
-
-    /// Counted from the last full check, so that a stream of commits cannot put off the next.
-    pub(super) fn next_run(&mut self, interval: Duration) -> Next {
-        if interval.is_zero() {
-            return Next::Never;
-        }
-        Next::At(
-            *self
-                .next_full_check
-                .get_or_insert_with(|| Instant::now() + interval),
-        )
-    }
-}
-
 impl KustomizationReconciler {
     pub(super) async fn until_drift(&self, object: &Decoded<Kustomization>, memory: &Memory) {
-        let repairs = object.decoded().is_some_and(|kustomization| {
+        let repairs = object.parts().is_some_and(|kustomization| {
             let waits = kustomization
                 .annotation(DRIFT)
                 .is_some_and(|value| value.eq_ignore_ascii_case("interval"));

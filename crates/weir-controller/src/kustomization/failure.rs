@@ -6,17 +6,18 @@ use weir_api::KustomizationSpec;
 use weir_apply::ApiError;
 use weir_engine::{BuildError, ConnectError, RolloutError, SpecError};
 
-use super::KsRun;
-use crate::conditions::{LONGEST_MESSAGE, READY, shorten};
-use crate::events::Severity;
-use crate::run::Next;
-use crate::task::UNSUPPORTED;
+use super::resource::KsRun;
+use crate::owner::dependencies::Unmet;
+use crate::owner::health::{HEALTH_CHECK_FAILED, NotHealthy};
+use crate::runtime::conditions::UNSUPPORTED;
+use crate::runtime::conditions::{READY, summarize};
+use crate::runtime::notice::Severity;
+use crate::runtime::schedule::Next;
 
 const ARTIFACT_FAILED: &str = "ArtifactFailed";
 const APPLY_FAILED: &str = "ReconciliationFailed";
 const PRUNE_FAILED: &str = "PruneFailed";
 const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
-pub(super) const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
 
 pub(super) enum Failure {
     Spec(SpecError),
@@ -56,6 +57,25 @@ impl From<SpecError> for Failure {
 impl From<ConnectError> for Failure {
     fn from(error: ConnectError) -> Self {
         Self::Apply(error.into())
+    }
+}
+
+impl From<Unmet> for Failure {
+    fn from(unmet: Unmet) -> Self {
+        match unmet {
+            Unmet::CatchingUp => Self::CatchingUp,
+            Unmet::Blocked(message) => Self::Dependency(message),
+        }
+    }
+}
+
+impl From<NotHealthy> for Failure {
+    fn from(cause: NotHealthy) -> Self {
+        match cause {
+            NotHealthy::Failed(message) => Self::Unhealthy(message),
+            NotHealthy::Interrupted(subject) => Self::Interrupted(subject),
+            NotHealthy::Unsaved(error) => Self::Unsaved(error),
+        }
     }
 }
 
@@ -192,23 +212,4 @@ fn wait(run: &mut KsRun<'_>, reason: &str, message: &str, next: Next) -> Next {
     }
     run.fail(reason, message);
     next
-}
-
-/// As many whole lines as fit a condition. The event has them all.
-pub(super) fn summarize(lines: &[String]) -> String {
-    const ROOM: usize = LONGEST_MESSAGE - "\nand 100000 more lines: see the events".len();
-    let mut summary = lines
-        .first()
-        .map(|first| shorten(first, ROOM))
-        .unwrap_or_default();
-    for (index, line) in lines.iter().enumerate().skip(1) {
-        if summary.len() + 1 + line.len() > ROOM {
-            return format!(
-                "{summary}\nand {} more lines: see the events",
-                lines.len() - index
-            );
-        }
-        summary = format!("{summary}\n{line}");
-    }
-    summary
 }

@@ -4,11 +4,15 @@ use weir_api::DeletionPolicy;
 use weir_apply::{Action, ApiError, Change};
 use weir_engine::{Build, KustomizationRef, Rollout};
 
+use super::failure::Failure;
+use super::memory::Memory;
 use super::pruning::log_deletions;
-use super::{Failure, KsRun, KustomizationReconciler, Memory, stand_in, tag_events};
-use crate::conditions::READY;
-use crate::events::Severity;
-use crate::watch_map::Key;
+use super::reconciler::KustomizationReconciler;
+use super::resource::{KsRun, tag_events};
+use super::stand_in;
+use crate::runtime::conditions::READY;
+use crate::runtime::notice::Severity;
+use crate::runtime::watch_map::Key;
 
 impl KustomizationReconciler {
     pub(super) async fn clean_up(
@@ -21,7 +25,10 @@ impl KustomizationReconciler {
         let timeout = spec.effective_timeout();
         let is_first_try = !std::mem::replace(&mut memory.is_finalizing, true);
         // Even one that deletes nothing waits, or those that it depends on would not.
-        self.outlast_dependents(run, timeout, is_first_try).await?;
+        self.dependencies
+            .outlast_dependents(run, timeout, is_first_try)
+            .await
+            .map_err(Failure::Finalizing)?;
         if !kustomization.deletes_its_objects() {
             return Ok(());
         }
@@ -34,7 +41,7 @@ impl KustomizationReconciler {
             .conditions()
             .get(READY)
             .map_or("Finalizing".to_owned(), |ready| ready.reason.clone());
-        let engine = &self.context.engine;
+        let engine = &self.engine;
         if let Some(why) = engine.reason_to_orphan(kustomization).await? {
             run.event(
                 Severity::Error,
@@ -95,10 +102,7 @@ impl KustomizationReconciler {
         } else if let Some(first) = pruned.held.first() {
             // In case that some news goes missing.
             let interval = Some(spec.interval.0).filter(|interval| !interval.is_zero());
-            run.triggers.add(
-                format!("Kustomization/{}", run.key),
-                crate::task::sleep(interval),
-            );
+            run.wake_when(crate::runtime::schedule::sleep(interval));
             return Err(Failure::Finalizing(rollout.describe([first]).concat()));
         }
         if awaits_termination {

@@ -14,15 +14,15 @@ use weir_api::Kustomization;
 use weir_apply::Owner;
 use weir_engine::{AsKustomization, Files, FleetView, KustomizationRef, News, PATIENCE};
 
-use super::preconditions::source_key;
-use crate::context::Context;
-use crate::decoded::Decoded;
+use super::source_ref::source_key;
 use crate::lock;
-use crate::reflector::Reflector;
-use crate::run::Triggers;
-use crate::sources::{Offer, Sources, Unavailable};
-use crate::undecoded::Undecoded;
-use crate::watch_map::{Key, WatchMap};
+use crate::runtime::context::Context;
+use crate::runtime::decoded::Decoded;
+use crate::runtime::reflector::Reflector;
+use crate::runtime::run::Triggers;
+use crate::runtime::undecoded::Undecoded;
+use crate::runtime::watch_map::{Key, WatchMap};
+use crate::source::{Offer, Sources, Unavailable};
 
 /// How long a source is waited for that did not answer the last time.
 const SHORT_PATIENCE: Duration = Duration::from_millis(250);
@@ -70,7 +70,7 @@ impl Watched {
     ) -> Files {
         let (spec, deadline) = (kustomization.spec, Instant::now() + patience);
         loop {
-            let offer = self.sources.offer(spec.source_ref.kind, key, news);
+            let offer = self.sources.offer(spec.source_ref.kind.kind(), key, news);
             return match timeout(PATIENCE, offer).await {
                 Ok(Ok(offer)) => {
                     self.open(offer, spec.effective_timeout(), deadline, news)
@@ -117,7 +117,7 @@ impl Watched {
 
 impl AsKustomization for Decoded<Kustomization> {
     fn kustomization(&self) -> Option<KustomizationRef<'_>> {
-        self.decoded()
+        self.parts()
     }
 }
 
@@ -190,7 +190,7 @@ impl FleetView for Watched {
         let mut news = self.map.subscribe(&name.into());
         Box::pin(async move {
             while claim_alike(
-                news.current().as_ref().and_then(|now| now.decoded()),
+                news.current().as_ref().and_then(|now| now.parts()),
                 seen.as_ref().and_then(|seen| seen.kustomization()),
             ) {
                 news.changed().await;

@@ -2,8 +2,8 @@
 
 use weir_api::HistoryEntry;
 
-use super::KsRun;
-use crate::conditions::now;
+use super::resource::KsRun;
+use crate::runtime::conditions::now;
 
 const KEPT: usize = 5;
 

@@ -1,117 +1,74 @@
 //! Reconciles a Kustomization: from its source's files to objects in a cluster, and back to status.
 
-mod configs;
 mod delivery;
 mod drift;
 mod failure;
 mod finalize;
 mod fleet;
-mod health;
 mod history;
-mod meters;
+mod memory;
 mod neighbours;
-mod notice;
 mod observe;
-mod preconditions;
 mod pruning;
+mod reconciler;
+mod resource;
 mod sharing;
+mod source_ref;
 mod stand_in;
-mod teardown;
 mod triage;
 mod verdict;
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Instant;
 
 use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
-use weir_apply::{Applier, OwnerKind};
-use weir_engine::{Applied, Build, Claims, ConnectError, KustomizationRef, PruneHold};
+use weir_apply::OwnerKind;
+use weir_engine::{Claims, Engine, KustomizationRef};
 
-use self::configs::Configs;
 use self::failure::Failure;
 use self::fleet::Watched;
-pub(crate) use self::meters::Meters;
+use self::memory::Memory;
 use self::neighbours::Neighbours;
-use self::sharing::Sharing;
-pub(crate) use self::verdict::Observations;
+use self::reconciler::KustomizationReconciler;
+use self::resource::{APPLIED, KsRun, configs_of, tag_events};
 use self::verdict::Verdict;
-use crate::conditions::READY;
-use crate::context::Context;
-use crate::decoded::Decoded;
-use crate::events::Severity;
-use crate::queue::Urgency;
-use crate::run::{Next, Run, Triggers};
-use crate::sources::Sources;
-use crate::task::{self, Reconciler, Wake};
-use crate::watch_map::{Key, WatchMap};
+use crate::owner::configs::ConfigWatches;
+use crate::owner::dependencies::Dependencies;
+use crate::runtime::conditions::READY;
+use crate::runtime::context::Context;
+use crate::runtime::decoded::Decoded;
+use crate::runtime::notice::Severity;
+use crate::runtime::queue::Urgency;
+use crate::runtime::reconciler::{Reconciler, Wake};
+use crate::runtime::run::Triggers;
+use crate::runtime::schedule::{Next, jittered};
+use crate::runtime::supervisor;
+use crate::runtime::watch_map::{Key, WatchMap};
+use crate::source::Sources;
 
-const APPLIED: &str = "ReconciliationSucceeded";
-
-impl Decoded<Kustomization> {
-    fn with<'a>(&'a self, spec: &'a KustomizationSpec) -> KustomizationRef<'a> {
-        KustomizationRef {
-            metadata: &self.metadata,
-            spec,
-            status: &self.status,
-        }
-    }
-
-    fn decoded(&self) -> Option<KustomizationRef<'_>> {
-        self.spec.as_ref().ok().map(|spec| self.with(spec))
-    }
-}
-
-pub(crate) async fn supervise(context: &Arc<Context>, sources: &Arc<Sources>) -> Infallible {
+pub(crate) async fn supervise(
+    context: &Arc<Context>,
+    engine: &Arc<Engine>,
+    sources: &Arc<Sources>,
+) -> Infallible {
     let fleet = WatchMap::default();
     let (watched, _other_shards) = Watched::start(context, sources, &fleet).await;
-    let everyone = watched.map.clone();
     let reconciler = KustomizationReconciler {
-        claims: Arc::new(Claims::new(context.engine.clone(), Box::new(watched))),
-        neighbours: Neighbours::default(),
-        verdict: Verdict::default(),
-        configs: Configs::watch(context).await,
+        neighbours: Neighbours::new(&fleet, &watched.map),
+        claims: Arc::new(Claims::new(engine.clone(), Box::new(watched))),
+        verdict: Verdict::new(context, &fleet),
+        configs: ConfigWatches::watch(context).await,
+        dependencies: Dependencies {
+            context: context.clone(),
+            fleet: fleet.clone(),
+        },
         context: context.clone(),
+        engine: engine.clone(),
         sources: sources.clone(),
         fleet: fleet.clone(),
-        everyone,
     };
-    task::supervise(context.clone(), reconciler, fleet, context.config.workers).await
+    supervisor::supervise(context.clone(), reconciler, fleet, context.config.workers).await
 }
-
-struct KustomizationReconciler {
-    context: Arc<Context>,
-    sources: Arc<Sources>,
-    configs: Configs,
-    fleet: WatchMap<Decoded<Kustomization>>,
-    /// With those of the other shards.
-    everyone: WatchMap<Decoded<Kustomization>>,
-    claims: Arc<Claims>,
-    neighbours: Neighbours,
-    verdict: Verdict,
-}
-
-#[derive(Default)]
-struct Memory {
-    first_run: Option<Instant>,
-    /// The generation of the last run.
-    generation: Option<i64>,
-    /// The last build that a run set out to apply.
-    build: Option<Build>,
-    applied: Applied,
-    next_full_check: Option<tokio::time::Instant>,
-    sharing: Sharing,
-    hold: Option<PruneHold>,
-    /// Since when it has waited for a dependency without saying so.
-    quiet_since: Option<Instant>,
-    is_finalizing: bool,
-    /// The parent that is to make another of its name, once this one has gone.
-    successor_of: Option<Key>,
-    /// Stands for the last warnings and their revision, which are told once.
-    warned: Option<u64>,
-}
-
-type KsRun<'a> = Run<'a, Kustomization>;
 
 impl Reconciler for KustomizationReconciler {
     type Kind = Kustomization;
@@ -162,7 +119,10 @@ impl Reconciler for KustomizationReconciler {
                     "update".into(),
                 );
                 run.closing_event(Severity::Info, APPLIED, &message).await;
-                memory.next_run(self.context.config.jittered(spec.interval.0))
+                memory.next_run(jittered(
+                    spec.interval.0,
+                    self.context.config.interval_jitter_percentage,
+                ))
             }
             Err(failure) => {
                 failure
@@ -187,21 +147,21 @@ impl Reconciler for KustomizationReconciler {
     }
 
     fn synced(&self) {
-        self.give_verdict_when_due();
+        self.verdict.give_when_due();
     }
 
     fn review(&self, run: &mut KsRun<'_>) {
-        self.note(run);
+        self.verdict.note(run);
     }
 
     fn conclude(&self, _key: &Key, memory: &Memory) {
         if let Some(parent) = &memory.successor_of {
-            self.notify(parent);
+            self.neighbours.notify(parent);
         }
     }
 
     fn forget(&self, key: &Key) {
-        self.forget_observation(key);
+        self.verdict.forget(key);
         self.claims
             .forget(&OwnerKind::Kustomization.named(&key.namespace, &key.name));
         self.neighbours.forget(key);
@@ -241,13 +201,6 @@ impl Reconciler for KustomizationReconciler {
 }
 
 impl KustomizationReconciler {
-    /// What applies for it, and leaves to others what they still write.
-    async fn connect(&self, kustomization: KustomizationRef<'_>) -> Result<Applier, ConnectError> {
-        let applier = self.context.engine.applier(kustomization).await?;
-        let rivals = self.claims.rivals(kustomization, applier.cluster());
-        Ok(applier.with_rivals(rivals))
-    }
-
     async fn attempt(
         &self,
         run: &mut KsRun<'_>,
@@ -257,21 +210,26 @@ impl KustomizationReconciler {
         if kustomization.spec.kube_config.is_some() {
             run.worker.mark_remote();
         }
-        let checks = self.context.engine.checks(kustomization)?;
-        self.configs.wake_for(run, kustomization.spec);
+        let checks = self.engine.checks(kustomization)?;
+        self.configs.wake_for(run, configs_of(kustomization.spec));
         let first_run = *memory.first_run.get_or_insert(run.started);
-        let offer = self.offer(run, kustomization, first_run).await?;
+        let offer = source_ref::offer(
+            &self.sources,
+            &self.context.config,
+            run,
+            kustomization,
+            first_run,
+        )
+        .await?;
         let artifact = &offer.artifact;
         let origin = artifact.metadata.get("org.opencontainers.image.revision");
         tag_events(run, Some(&artifact.revision), origin);
-        self.require_dependencies(
-            run,
-            kustomization,
-            &checks,
-            &artifact.revision,
-            &mut memory.quiet_since,
-        )
-        .await?;
+        let is_behind =
+            |other: KustomizationRef<'_>| kustomization.is_ahead_of(other, &artifact.revision);
+        let (required, quiet_since) = (&checks.dependencies, &mut memory.quiet_since);
+        (self.dependencies)
+            .require(run, kustomization, required, is_behind, quiet_since)
+            .await?;
 
         let build = self.build(run, kustomization, &offer).await?;
         let is_reused = memory
@@ -305,19 +263,4 @@ impl KustomizationReconciler {
         run.succeed(APPLIED, &format!("Applied revision: {}", artifact.revision));
         Ok(())
     }
-}
-
-fn tag_events(run: &mut KsRun<'_>, revision: Option<&String>, origin: Option<&String>) {
-    for (key, value) in [("revision", revision), ("originRevision", origin)] {
-        run.event_metadata.extend(
-            value.map(|value| (format!("kustomize.toolkit.fluxcd.io/{key}"), value.clone())),
-        );
-    }
-}
-
-fn phase(name: &str, revision: &str, spec: &KustomizationSpec) -> String {
-    format!(
-        "{name} for revision {revision} with a timeout of {}",
-        weir_api::Duration(spec.effective_timeout())
-    )
 }

@@ -1,13 +1,13 @@
 //! Wakes a Kustomization when another, with which it has an object in common, changes its mind.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::time::Instant;
+use tokio::time::Instant;
 
 use weir_api::Kustomization;
 
-use super::{KsRun, KustomizationReconciler};
-use crate::decoded::Decoded;
-use crate::watch_map::{Key, WatchMap};
+use super::resource::KsRun;
+use crate::runtime::decoded::Decoded;
+use crate::runtime::watch_map::{Key, WatchMap};
 
 /// Stands for what a Kustomization last built and wrote. Its status would not do: two that share
 /// an object would wake each other with every run.
@@ -16,14 +16,29 @@ struct Standing {
     since: Instant,
 }
 
-#[derive(Default)]
 pub(super) struct Neighbours {
+    /// Those of this shard.
+    fleet: WatchMap<Decoded<Kustomization>>,
+    /// With those of the other shards.
+    pub(super) everyone: WatchMap<Decoded<Kustomization>>,
     standings: WatchMap<Standing>,
     /// When another last began or ceased to leave an object to this one.
     notices: WatchMap<Instant>,
 }
 
 impl Neighbours {
+    pub(super) fn new(
+        fleet: &WatchMap<Decoded<Kustomization>>,
+        everyone: &WatchMap<Decoded<Kustomization>>,
+    ) -> Self {
+        Self {
+            fleet: fleet.clone(),
+            everyone: everyone.clone(),
+            standings: WatchMap::default(),
+            notices: WatchMap::default(),
+        }
+    }
+
     pub(super) fn publish(&self, key: &Key, standing: impl Hash) {
         let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(standing);
         if self
@@ -41,16 +56,43 @@ impl Neighbours {
     pub(super) fn last_notice(&self, run: &mut KsRun<'_>) -> Option<Instant> {
         let mut notices = self.notices.subscribe(&run.key);
         let last = notices.current();
-        run.triggers.add(
-            format!("Kustomization/{}", run.key),
-            notices.until(|now| now.is_some()),
-        );
+        run.wake_when(notices.until(|now| now.is_some()));
         last.as_deref().copied()
     }
 
     pub(super) fn forget(&self, key: &Key) {
         self.standings.publish(key, None);
         self.notices.publish(key, None);
+    }
+
+    /// Has `writer` look for the objects that it shares.
+    pub(super) fn notify(&self, writer: &Key) {
+        if self.fleet.get(writer).is_some() {
+            self.notices.publish(writer, Some(Instant::now()));
+        }
+    }
+
+    /// Arranges for a run when `other` has built, written, or been edited after this run began.
+    pub(super) fn wake_for_neighbour(&self, run: &mut KsRun<'_>, other: &Key) {
+        if *other == run.key {
+            return;
+        }
+        let (subject, began) = (format!("Kustomization/{other}"), run.started);
+        let mut standing = self.standings.subscribe(other);
+        run.triggers.add(subject.clone(), async move {
+            while standing.current().is_none_or(|now| now.since < began) {
+                standing.changed().await;
+            }
+        });
+        let (mut object, is_ours) = (
+            self.everyone.subscribe(other),
+            self.fleet.get(other).is_some(),
+        );
+        let before = stance(object.current().as_deref(), is_ours);
+        run.triggers.add(
+            subject,
+            object.until(move |now| stance(now, is_ours) != before),
+        );
     }
 }
 
@@ -68,38 +110,4 @@ fn stance(
             .filter(|_| !is_ours);
         (object.generation(), object.is_deleted(), revision)
     })
-}
-
-impl KustomizationReconciler {
-    /// Has `writer` look for the objects that it shares.
-    pub(super) fn notify(&self, writer: &Key) {
-        if self.fleet.get(writer).is_some() {
-            self.neighbours
-                .notices
-                .publish(writer, Some(Instant::now()));
-        }
-    }
-
-    /// Arranges for a run when `other` has built, written, or been edited after this run began.
-    pub(super) fn wake_for_neighbour(&self, run: &mut KsRun<'_>, other: &Key) {
-        if *other == run.key {
-            return;
-        }
-        let (subject, began) = (format!("Kustomization/{other}"), run.started);
-        let mut standing = self.neighbours.standings.subscribe(other);
-        run.triggers.add(subject.clone(), async move {
-            while standing.current().is_none_or(|now| now.since < began) {
-                standing.changed().await;
-            }
-        });
-        let (mut object, is_ours) = (
-            self.everyone.subscribe(other),
-            self.fleet.get(other).is_some(),
-        );
-        let before = stance(object.current().as_deref(), is_ours);
-        run.triggers.add(
-            subject,
-            object.until(move |now| stance(now, is_ours) != before),
-        );
-    }
 }

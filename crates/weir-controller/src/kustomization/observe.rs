@@ -1,19 +1,19 @@
 //! Observe mode: a run that plans everything, publishes the plan, and executes nothing.
 
-use std::time::Instant;
+use tokio::time::Instant;
 
 use weir_apply::Expected;
 use weir_engine::{KustomizationRef, PRUNE_HELD, PruneHold};
 
-use super::health::HEALTHY;
-use super::sharing::SHARED;
-use super::{Failure, KsRun, KustomizationReconciler, Memory, notice, tag_events};
-use crate::conditions::{READY, Truth};
-use crate::run::Next;
-
-pub(super) const OBSERVED: &str = "Observed";
-pub(super) const CHANGES: &str = "ChangesObserved";
-pub(super) const NO_CHANGES: &str = "NoChangesObserved";
+use super::failure::Failure;
+use super::memory::Memory;
+use super::reconciler::KustomizationReconciler;
+use super::resource::{CHANGES, KsRun, NO_CHANGES, OBSERVED, SHARED, configs_of, tag_events};
+use super::source_ref;
+use crate::owner::health::HEALTHY;
+use crate::owner::side_condition;
+use crate::runtime::conditions::{READY, Truth};
+use crate::runtime::schedule::Next;
 
 impl KustomizationReconciler {
     /// Does nothing, and returns nothing, if the Kustomization is to be applied.
@@ -23,9 +23,9 @@ impl KustomizationReconciler {
         kustomization: KustomizationRef<'_>,
         memory: &mut Memory,
     ) -> Option<Next> {
-        let (config, meters) = (&self.context.config, &self.context.metrics.observations);
+        let (config, meters) = (&self.context.config, &self.context.metrics.kustomizations);
         if kustomization.mode().is_none() && !config.observe {
-            meters.set_changes(&run.key, None);
+            meters.set_observed_changes(&run.key, None);
             run.conditions().remove(OBSERVED);
             return None;
         }
@@ -43,7 +43,7 @@ impl KustomizationReconciler {
         for kind in [PRUNE_HELD, SHARED, HEALTHY] {
             run.conditions().remove(kind);
         }
-        self.context.metrics.kustomizations.set_held(&run.key, 0);
+        meters.set_held(&run.key, 0);
         let spec = kustomization.spec;
         let (changes, next) = match kustomization.check_mode() {
             Err(error) => (None, run.stall("InvalidSpec", &error.to_string()).await),
@@ -58,7 +58,7 @@ impl KustomizationReconciler {
                 ),
             },
         };
-        meters.set_changes(&run.key, changes);
+        meters.set_observed_changes(&run.key, changes);
         let mut conditions = run.conditions();
         if let Some(failed) = conditions
             .get(READY)
@@ -78,9 +78,16 @@ impl KustomizationReconciler {
         first_run: Instant,
         hold: Option<&PruneHold>,
     ) -> Result<usize, Failure> {
-        self.context.engine.checks(kustomization)?;
-        self.configs.wake_for(run, kustomization.spec);
-        let offer = self.offer(run, kustomization, first_run).await?;
+        self.engine.checks(kustomization)?;
+        self.configs.wake_for(run, configs_of(kustomization.spec));
+        let offer = source_ref::offer(
+            &self.sources,
+            &self.context.config,
+            run,
+            kustomization,
+            first_run,
+        )
+        .await?;
         let revision = &offer.artifact.revision;
         tag_events(run, Some(revision), None);
         let build = self.build(run, kustomization, &offer).await?;
@@ -97,7 +104,7 @@ impl KustomizationReconciler {
             _ => (CHANGES, format!("{count} changes are not applied")),
         };
         lines.insert(0, format!("Observed revision {revision}: {outcome}"));
-        notice::report(run, OBSERVED, reason, &lines, false).await;
+        side_condition::report(run, OBSERVED, reason, &lines, false).await;
         run.succeed(reason, &lines[0]);
         if count > 0 {
             // What depends on it must not start on objects that are not there.

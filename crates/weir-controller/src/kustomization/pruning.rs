@@ -5,8 +5,10 @@ use weir_engine::{
     KustomizationRef, PRUNE_HELD, PruneHold, Pruning, Rollout, RolloutError, Unapproved,
 };
 
-use super::delivery::{IN_PROGRESS, tell};
-use super::{Failure, KsRun, KustomizationReconciler, notice};
+use super::failure::Failure;
+use super::reconciler::KustomizationReconciler;
+use super::resource::{IN_PROGRESS, KsRun, tell};
+use crate::owner::side_condition;
 
 /// What came of a prune.
 pub(super) struct Pruned {
@@ -65,7 +67,7 @@ impl KustomizationReconciler {
         } = pruning.map_err(Failure::Prune)?;
         *before = hold;
         if let Some(news) = news {
-            run.triggers.add(format!("Kustomization/{}", run.key), news);
+            run.wake_when(news);
         }
         if plan.writes() {
             // Either reply shows whether the spec has changed. A deleted one has no progress to tell.
@@ -84,8 +86,7 @@ impl KustomizationReconciler {
             .iter()
             .any(|change| change.guard == Some(Guard::Replaced))
         {
-            run.triggers
-                .add(format!("Kustomization/{}", run.key), std::future::ready(()));
+            run.wake_when(std::future::ready(()));
         }
         let (held, done) = changes
             .into_iter()
@@ -121,7 +122,7 @@ impl KustomizationReconciler {
             .iter()
             .map(|unapproved| rollout.mask_names(&unapproved.to_string()));
         let lines: Vec<_> = heading.chain(rollout.describe(held)).collect();
-        notice::report(run, PRUNE_HELD, cause.reason(), &lines, cause <= Cause::Use).await;
+        side_condition::report(run, PRUNE_HELD, cause.reason(), &lines, cause <= Cause::Use).await;
     }
 }
 

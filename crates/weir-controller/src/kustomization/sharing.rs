@@ -1,26 +1,17 @@
 //! Reports the objects that two Kustomizations declare, on both.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
 
 use weir_api::Kustomization;
 use weir_apply::{Action, Guard, ObjectRef};
 use weir_engine::{KustomizationRef, Rollout};
 
-use super::preconditions::read;
-use super::{KsRun, KustomizationReconciler};
-use crate::decoded::Decoded;
-use crate::watch_map::Key;
-
-pub(super) const SHARED: &str = "Shared";
-
-#[derive(Default)]
-pub(super) struct Sharing {
-    /// The objects that it leaves to another, each with that one.
-    yielded: Vec<(ObjectRef, Key)>,
-    /// The last notice that a run has answered.
-    answered: Option<Instant>,
-}
+use super::memory::Sharing;
+use super::reconciler::KustomizationReconciler;
+use super::resource::{KsRun, SHARED};
+use crate::owner::side_condition;
+use crate::runtime::decoded::Decoded;
+use crate::runtime::watch_map::Key;
 
 fn is_at_work(writer: &Decoded<Kustomization>) -> bool {
     !writer.is_deleted() && writer.spec.as_ref().is_ok_and(|spec| !spec.suspend)
@@ -51,7 +42,9 @@ impl KustomizationReconciler {
                 .chain(&sharing.yielded)
                 .map(|(_, writer)| writer)
                 .collect();
-            writers.into_iter().for_each(|writer| self.notify(writer));
+            writers
+                .into_iter()
+                .for_each(|writer| self.neighbours.notify(writer));
         }
         // Looking costs a pass over the fleet, so only one that has a reason does.
         let notice = self.neighbours.last_notice(run);
@@ -79,15 +72,15 @@ impl KustomizationReconciler {
         }
         others
             .union(&keepers)
-            .for_each(|other| self.wake_for_neighbour(run, other));
+            .for_each(|other| self.neighbours.wake_for_neighbour(run, other));
         sharing.yielded = yielded;
         let lines: Vec<_> = lines.iter().map(|line| rollout.mask_names(line)).collect();
-        super::notice::report(run, SHARED, "DeclaredTwice", &lines, true).await;
+        side_condition::report(run, SHARED, "DeclaredTwice", &lines, true).await;
     }
 
     /// Arranges for a run when `writer` stops writing, which it may have since the plan was made.
     fn wake_for_writer(&self, run: &mut KsRun<'_>, writer: &Key, object: &ObjectRef) {
-        let mut news = self.everyone.subscribe(writer);
+        let mut news = self.neighbours.everyone.subscribe(writer);
         if news.current().is_none() {
             return self.wake_for_outsider(run, writer, object);
         }
@@ -106,10 +99,10 @@ impl KustomizationReconciler {
             .add(format!("Kustomization/{writer}"), async move {
                 loop {
                     tokio::time::sleep(context.config.requeue_dependency).await;
-                    let has_let_go = match read(&context, &writer).await {
+                    let has_let_go = match context.read::<Kustomization>(&writer).await {
                         Ok(now) => {
                             !is_at_work(&now)
-                                || !now.decoded().is_some_and(|now| now.has_recorded(&id))
+                                || !now.parts().is_some_and(|now| now.has_recorded(&id))
                         }
                         Err(error) => error.code() == Some(404),
                     };

@@ -13,8 +13,8 @@ use weir_api::{FINALIZER, Inventory, Kustomization, KustomizationSpec};
 use weir_apply::{ApiError, with_deadline};
 use weir_engine::{KustomizationRef, STANDS_IN_FOR};
 
-use crate::context::Context;
-use crate::watch_map::Key;
+use crate::runtime::context::Context;
+use crate::runtime::watch_map::Key;
 use weir_api::FluxResource;
 
 /// Each step can be repeated, so that it may be cut off anywhere.

@@ -2,12 +2,13 @@
 
 use weir_api::Kustomization;
 
-use super::preconditions::source_key;
-use super::{KustomizationReconciler, Memory};
-use crate::decoded::Decoded;
-use crate::queue::Urgency;
-use crate::run::Triggers;
-use crate::task::Wake;
+use super::memory::Memory;
+use super::reconciler::KustomizationReconciler;
+use super::source_ref::source_key;
+use crate::runtime::decoded::Decoded;
+use crate::runtime::queue::Urgency;
+use crate::runtime::reconciler::Wake;
+use crate::runtime::run::Triggers;
 
 impl KustomizationReconciler {
     /// Only the order of runs depends on it. `triggers` learn what would change the answer.
@@ -22,7 +23,7 @@ impl KustomizationReconciler {
         let is_as_before = memory.generation == Some(object.generation())
             && !object.is_deleted()
             && !object.awaits_answer();
-        let (Some(kustomization), true) = (object.decoded(), is_as_before) else {
+        let (Some(kustomization), true) = (object.parts(), is_as_before) else {
             return Urgency::Changed;
         };
         let (spec, status) = (kustomization.spec, kustomization.status);
@@ -38,7 +39,7 @@ impl KustomizationReconciler {
         };
         let Ok(offer) = self
             .sources
-            .offer(spec.source_ref.kind, &key, triggers)
+            .offer(spec.source_ref.kind.kind(), &key, triggers)
             .await
         else {
             return otherwise;

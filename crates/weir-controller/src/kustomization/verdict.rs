@@ -1,18 +1,16 @@
 //! What `--observe` makes of the whole fleet, once it has looked at every Kustomization.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use weir_api::Kustomization;
 
-use super::observe::{CHANGES, NO_CHANGES, OBSERVED};
-use super::{KsRun, KustomizationReconciler};
-use crate::conditions::READY;
+use super::resource::{CHANGES, KsRun, NO_CHANGES, OBSERVED};
 use crate::lock;
-use crate::task::UNSUPPORTED;
-use crate::watch_map::Key;
+use crate::runtime::conditions::{READY, UNSUPPORTED};
+use crate::runtime::context::Context;
+use crate::runtime::decoded::Decoded;
+use crate::runtime::watch_map::{Key, WatchMap};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Finding {
@@ -24,56 +22,22 @@ enum Finding {
 }
 
 impl Finding {
-    fn label(self) -> [(&'static str, &'static str); 1] {
-        let name = match self {
+    fn label(self) -> &'static str {
+        match self {
             Self::Unchanged => "unchanged",
             Self::Changed => "changed",
             Self::Failed => "failed",
             Self::Unsupported => "unsupported",
             Self::Suspended => "suspended",
-        };
-        [("result", name)]
-    }
-}
-
-/// The metrics of observing, which go on after the verdict.
-#[derive(Default)]
-pub(crate) struct Observations {
-    changes: Family<[(&'static str, String); 2], Gauge>,
-    findings: Family<[(&'static str, &'static str); 1], Gauge>,
-}
-
-impl Observations {
-    pub(crate) fn register(registry: &mut Registry) -> Self {
-        let meters = Self::default();
-        registry.register(
-            "weir_observed_changes",
-            "Changes that an observed Kustomization would make",
-            meters.changes.clone(),
-        );
-        registry.register(
-            "weir_observed_kustomizations",
-            "Kustomizations by what --observe last found",
-            meters.findings.clone(),
-        );
-        meters
-    }
-
-    /// With no count, there is no series.
-    pub(super) fn set_changes(&self, key: &Key, count: Option<usize>) {
-        let labels = [
-            ("name", key.name.clone()),
-            ("namespace", key.namespace.clone()),
-        ];
-        match count {
-            Some(count) => drop(self.changes.get_or_create(&labels).set(count as i64)),
-            None => drop(self.changes.remove(&labels)),
         }
     }
 }
 
-#[derive(Default)]
-pub(super) struct Verdict(Mutex<State>);
+pub(super) struct Verdict {
+    context: Arc<Context>,
+    fleet: WatchMap<Decoded<Kustomization>>,
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
@@ -82,7 +46,15 @@ struct State {
     is_given: bool,
 }
 
-impl KustomizationReconciler {
+impl Verdict {
+    pub(super) fn new(context: &Arc<Context>, fleet: &WatchMap<Decoded<Kustomization>>) -> Self {
+        Self {
+            context: context.clone(),
+            fleet: fleet.clone(),
+            state: Mutex::default(),
+        }
+    }
+
     /// Takes note of a run that has ended.
     pub(super) fn note(&self, run: &mut KsRun<'_>) {
         if !self.context.config.observe {
@@ -107,30 +79,29 @@ impl KustomizationReconciler {
             _ => Finding::Failed,
         };
         self.revise(&run.key, Some((finding, message)));
-        self.give_verdict_when_due();
+        self.give_when_due();
     }
 
-    pub(super) fn forget_observation(&self, key: &Key) {
-        self.context.metrics.observations.set_changes(key, None);
+    pub(super) fn forget(&self, key: &Key) {
         self.revise(key, None);
     }
 
     fn revise(&self, key: &Key, new: Option<(Finding, String)>) {
-        let counts = &self.context.metrics.observations.findings;
-        let mut state = lock(&self.verdict.0);
+        let counts = &self.context.metrics.kustomizations;
+        let mut state = lock(&self.state);
         if let Some((old, _)) = state.findings.remove(key) {
-            counts.get_or_create(&old.label()).dec();
+            counts.findings(old.label()).dec();
         }
         if let Some(new) = new {
-            counts.get_or_create(&new.0.label()).inc();
+            counts.findings(new.0.label()).inc();
             state.findings.insert(key.clone(), new);
         }
     }
 
     /// Only to be called once the fleet has been listed.
-    pub(super) fn give_verdict_when_due(&self) {
+    pub(super) fn give_when_due(&self) {
         let config = &self.context.config;
-        let mut state = lock(&self.verdict.0);
+        let mut state = lock(&self.state);
         if !config.observe || state.is_given {
             return;
         }

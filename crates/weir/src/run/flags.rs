@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction};
 use weir_api::Duration;
-use weir_controller::{Backoff, Config, Election, Selector, SourceMode, Webhook};
+use weir_controller::{Backoff, Config, Election, RoleMode, Selector, Webhook};
 
 use super::gates::{Gate, Setting, go_bool};
 use super::log::Encoding;
@@ -321,9 +321,9 @@ impl Flags {
             artifact_ttl: self.artifact_retention_ttl.0,
             source_limits: self.limits.for_sources(),
             sources: match self.sources {
-                Sources::Auto => SourceMode::Auto,
-                Sources::Builtin => SourceMode::Builtin,
-                Sources::Flux => SourceMode::Flux,
+                Sources::Auto => RoleMode::Auto,
+                Sources::Builtin => RoleMode::Builtin,
+                Sources::Flux => RoleMode::Flux,
             },
             artifact_host: given(&std::env::var("SOURCE_CONTROLLER_LOCALHOST").ok())
                 .map(str::to_owned),

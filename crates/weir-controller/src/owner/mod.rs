@@ -1,0 +1,8 @@
+//! What any kind that manages objects needs, a Kustomization or another: `dependsOn`, the order of
+//! deletion, watches on Secrets and ConfigMaps, and the wait for health.
+
+pub(crate) mod configs;
+pub(crate) mod dependencies;
+pub(crate) mod health;
+pub(crate) mod side_condition;
+pub(crate) mod teardown;

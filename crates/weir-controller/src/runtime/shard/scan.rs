@@ -1,0 +1,158 @@
+//! Keeps the list of senior instances current.
+
+use std::collections::HashMap;
+use std::convert::{Infallible, identity};
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ListParams;
+use kube::runtime::watcher;
+use kube::{Api, ResourceExt};
+use tokio::time::{Instant, sleep, sleep_until};
+use weir_apply::{ApiError, with_deadline};
+
+use super::HANDOVER;
+use super::peers::{self, Senior};
+use crate::runtime::context::Context;
+use crate::runtime::lease::{Sighting, is_long_expired};
+use crate::runtime::reflector::Reflector;
+use crate::runtime::watch_map::WatchMap;
+
+/// Well within [`TERM`](super::TERM).
+const PERIOD: Duration = Duration::from_secs(2);
+
+pub(crate) struct PeerScan<'a> {
+    context: &'a Context,
+    own: String,
+    /// Wakes an instance that is alone, and so asks nothing.
+    news: Option<Reflector<Lease, Lease>>,
+    sightings: HashMap<String, Sighting>,
+    /// By holder, for the leases that do not give their selector.
+    pods: HashMap<String, Option<Pod>>,
+    is_alone: bool,
+}
+
+impl<'a> PeerScan<'a> {
+    /// Returns once the seniors are known, and the juniors have had time to give way.
+    pub(crate) async fn start(context: &'a Context) -> Self {
+        let shard = &context.shard;
+        let mut scan = Self {
+            context,
+            own: peers::lease_name(shard.selector.as_ref()),
+            news: None,
+            sightings: HashMap::new(),
+            pods: HashMap::new(),
+            is_alone: true,
+        };
+        if shard.observes {
+            return scan;
+        }
+        if shard.selector.is_none() {
+            let all = watcher::Config::default();
+            let reflector = Reflector::new(scan.api(), all, &WatchMap::default(), identity);
+            scan.news.insert(reflector).fill().await;
+        }
+        if scan.take().await {
+            sleep(HANDOVER).await;
+            scan.take().await;
+        }
+        scan
+    }
+
+    pub(crate) async fn run(mut self) -> Infallible {
+        if self.context.shard.observes {
+            return std::future::pending().await;
+        }
+        loop {
+            match self.news.as_mut().filter(|_| self.is_alone) {
+                Some(news) => loop {
+                    let mut touched = news.next().await.into_iter().flatten();
+                    if touched.any(|key| key.name != self.own && peers::is_of_a_shard(&key.name)) {
+                        break;
+                    }
+                },
+                None => sleep(PERIOD).await,
+            }
+            self.take().await;
+        }
+    }
+
+    /// Says whether a junior instance leads.
+    async fn take(&mut self) -> bool {
+        let shard = &self.context.shard;
+        loop {
+            let asked = Instant::now();
+            match self.read().await {
+                Ok((seniors, has_juniors)) => {
+                    shard.seniors.send_if_modified(|known| {
+                        let is_new = *known != seniors;
+                        *known = seniors;
+                        is_new
+                    });
+                    shard.scanned.send_replace(Some(asked));
+                    return has_juniors;
+                }
+                Err(error) => tracing::error!(%error, "cannot read the leases of other shards"),
+            }
+            sleep_until(asked + PERIOD).await;
+        }
+    }
+
+    async fn read(&mut self) -> Result<(Vec<Senior>, bool), ApiError> {
+        let listed = with_deadline(self.api::<Lease>().list(&ListParams::default())).await;
+        let mut leases = unless_forbidden(listed)?.map_or_else(Vec::new, |list| list.items);
+        leases.retain(|lease| peers::is_of_a_shard(&lease.name_any()));
+        let own = leases.iter().position(|lease| lease.name_any() == self.own);
+        let own = own.map(|index| leases.remove(index));
+        let own = own.filter(|_| self.context.shard.is_elected);
+        leases.retain(|lease| {
+            let sighting = self.sightings.entry(lease.name_any()).or_default();
+            let is_held = |spec| sighting.is_held(spec) && !is_long_expired(spec, Timestamp::now());
+            lease.spec.as_ref().is_some_and(is_held)
+        });
+        self.is_alone = leases.is_empty();
+        self.pods
+            .retain(|holder, _| leases.iter().any(|it| peers::holder(it) == Some(holder)));
+
+        let (mut seniors, mut has_juniors) = (Vec::new(), false);
+        for lease in &leases {
+            if !peers::is_senior(lease, own.as_ref()) {
+                has_juniors = true;
+            } else if let Some(senior) = peers::identify(lease, None) {
+                seniors.push(senior);
+            } else {
+                seniors.extend(peers::identify(lease, self.pod_of(lease).await?));
+            }
+        }
+        Ok((seniors, has_juniors))
+    }
+
+    /// A holder is named by its host and a random suffix.
+    async fn pod_of(&mut self, lease: &Lease) -> Result<Option<&Pod>, ApiError> {
+        let holder = peers::holder(lease).unwrap_or_default();
+        let host = holder.split('_').next().unwrap_or_default();
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
+        if !self.pods.contains_key(holder) && !host.is_empty() && host.chars().all(is_name) {
+            let pod = unless_forbidden(with_deadline(self.api().get_opt(host)).await)?;
+            self.pods.insert(holder.to_owned(), pod.flatten());
+        }
+        Ok(self.pods.get(holder).and_then(Option::as_ref))
+    }
+
+    fn api<K>(&self) -> Api<K>
+    where
+        K: kube::Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>,
+    {
+        Api::namespaced(self.context.client.clone(), self.context.namespace())
+    }
+}
+
+/// An account that may not read them must still be able to run alone.
+fn unless_forbidden<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match answer {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        answer => answer.map(Some),
+    }
+}

@@ -1,0 +1,183 @@
+//! Reconciles a source of any kind: has it fetched, stores the artifact, and reports.
+
+use std::convert::Infallible;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use weir_api::{Artifact, FluxResource, FluxStatus, SourceResource};
+use weir_engine::blocking;
+
+use super::failure::{ABNORMAL, Failure};
+use super::fetch::{Fetch, Fetched, Means, Wording};
+use super::storage::{Artifacts, Content, Store};
+use crate::runtime::conditions::{SUCCEEDED, Truth};
+use crate::runtime::notice::Severity;
+use crate::runtime::reconciler::{Reconciler, Spec};
+use crate::runtime::run::Run;
+use crate::runtime::schedule::Next;
+use crate::runtime::supervisor::supervise;
+use crate::runtime::watch_map::{Key, WatchMap};
+
+const IN_STORAGE: &str = "ArtifactInStorage";
+
+/// A fetch mostly waits for its server, and a few that hang must not hold up the rest.
+const FETCHES_PER_WORKER: usize = 2;
+
+/// Reconciles the sources of one kind, for as long as it is polled.
+pub(super) fn reconcile_all<F: Fetch>(means: &Means) -> BoxFuture<'static, Infallible> {
+    let (context, all) = (means.context().clone(), WatchMap::default());
+    let reconciler = SourceReconciler {
+        fetcher: F::new(means.clone(), all.clone()),
+        store: means.sources.storage.of(F::Kind::KIND),
+        means: means.clone(),
+    };
+    async move {
+        // Whatever is left is from before another controller had its turn.
+        (reconciler.store.keys().iter()).for_each(|key| reconciler.forget(key));
+        let workers = context.config.workers.saturating_mul(FETCHES_PER_WORKER);
+        supervise(context, reconciler, all, workers).await
+    }
+    .boxed()
+}
+
+struct SourceReconciler<F> {
+    fetcher: F,
+    store: Store,
+    means: Means,
+}
+
+impl<F: Fetch> Reconciler for SourceReconciler<F> {
+    type Kind = F::Kind;
+    type Memory = Artifacts;
+
+    async fn reconcile(
+        &self,
+        run: &mut Run<'_, F::Kind>,
+        spec: &Spec<F::Kind>,
+        artifacts: &mut Artifacts,
+    ) -> Next {
+        let was_failing = run
+            .status
+            .ready()
+            .is_some_and(|ready| ready.status == "False");
+        let result = async {
+            let Fetched { content, wording } =
+                self.fetcher.fetch(run, spec, artifacts.current()).await?;
+            let artifact = self.store(run, artifacts, content).await?;
+            let previous = mark_stored(run, &artifact, &wording);
+            announce(run, &artifact, previous, wording, was_failing).await;
+            Ok(())
+        };
+        let Err(failure): Result<_, Failure> = result.await else {
+            return Next::Around(F::Kind::interval(spec).0);
+        };
+        if matches!(failure, Failure::Failed { .. }) && artifacts.current().is_none() {
+            *F::Kind::artifact(&mut run.status) = None;
+            run.conditions().remove(IN_STORAGE);
+        }
+        failure.report(run).await
+    }
+
+    fn rest(&self, run: &mut Run<'_, F::Kind>) {
+        run.observe_generation();
+    }
+
+    async fn recover(
+        &self,
+        run: &mut Run<'_, F::Kind>,
+        spec: &Spec<F::Kind>,
+        artifacts: &mut Artifacts,
+    ) -> Next {
+        let at_hand = artifacts.current().map(|stored| stored.snapshot.clone());
+        let is_sound = blocking(|| at_hand.is_some_and(|files| !files.is_damaged())).await;
+        let announced = F::Kind::artifact(&mut run.status).clone();
+        let Some(announced) = announced.filter(|_| !is_sound) else {
+            return Next::Never;
+        };
+        let restored = async {
+            let Fetched { content, wording } = self.fetcher.restore(run, spec, &announced).await?;
+            let artifact = self.store(run, artifacts, content).await?;
+            mark_stored(run, &artifact, &wording);
+            Ok::<_, Failure>(())
+        };
+        match restored.await {
+            Ok(()) => Next::Never,
+            // The artifact stays in the status, as the only record of what to fetch.
+            Err(failure) => failure.report(run).await,
+        }
+    }
+
+    /// Even an empty list tells the source's users that there is nothing more to wait for.
+    fn conclude(&self, key: &Key, artifacts: &Artifacts) {
+        self.store.publish(key, Some(artifacts.clone()));
+    }
+
+    fn forget(&self, key: &Key) {
+        self.store.publish(key, None);
+        let (cache, entry) = self.means.cache::<F::Kind>(key);
+        cache.forget(&entry);
+    }
+}
+
+impl<F: Fetch> SourceReconciler<F> {
+    async fn store(
+        &self,
+        run: &mut Run<'_, F::Kind>,
+        artifacts: &mut Artifacts,
+        content: Content,
+    ) -> Result<Artifact, Failure> {
+        let announced = F::Kind::artifact(&mut run.status).as_ref();
+        let stored = self
+            .store
+            .put(&run.key, artifacts, content, announced)
+            .await;
+        stored.map_err(|error| {
+            // The rest of the status must go on describing the artifact that stays.
+            let conditions = std::mem::take(run.status.common().conditions);
+            run.status = run.object.status.clone();
+            *run.status.common().conditions = conditions;
+            Failure::unstored(error)
+        })
+    }
+}
+
+/// Returns the artifact that the status named before.
+fn mark_stored<K: SourceResource>(
+    run: &mut Run<'_, K>,
+    artifact: &Artifact,
+    wording: &Wording,
+) -> Option<Artifact> {
+    let mut conditions = run.conditions();
+    ABNORMAL.iter().for_each(|kind| conditions.remove(kind));
+    conditions.set(IN_STORAGE, Truth::True, SUCCEEDED, &wording.ready);
+    run.succeed(SUCCEEDED, &wording.ready);
+    K::artifact(&mut run.status).replace(artifact.clone())
+}
+
+async fn announce<K: SourceResource>(
+    run: &mut Run<'_, K>,
+    artifact: &Artifact,
+    previous: Option<Artifact>,
+    wording: Wording,
+    was_failing: bool,
+) {
+    for (name, value) in [
+        ("revision", &artifact.revision),
+        ("digest", &artifact.digest),
+    ] {
+        run.event_metadata
+            .insert(format!("{}/{name}", K::KIND.group()), value.clone());
+    }
+    match previous.filter(|old| old.digest == artifact.digest) {
+        None => {
+            run.event(Severity::Info, "NewArtifact", &wording.stored)
+                .await
+        }
+        Some(_) if was_failing => run.event(Severity::Info, SUCCEEDED, &wording.stored).await,
+        Some(old) if old.revision == artifact.revision => {
+            let (reason, message) = wording.unchanged;
+            run.event(Severity::Trace, reason, &message).await;
+        }
+        Some(_) => {}
+    }
+}
