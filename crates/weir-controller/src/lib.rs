@@ -14,6 +14,8 @@ mod owner;
 mod ports;
 mod runtime;
 mod source;
+#[cfg(test)]
+mod tests;
 
 pub use backoff::Backoff;
 pub use config::{Config, Election, RoleMode, Selector, Webhook};

@@ -41,9 +41,9 @@ impl Engine {
 }
 
 impl Checks {
-    /// What [`Engine::checks`] refuses, whatever the flags are.
-    pub fn validate(kustomization: KustomizationRef<'_>) -> Result<(), SpecError> {
-        Self::new(kustomization, false, false).map(drop)
+    /// As under the default flags. It refuses what [`Engine::checks`] does under any.
+    pub fn of(kustomization: KustomizationRef<'_>) -> Result<Self, SpecError> {
+        Self::new(kustomization, false, false)
     }
 
     fn new(

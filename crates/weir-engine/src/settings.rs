@@ -1,5 +1,5 @@
 /// What the controller's flags decide about every build and apply.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The namespace that weir runs in, which is never pruned.
     pub runtime_namespace: String,

@@ -34,7 +34,7 @@ pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> 
         if let Err(error) = kustomization.as_ref().check_mode() {
             refuse(&["metadata", "annotations", "weir.gitops/mode"], &error);
         }
-        if let Err(error) = Checks::validate(kustomization.as_ref()) {
+        if let Err(error) = Checks::of(kustomization.as_ref()) {
             let path = match &error {
                 SpecError::Unsupported(field) => field.split('.').collect(),
                 _ if kustomization.spec.health_check_exprs.is_empty() => vec!["spec", "dependsOn"],
