@@ -72,7 +72,7 @@ impl Fetch for Git {
         status.observed_include.clone_from(&spec.include);
         (status.observed_sparse_checkout).clone_from(&spec.sparse_checkout);
         status.observed_recurse_submodules = spec.recurse_submodules;
-        Ok(fetched(checkout.revision(), &checkout.subject(), snapshot))
+        Ok(fetched(checkout.revision(), checkout.subject(), snapshot))
     }
 
     async fn restore(
