@@ -14,7 +14,9 @@ mod transport;
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Limit};
 pub use secret::SecretData;
-pub use token::{GitHubApp, Grant, Login, RegistryGrant, Token, TokenRequest, Tokens};
+pub use token::{
+    EntraApp, GitHubApp, GoogleKey, Grant, Login, RegistryGrant, Token, TokenRequest, Tokens,
+};
 pub use transport::{Tls, Transport};
 
 type Result<T> = std::result::Result<T, Error>;

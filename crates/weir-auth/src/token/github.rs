@@ -1,21 +1,18 @@
 //! Trading a GitHub App's private key for an installation token.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, HeaderValue};
-use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 use url::Url;
 
 use super::Token;
+use super::jwt::{self, Signer};
 use crate::error::fault;
 use crate::http::{self, Client};
-use crate::secret::{entry, text, word};
+use crate::secret::{entry, word};
 use crate::{Limit, Result, SecretData};
 
 const APP_ID: &str = "githubAppID";
@@ -84,49 +81,11 @@ impl GitHubApp {
     }
 
     fn jwt(&self) -> Result<String> {
-        let unusable = || {
-            fault!(
-                InvalidCredentials,
-                "'{PRIVATE_KEY}' is not a usable RSA key"
-            )
-        };
-        let key =
-            PrivateKeyDer::from_pem_slice(text(&self.private_key).as_bytes()).map_err(|_| {
-                fault!(
-                    InvalidCredentials,
-                    "'{PRIVATE_KEY}' holds no PEM private key"
-                )
-            })?;
-        let key = match key {
-            PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()),
-            key => RsaKeyPair::from_pkcs8(key.secret_der()),
-        };
-        let key = key.map_err(|_| unusable())?;
-
         // GitHub advises dating it a minute back, for clocks that differ.
-        let now = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs();
-        let issuer = self.id.to_string();
+        let (issuer, now) = (self.id.to_string(), jwt::now());
         let claims = json!({"iss": issuer, "iat": now.saturating_sub(60), "exp": now + 120});
-        let parts = [json!({"alg": "RS256", "typ": "JWT"}), claims];
-        let message = parts
-            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
-            .join(".");
-        let mut signature = vec![0; key.public().modulus_len()];
-        let random = ring::rand::SystemRandom::new();
-        key.sign(
-            &RSA_PKCS1_SHA256,
-            &random,
-            message.as_bytes(),
-            &mut signature,
-        )
-        .map_err(|_| unusable())?;
-        Ok(format!(
-            "{message}.{}",
-            BASE64_URL_SAFE_NO_PAD.encode(signature)
-        ))
+        let signer = Signer::from_pem(&self.private_key, PRIVATE_KEY)?;
+        signer.sign(&json!({"alg": "RS256", "typ": "JWT"}), &claims)
     }
 }
 

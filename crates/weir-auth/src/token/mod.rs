@@ -1,6 +1,11 @@
 //! Tokens, and the cache of them.
 
+mod entra;
 mod github;
+mod google;
+mod jwt;
+mod oauth;
+mod pkcs12;
 mod registry;
 
 use std::collections::HashMap;
@@ -8,7 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+pub use entra::EntraApp;
 pub use github::GitHubApp;
+pub use google::GoogleKey;
 pub use registry::{Login, RegistryGrant};
 
 use crate::{Result, Transport, lock};
@@ -32,6 +39,10 @@ pub enum Grant {
     GitHubApp(GitHubApp),
     /// For a registry's bearer token.
     Registry(RegistryGrant),
+    /// For an access token of Google's.
+    Google(GoogleKey),
+    /// For an access token of Microsoft Entra's.
+    Entra(EntraApp),
 }
 
 /// A credential that expires. Clones are the same token.
@@ -90,6 +101,8 @@ impl Tokens {
         let token = match &request.grant {
             Grant::GitHubApp(app) => app.token(&client).await?,
             Grant::Registry(grant) => grant.token(&client).await?,
+            Grant::Google(key) => key.token(&client).await?,
+            Grant::Entra(app) => app.token(&client).await?,
         };
         Ok(slot.insert(token).clone())
     }
