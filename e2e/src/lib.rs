@@ -2,6 +2,8 @@
 
 #[cfg(feature = "tls")]
 pub mod api_client;
+#[cfg(feature = "tls")]
+pub mod bucket;
 pub mod control_plane;
 #[cfg(feature = "tls")]
 pub mod fault_proxy;

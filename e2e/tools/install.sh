@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs packages.txt from conda-forge into the folder $1, with micromamba or else with Python.
+# Installs packages.txt from conda-forge into the folder $1, with micromamba or else with Python,
+# and then Azurite.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 prefix=$1
@@ -18,3 +19,9 @@ else
     echo "installing the test tools needs micromamba or python3" >&2
     exit 1
 fi
+
+# Azurite is not on conda-forge. Its makers publish it for the Node.js that was just installed.
+mkdir -p "$prefix/azurite"
+cp "$here/azurite/package.json" "$here/azurite/package-lock.json" "$prefix/azurite"
+PATH="$prefix/bin:$PATH" npm ci --prefix "$prefix/azurite" --ignore-scripts --no-audit --no-fund --loglevel=error
+ln -sf ../azurite/node_modules/.bin/azurite-blob "$prefix/bin/azurite-blob"
