@@ -17,7 +17,8 @@ use crate::shared::Hold;
 use crate::slots::Slots;
 use crate::store::Store;
 use crate::{
-    Blob, Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, helm_repo, lock, oci,
+    Blob, Checkout, Error, GitSource, Limits, RemoteBase, Result, Snapshot, bucket, helm_repo,
+    lock, oci,
 };
 
 /// Fetches sources, and keeps what makes the next fetch cheap. Share one among all threads.
@@ -35,7 +36,8 @@ pub struct Cache {
     artifacts: Slots<Vec<(String, Snapshot)>>,
     registries: oci::Registries,
     helm_repositories: Arc<helm_repo::Repositories>,
-    /// What each source keeps alive of those two.
+    buckets: bucket::Buckets,
+    /// What each source keeps alive of those three.
     holds: Mutex<HashMap<String, Hold>>,
 }
 
@@ -62,6 +64,7 @@ impl Cache {
             artifacts: Slots::default(),
             registries: oci::Registries::default(),
             helm_repositories: Arc::default(),
+            buckets: bucket::Buckets::default(),
             holds: Mutex::default(),
         })
     }
@@ -115,6 +118,17 @@ impl Cache {
     ) -> Result<helm_repo::Repository> {
         self.helm_repositories
             .open(source, &self.store, self.hold(key))
+    }
+
+    /// Lists a bucket and, unless it is at `last_revision`, downloads the objects that are not yet
+    /// known. Give no revision unless its content is still at hand.
+    pub fn bucket(
+        &self,
+        key: &str,
+        source: &bucket::Source,
+        last_revision: Option<&str>,
+    ) -> Result<bucket::Fetched> {
+        (self.buckets).fetch(source, last_revision, &self.store, self.hold(key))
     }
 
     /// These bytes, as a file of the cache.

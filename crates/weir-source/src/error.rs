@@ -27,7 +27,9 @@ pub enum ErrorKind {
     InvalidProvider,
     /// The provider needs a Secret, and the source names none.
     MissingProviderSecret,
-    /// A commit hash, a tag, a digest, a semver range or its filter cannot be parsed.
+    /// The source needs workload identity, which is not supported for it.
+    Unsupported,
+    /// A commit hash, a tag, a digest, a bucket's name, a semver range or its filter cannot be parsed.
     InvalidReference,
     /// No tag of a registry is in the range, or an index lacks the chart or the version.
     NoMatchingVersion,

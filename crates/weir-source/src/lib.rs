@@ -1,10 +1,11 @@
 //! Sources, read as an immutable [`Snapshot`] of files or as one [`Blob`]: Git remotes, [`oci`]
-//! registries, Helm repositories ([`helm_repo`]) and artifact URLs.
+//! registries, Helm repositories ([`helm_repo`]), [`bucket`]s and artifact URLs.
 //!
 //! Everything starts from a [`Cache`]. Calls block, so they must not be made on an async task, and
 //! each one that reaches the network ends by its timeout.
 
 mod artifact;
+pub mod bucket;
 mod cache;
 mod error;
 mod folder;

@@ -41,7 +41,16 @@ impl Snapshot {
             }
         }
         leaves.sort_by(|(a, _), (b, _)| a.cmp(b));
-        Self::new(folder(&leaves, 0, &Account::alone(limits))?, limits).within_limit()
+        Self::of_sorted(&leaves, &Account::alone(limits), limits)
+    }
+
+    /// From paths that are sorted, and each have one to [`MOST_DEPTH`] names.
+    pub(crate) fn of_sorted(
+        leaves: &[(Vec<&str>, Node)],
+        account: &Account,
+        limits: Limits,
+    ) -> Result<Self> {
+        Self::new(folder(leaves, 0, account)?, limits).within_limit()
     }
 }
 

@@ -12,16 +12,16 @@ use globset::{Glob, GlobSet};
 use super::tree::{Dir, Node};
 use super::{Kind, Snapshot};
 use crate::error::fault;
-use crate::memory::Loan;
+use crate::memory::{Account, Loan};
 use crate::{Error, Result};
 
-const FILE_NAME: &str = ".sourceignore";
+pub(crate) const FILE_NAME: &str = ".sourceignore";
 const ALWAYS: &str = ".git/ .gitignore .gitmodules .gitattributes";
 const WITHOUT_OWN_PATTERNS: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip .github/ \
     .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml \
     codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml";
 /// All patterns together. Compiled, they take many times their size.
-const MOST_BYTES: u64 = 1 << 20;
+pub(crate) const MOST_BYTES: u64 = 1 << 20;
 /// What one name of a pattern takes: compiled, and at each level of folders on the way down.
 const STEP_BYTES: u64 = 3 << 10;
 /// A name with a wildcard may become a regular expression of its own.
@@ -62,11 +62,7 @@ struct Matcher<'a> {
 
 /// The snapshot's tree without what its `.sourceignore` files, and then `extra`, exclude.
 pub(super) fn apply(snapshot: &Snapshot, extra: &str) -> Result<Arc<Dir>> {
-    let mut own = Patterns {
-        lines: Vec::new(),
-        bytes: 0,
-        memory: snapshot.root().account().loan(),
-    };
+    let mut own = Patterns::new(snapshot.root().account());
     own.collect(snapshot, snapshot.root(), "")?;
     own.add("", extra)?;
     let defaults = WITHOUT_OWN_PATTERNS
@@ -77,7 +73,43 @@ pub(super) fn apply(snapshot: &Snapshot, extra: &str) -> Result<Arc<Dir>> {
     Matcher::new(built_in.chain(lines))?.filter(snapshot.root(), "", Vec::new(), None)
 }
 
+/// Patterns for the keys of a bucket, which are judged one by one and have no built-in patterns.
+pub(crate) struct KeyFilter {
+    matcher: Matcher<'static>,
+    _memory: Loan,
+}
+
+impl KeyFilter {
+    pub(crate) fn new(texts: [&str; 2], account: &Account) -> Result<Self> {
+        let mut own = Patterns::new(account);
+        texts.iter().try_for_each(|text| own.add("", text))?;
+        Ok(Self {
+            matcher: Matcher::new(own.lines.iter().map(|(_, line)| ("", &**line)))?,
+            _memory: own.memory,
+        })
+    }
+
+    pub(crate) fn ignores(&self, key: &str) -> bool {
+        let mut waiting = self.matcher.starts.get("").cloned().unwrap_or_default();
+        let (mut names, mut last) = (key.split('/').peekable(), None);
+        while let Some(name) = names.next() {
+            let matched = self.matcher.matched(name, &waiting);
+            last = last.max(self.matcher.decision(&matched, names.peek().is_some()));
+            waiting = self.matcher.below(&waiting, &matched);
+        }
+        last.is_some_and(|(_, keeps)| !keeps)
+    }
+}
+
 impl Patterns {
+    fn new(account: &Account) -> Self {
+        Self {
+            lines: Vec::new(),
+            bytes: 0,
+            memory: account.loan(),
+        }
+    }
+
     fn collect(&mut self, snapshot: &Snapshot, dir: &Dir, folder: &str) -> Result<()> {
         if dir.get(FILE_NAME).is_some() {
             let path = format!("{folder}{FILE_NAME}");
@@ -160,7 +192,7 @@ fn glob(name: &str) -> Option<Glob> {
 }
 
 impl<'a> Matcher<'a> {
-    fn new(lines: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+    fn new<'b>(lines: impl Iterator<Item = (&'a str, &'b str)>) -> Result<Self> {
         let mut matcher = Self::default();
         for (folder, line) in lines {
             if let Some(steps) = parse(line) {
@@ -186,25 +218,40 @@ impl<'a> Matcher<'a> {
         waiting.extend(self.starts.get(folder).into_iter().flatten());
         waiting.sort();
         dir.filter_map(|name, node| {
-            let mut matched = self.globs.matches(name);
-            matched.retain(|step| waiting.binary_search(step).is_ok());
-            let decides = |&step: &usize| {
-                let verdict = self.steps[step].verdict?;
-                let applies = !verdict.folders_only || node.kind() == Kind::Directory;
-                applies.then_some((step, verdict.keeps))
-            };
-            let last = matched.iter().filter_map(decides).max().max(above);
+            let matched = self.matched(name, &waiting);
+            let last = above.max(self.decision(&matched, node.kind() == Kind::Directory));
             let kept = last.is_none_or(|(_, keeps)| keeps);
             let Node::Dir(dir) = node else {
                 return Ok(kept.then(|| node.clone()));
             };
-            let next = |&step: &usize| match matched.binary_search(&step) {
-                Ok(_) => self.steps[step].verdict.is_none().then_some(step + 1),
-                Err(_) => self.steps[step].floats.then_some(step),
-            };
-            let below = waiting.iter().filter_map(next).collect();
+            let below = self.below(&waiting, &matched);
             let dir = self.filter(dir, &format!("{folder}{name}/"), below, last)?;
             Ok((kept || dir.total_entries > 0).then_some(Node::Dir(dir)))
         })
+    }
+
+    /// Those of `waiting`, which are sorted, that `name` matches.
+    fn matched(&self, name: &str, waiting: &[usize]) -> Vec<usize> {
+        let mut matched = self.globs.matches(name);
+        matched.retain(|step| waiting.binary_search(step).is_ok());
+        matched
+    }
+
+    /// The last pattern that ends at one of `matched`, and whether it keeps the entry.
+    fn decision(&self, matched: &[usize], is_folder: bool) -> Option<(usize, bool)> {
+        let decides = |&step: &usize| {
+            let verdict = self.steps[step].verdict?;
+            (!verdict.folders_only || is_folder).then_some((step, verdict.keeps))
+        };
+        matched.iter().filter_map(decides).max()
+    }
+
+    /// The steps that wait inside a folder whose name has `matched`.
+    fn below(&self, waiting: &[usize], matched: &[usize]) -> Vec<usize> {
+        let next = |&step: &usize| match matched.binary_search(&step) {
+            Ok(_) => self.steps[step].verdict.is_none().then_some(step + 1),
+            Err(_) => self.steps[step].floats.then_some(step),
+        };
+        waiting.iter().filter_map(next).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! An immutable tree of files.
 
 mod compose;
-mod ignore;
+pub(crate) mod ignore;
 mod select;
 pub(crate) mod tree;
 

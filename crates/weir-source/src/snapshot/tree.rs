@@ -158,10 +158,20 @@ impl File {
 impl ContentId {
     /// A hash of what `content` writes, which no other `kind` of thing can have.
     pub(crate) fn of(kind: &str, content: impl FnOnce(&mut Context)) -> Self {
+        let mut hash = Self::hasher(kind);
+        content(&mut hash);
+        Self::finish(hash)
+    }
+
+    /// For content that arrives in parts.
+    pub(crate) fn hasher(kind: &str) -> Context {
         let mut hash = Context::new(&SHA256);
         hash.update(kind.as_bytes());
         hash.update(&[0]);
-        content(&mut hash);
+        hash
+    }
+
+    pub(crate) fn finish(hash: Context) -> Self {
         Self::padded(hash.finish().as_ref())
     }
 

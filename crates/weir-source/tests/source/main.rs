@@ -1,6 +1,7 @@
 //! Sources, fetched from real servers on loopback.
 
 mod artifacts;
+mod bucket;
 mod contents;
 mod fetch;
 mod helm_repo;

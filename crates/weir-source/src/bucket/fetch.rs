@@ -1,0 +1,130 @@
+//! One fetch of a bucket: list, compare, download.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use super::listing::Listing;
+use super::mirror::Mirror;
+use super::s3::Session;
+use super::service::Service;
+use super::source::Source;
+use crate::error::fault;
+use crate::memory::Account;
+use crate::net::Deadline;
+use crate::shared::{Hold, Shared, Turns, turn};
+use crate::store::Store;
+use crate::{Result, Snapshot};
+
+/// How often a bucket is listed in one fetch, if objects vanish before they are downloaded.
+const MOST_LISTINGS: usize = 3;
+
+/// What a fetch has found.
+#[derive(Clone, Debug)]
+pub enum Fetched {
+    /// The bucket is at the revision that the caller has.
+    Unchanged,
+    /// It is at another.
+    Changed(Content),
+}
+
+/// A bucket at one revision.
+#[derive(Clone, Debug)]
+pub struct Content {
+    /// Flux's: `sha256:<hex>` of the objects' keys and ETags.
+    pub revision: String,
+    /// The number of objects in the revision, which Flux's event reports.
+    pub files: usize,
+    /// Those objects, and the bucket's `.sourceignore`. Ignore rules have been applied.
+    pub snapshot: Snapshot,
+}
+
+/// What is known of each bucket, under the whole of the source that fetched it.
+#[derive(Default)]
+pub(crate) struct Buckets(Shared<Source, Known>);
+
+#[derive(Default)]
+struct Known {
+    account: OnceLock<Account>,
+    session: Session,
+    /// With the latest content, whose index equal sources share too.
+    mirror: Turns<(Mirror, Option<Content>)>,
+}
+
+impl Buckets {
+    pub(crate) fn fetch(
+        &self,
+        source: &Source,
+        last_revision: Option<&str>,
+        store: &Store,
+        hold: Hold,
+    ) -> Result<Fetched> {
+        let known = self.0.get(Source {
+            timeout: Duration::ZERO,
+            ..source.clone()
+        });
+        hold.keep("bucket", &known);
+        known.fetch(source, last_revision, store).map_err(|error| {
+            known.session.end();
+            error.context(format_args!("bucket '{}'", source.bucket))
+        })
+    }
+}
+
+impl Known {
+    fn fetch(
+        &self,
+        source: &Source,
+        last_revision: Option<&str>,
+        store: &Store,
+    ) -> Result<Fetched> {
+        let account = self.account.get_or_init(|| store.budget.account());
+        let deadline = Deadline::after(source.timeout);
+        let service = deadline.run(Service::connect(source, &self.session, store, deadline))?;
+        let list = |deadline: Deadline| {
+            deadline.run(Listing::read(
+                &service,
+                source,
+                store.limits,
+                account,
+                deadline,
+            ))
+        };
+        let mut listing = list(deadline)?;
+        if last_revision == Some(&listing.revision()) {
+            return Ok(Fetched::Unchanged);
+        }
+        let deadline = Deadline::after(source.timeout);
+        let mut state = turn(&self.mirror, deadline)?;
+        let (mirror, latest) = match &mut *state {
+            Some(state) => state,
+            none => none.insert((Mirror::new(account)?, None)),
+        };
+        // A file that is left out gets its objects pruned, so only a listing may leave it out.
+        for listings in 1.. {
+            mirror.update(&listing, &service, store, deadline)?;
+            match mirror.missing(&listing) {
+                None => break,
+                Some(key) if listings == MOST_LISTINGS => {
+                    return Err(fault!(
+                        NotFound,
+                        "the object '{key}' is listed, but is not found"
+                    ));
+                }
+                Some(_) => listing = list(deadline)?,
+            }
+        }
+        let revision = mirror.revision();
+        if last_revision == Some(&revision) {
+            return Ok(Fetched::Unchanged);
+        }
+        let before = latest.take().filter(|content| content.revision == revision);
+        let snapshot = mirror.snapshot(listing.ignore_file.as_deref(), store)?;
+        let same = before.filter(|content| content.snapshot.id() == snapshot.id());
+        let content = same.unwrap_or(Content {
+            revision,
+            files: listing.objects.len(),
+            snapshot,
+        });
+        Ok(Fetched::Changed(latest.insert(content).clone()))
+    }
+}
