@@ -94,9 +94,14 @@ impl Error {
     }
 
     pub(crate) fn context(self, context: impl Display) -> Self {
+        self.reworded(format_args!("{context}: {self}"))
+    }
+
+    /// The same failure, under another message.
+    pub(crate) fn reworded(&self, message: impl Display) -> Self {
         Self {
             retry_after: self.retry_after,
-            ..Self::new(self.kind, format_args!("{context}: {}", self.message))
+            ..Self::new(self.kind, message)
         }
     }
 

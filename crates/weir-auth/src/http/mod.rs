@@ -9,7 +9,7 @@ use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{ClientBuilder, Method, RequestBuilder, Response};
 use url::Url;
 
-pub use redirect::leads_inward;
+pub use redirect::{keeps_credentials, leads_inward};
 pub use response::{read_body, read_to_vec, success};
 
 use crate::error::fault;
@@ -92,8 +92,8 @@ impl Request {
         self
     }
 
-    /// The answer, whatever its status. Redirects are followed, and leave credentials behind
-    /// where the scheme, host or port changes.
+    /// The answer, whatever its status. Redirects are followed, and only one that
+    /// [`keeps_credentials`] takes them along.
     pub async fn answer(self) -> Result<Response> {
         let (client, request) = self.builder.build_split();
         let request = request?;

@@ -56,7 +56,7 @@ pub(super) async fn follow(
                 "the server redirects to a private address, which is not allowed",
             ));
         }
-        if target.origin() != first.url().origin() {
+        if !keeps_credentials(first.url(), &target) {
             if request.body().is_some() {
                 return Err(refuse(
                     "the server redirects a request's body to another server",
@@ -82,6 +82,14 @@ fn target(response: &Response) -> Option<Url> {
     let location = str::from_utf8(response.headers().get(LOCATION)?.as_bytes()).ok()?;
     let url = response.url().join(location).ok()?;
     matches!(url.scheme(), "http" | "https").then_some(url)
+}
+
+/// Whether what is meant for `from` may go to `to`: the same scheme, host and port, or the same
+/// host moved from HTTP to HTTPS on the usual ports.
+pub fn keeps_credentials(from: &Url, to: &Url) -> bool {
+    let ends = [from, to].map(|url| (url.scheme(), url.port()));
+    let is_upgrade = ends == [("http", None), ("https", None)];
+    from.origin() == to.origin() || (is_upgrade && from.host() == to.host())
 }
 
 /// Whether the server at `from`, by naming `to`, points at the client's own machine or network:

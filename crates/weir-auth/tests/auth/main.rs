@@ -149,3 +149,21 @@ fn a_body_is_refused_at_its_limit_whether_or_not_it_states_a_length() -> Result<
     }
     Ok(())
 }
+
+#[test]
+fn only_a_move_to_https_keeps_credentials_across_origins() -> Result<()> {
+    for (from, to, expected) in [
+        ("http://a.example", "https://a.example:443/b", true),
+        ("https://a.example", "http://a.example", false),
+        ("http://a.example", "https://a.example:8443", false),
+        ("http://a.example:8080", "https://a.example", false),
+        ("http://a.example", "https://b.a.example", false),
+    ] {
+        assert_eq!(
+            http::keeps_credentials(&from.parse()?, &to.parse()?),
+            expected,
+            "{from} {to}"
+        );
+    }
+    Ok(())
+}

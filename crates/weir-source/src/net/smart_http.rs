@@ -4,7 +4,7 @@ use bytes::Bytes;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, USER_AGENT};
 use reqwest::{Method, Response};
 use url::Url;
-use weir_auth::http::{Client, below};
+use weir_auth::http::{Client, below, keeps_credentials};
 
 use crate::Result;
 use crate::error::fault;
@@ -45,7 +45,7 @@ impl SmartHttp {
         repository.set_path(response.url().path().trim_end_matches("/info/refs"));
         Ok(Self {
             client,
-            authorization: authorization.filter(|_| repository.origin() == url.origin()),
+            authorization: authorization.filter(|_| keeps_credentials(&url, &repository)),
             repository,
             request: Vec::new(),
             response,

@@ -97,7 +97,7 @@ impl Call<'_> {
         let error = Error::from(error);
         Err(match complaints.as_ref().map(|its| its.errors.first()) {
             Ok(Some(Complaint { code, message })) => {
-                error.context(format_args!("{code:.40}: {message:.200}"))
+                error.reworded(format_args!("{error}: {code:.40}: {message:.200}"))
             }
             _ => error,
         })
@@ -243,8 +243,13 @@ impl Call<'_> {
 
     async fn greet(self, scheme: &str) -> Result<Greeting> {
         let base = Url::parse(&format!("{scheme}://{}/v2/", self.session.route.host));
-        let base = base.map_err(|error| fault!(InvalidUrl, "invalid URL: {error}"))?;
+        let mut base = base.map_err(|error| fault!(InvalidUrl, "invalid URL: {error}"))?;
         let response = self.request(Method::GET, base.clone()).answer().await?;
+        let answered = response.url();
+        if answered.scheme() == "https" && scheme == "http" && answered.host() == base.host() {
+            // It has only moved us to HTTPS, so no login need be sent in the clear first.
+            base = answered.clone();
+        }
         let mut challenge = challenge_in(&response);
         if let Some(Challenge::Bearer { scope, .. }) = &mut challenge {
             // Some name a repository here, as an example.

@@ -244,3 +244,28 @@ fn an_authority_a_client_certificate_and_a_proxy() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_registry_that_moves_plain_http_to_https_gets_the_login_only_there() -> Result<()> {
+    let (bed, certificates) = (bed(Gate::Open)?, Certificates::generate()?);
+    let secure = Front::https(
+        bed.registry.address(),
+        Gate::Basic,
+        &certificates,
+        ClientCertificate::Ignored,
+    )?;
+    let address = secure.address();
+    bed.front.intercept(move |request| {
+        Some(
+            Response::new(301, "")
+                .with_header("location", &format!("https://{address}{}", request.target)),
+        )
+    });
+    let source = Source {
+        cert_secret: Some(data([("ca.crt", &certificates.authority)])),
+        ..with(&bed, &[config(bed.front.address(), &password())])
+    };
+    bed.pull("app", &source)?;
+    assert_eq!(bed.requests(), ["GET /v2/ 301"]);
+    Ok(())
+}
