@@ -60,7 +60,7 @@ impl Index {
         };
         let versions = charts
             .values()
-            .flatten()
+            .flat_map(|chart| &chart.versions)
             .map(|its| size_of::<Listed>() + text(its));
         let sizes = versions.chain(charts.keys().map(|name| name.len()));
         Ok(Self(Arc::new(Parsed {
@@ -93,15 +93,26 @@ impl Index {
                 "no chart name found: the index has no '{chart}'"
             )
         })?;
-        let exact = listed.iter().rev().filter(|its| *its.version == *version);
+        let missing = || {
+            let note = match listed.invalid {
+                0 => String::new(),
+                count => format!(
+                    "; left out for an invalid name, version, type or dependency: {count} of its entries"
+                ),
+            };
+            fault!(
+                NoMatchingVersion,
+                "no '{chart}' chart with version matching '{version}' found{note}"
+            )
+        };
+        let exact = listed
+            .versions
+            .iter()
+            .rev()
+            .filter(|its| *its.version == *version);
         let found = match exact.max_by_key(|its| its.created) {
             Some(found) => found,
-            None => highest(listed, version)?.ok_or_else(|| {
-                fault!(
-                    NoMatchingVersion,
-                    "no '{chart}' chart with version matching '{version}' found"
-                )
-            })?,
+            None => highest(&listed.versions, version)?.ok_or_else(missing)?,
         };
         Ok(Entry {
             name: found.name.as_deref().unwrap_or(chart).into(),

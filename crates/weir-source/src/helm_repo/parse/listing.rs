@@ -13,8 +13,15 @@ use super::{ParseError, Result};
 /// Of charts and versions together. The largest public indexes have a tenth of it.
 const MOST_ENTRIES: usize = 500_000;
 
-/// Each chart's versions, in the order of the index.
-pub(crate) type Charts = HashMap<Box<str>, Box<[Listed]>>;
+pub(crate) type Charts = HashMap<Box<str>, Chart>;
+
+#[derive(Default)]
+pub(crate) struct Chart {
+    /// In the order of the index.
+    pub(crate) versions: Vec<Listed>,
+    /// How many more there are that Helm drops.
+    pub(crate) invalid: usize,
+}
 
 /// What a look-up needs of one version.
 pub(crate) struct Listed {
@@ -31,8 +38,8 @@ pub(crate) struct Listed {
 pub(super) struct Listing<W> {
     output: W,
     charts: Charts,
-    /// Of the chart that is being read.
-    versions: Vec<Listed>,
+    /// The one that is being read.
+    chart: Chart,
     entries: usize,
 }
 
@@ -42,7 +49,7 @@ impl<W: Write> Listing<W> {
         Ok(Self {
             output,
             charts: Charts::new(),
-            versions: Vec::new(),
+            chart: Chart::default(),
             entries: 0,
         })
     }
@@ -50,9 +57,10 @@ impl<W: Write> Listing<W> {
     /// One that Helm would drop is dropped.
     pub(super) fn version(&mut self, chart: &str, value: &Value) -> Result<()> {
         if !is_valid(value) {
+            self.chart.invalid += 1;
             return Ok(());
         }
-        match self.versions.is_empty() {
+        match self.chart.versions.is_empty() {
             true => self.start_chart(chart)?,
             false => self.output.write_all(b",")?,
         }
@@ -60,7 +68,7 @@ impl<W: Write> Listing<W> {
         self.write(&VERSION.of(value))?;
         let (name, digest) = (value.get("name").text(), value.get("digest").text());
         let url = value.get("urls").items().first();
-        self.versions.push(Listed {
+        self.chart.versions.push(Listed {
             name: (name != chart).then(|| name.into()),
             version: value.get("version").text().into(),
             url: url.map_or("", Value::text).into(),
@@ -74,12 +82,13 @@ impl<W: Write> Listing<W> {
     pub(super) fn end_chart(&mut self, chart: &str, last: &[Value]) -> Result<()> {
         last.iter()
             .try_for_each(|value| self.version(chart, value))?;
-        if self.versions.is_empty() {
+        if self.chart.versions.is_empty() {
             self.start_chart(chart)?;
         }
         self.output.write_all(b"]")?;
+        self.chart.versions.shrink_to_fit();
         self.charts
-            .insert(chart.into(), std::mem::take(&mut self.versions).into());
+            .insert(chart.into(), std::mem::take(&mut self.chart));
         Ok(())
     }
 

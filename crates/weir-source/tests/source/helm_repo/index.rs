@@ -89,7 +89,7 @@ fn an_equal_spelling_wins_then_the_highest_then_the_latest() -> Result<()> {
     assert_fails!(
         index.find("app", "3.x"),
         NoMatchingVersion,
-        "no 'app' chart with version matching '3.x'"
+        "no 'app' chart with version matching '3.x' found; left out for an invalid name, version, type or dependency: 5"
     );
     assert_fails!(
         index.find("absent", "*"),
