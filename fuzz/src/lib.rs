@@ -2,7 +2,10 @@
 //! libFuzzer adds the bounds on time and memory.
 #![allow(clippy::expect_used)]
 
+mod git_pack;
+mod helm_index;
 mod ids;
+mod oci;
 mod patches;
 mod selectors;
 mod semver;
@@ -10,8 +13,8 @@ mod sops;
 mod substitution;
 mod yaml;
 
-// This parser is compiled from its own source file, because it is partly private, and its crate
-// would bring kube into the instrumented build.
+// This parser, like those of weir-source, is compiled from its own source file, because it is
+// private, and its crate would bring its clients into the instrumented build.
 #[expect(dead_code, unreachable_pub, reason = "only its inventory ids are used")]
 #[path = "../../crates/weir-apply/src/reference.rs"]
 mod reference;
@@ -25,7 +28,10 @@ const LIMITS: weir_yaml::Limits = weir_yaml::Limits {
 /// The target whose seeds are in the folder `name`.
 pub fn target(name: &str) -> Option<fn(&[u8])> {
     Some(match name {
+        "git_pack" => git_pack::run,
+        "helm_index" => helm_index::run,
         "ids" => |input| ids::run(&String::from_utf8_lossy(input)),
+        "oci" => |input| oci::run(&String::from_utf8_lossy(input)),
         "patches" => |input| patches::run(&String::from_utf8_lossy(input)),
         "selectors" => |input| selectors::run(&String::from_utf8_lossy(input)),
         "semver" => |input| semver::run(&String::from_utf8_lossy(input)),
