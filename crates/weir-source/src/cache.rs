@@ -1,6 +1,6 @@
 //! The way in: everything that is fetched, and what is kept of it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,7 @@ use weir_auth::{Limit, http};
 use crate::artifact::{Digest, Links};
 use crate::folder::Folder;
 use crate::git::{BaseState, Bases, Job, SourceState};
-use crate::memory::{Account, Budget};
+use crate::memory::{Account, Budget, Room};
 use crate::net::{Deadline, Download};
 use crate::shared::Hold;
 use crate::slots::Slots;
@@ -38,7 +38,7 @@ pub struct Cache {
     helm_repositories: Arc<helm_repo::Repositories>,
     buckets: bucket::Buckets,
     /// What each source keeps alive of those three.
-    holds: Mutex<HashMap<String, Hold>>,
+    holds: Mutex<BTreeMap<String, Hold>>,
 }
 
 struct Source {
@@ -120,15 +120,9 @@ impl Cache {
             .open(source, &self.store, self.hold(key))
     }
 
-    /// Lists a bucket and, unless it is at `last_revision`, downloads the objects that are not yet
-    /// known. Give no revision unless its content is still at hand.
-    pub fn bucket(
-        &self,
-        key: &str,
-        source: &bucket::Source,
-        last_revision: Option<&str>,
-    ) -> Result<bucket::Fetched> {
-        (self.buckets).fetch(source, last_revision, &self.store, self.hold(key))
+    /// Lists a bucket, and downloads the objects that are not yet known.
+    pub fn bucket(&self, key: &str, source: &bucket::Source) -> Result<bucket::Content> {
+        self.buckets.fetch(source, &self.store, self.hold(key))
     }
 
     /// These bytes, as a file of the cache.
@@ -136,6 +130,18 @@ impl Cache {
         let mut writer = self.store.writer()?;
         writer.append(bytes)?;
         Ok(writer.finish())
+    }
+
+    /// The [tarball](Snapshot::write_tarball) of these files, as a file of the cache.
+    pub fn pack(&self, files: &Snapshot) -> Result<Blob> {
+        let mut writer = self.store.writer()?;
+        files.write_tarball(std::io::BufWriter::new(&mut writer))?;
+        Ok(writer.finish())
+    }
+
+    /// An empty share of the memory budget, for other work on what was fetched.
+    pub fn room(&self) -> Room {
+        Room::new(self.store.budget.account())
     }
 
     /// The files of an artifact, such as a chart's package: a gzipped tarball with no links.
@@ -146,9 +152,12 @@ impl Cache {
             .snapshot)
     }
 
-    /// Drops what is kept for `key`. Its disk space is freed when its last snapshot or blob goes.
+    /// Drops what is kept for `key`, and for the keys below it, as `<key>/1`. Its disk space is freed when its last snapshot or blob goes.
     pub fn forget(&self, key: &str) {
-        lock(&self.holds).remove(key);
+        let below = format!("{key}/")..format!("{key}0");
+        let mut holds = lock(&self.holds);
+        holds.remove(key);
+        holds.extract_if(below, |_, _| true).for_each(drop);
         lock(&self.sources).remove(key);
     }
 

@@ -72,7 +72,8 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+    /// The message is cut short, and put on one line.
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         let mut message = message.to_string().trim().replace(char::is_control, " ");
         if message.len() > MESSAGE_BYTES {
             message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
@@ -113,37 +114,6 @@ impl Error {
     /// How long the server asked to be left alone, by `Retry-After`. It is an hour at most.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
-    }
-
-    /// The reason that Flux gives for this cause in a GitRepository's conditions.
-    ///
-    /// As in Flux, `AuthenticationFailed` is for a Secret that cannot be used. A credential that
-    /// the server refuses is a `GitOperationFailed`.
-    pub fn reason(&self) -> &'static str {
-        match self.kind {
-            ErrorKind::InvalidUrl => "URLInvalid",
-            ErrorKind::InvalidCredentials => "AuthenticationFailed",
-            ErrorKind::InvalidProvider | ErrorKind::MissingProviderSecret => {
-                "InvalidProviderConfiguration"
-            }
-            ErrorKind::EmptyRepository => "EmptyGitRepository",
-            ErrorKind::Include => "CopyFailure",
-            ErrorKind::Storage => "ArchiveOperationFailed",
-            ErrorKind::CommitSignature => "InvalidCommitSignature",
-            ErrorKind::TagSignature => "InvalidTagSignature",
-            ErrorKind::UnsignedTag => "InvalidGitObject",
-            ErrorKind::InvalidVerificationMode => "InvalidVerificationMode",
-            _ => "GitOperationFailed",
-        }
-    }
-
-    /// Whether Flux stops retrying until the spec changes.
-    pub fn is_stalling(&self) -> bool {
-        use ErrorKind::{InvalidUrl, InvalidVerificationMode, MissingProviderSecret};
-        matches!(
-            self.kind,
-            InvalidUrl | MissingProviderSecret | InvalidVerificationMode
-        )
     }
 }
 

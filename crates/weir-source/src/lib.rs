@@ -24,6 +24,7 @@ pub use artifact::{Blob, BlobReader, Tarball};
 pub use cache::Cache;
 pub use error::{Error, ErrorKind};
 pub use git::{Checkout, GitSource, Provider, Reference, RemoteBase, WorkTree};
+pub use memory::Room;
 pub use net::LocalUser;
 pub use signature::VerifyMode;
 pub use snapshot::{Content, ContentId, Entry, Include, Kind, Selection, Snapshot};

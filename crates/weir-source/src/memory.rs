@@ -43,6 +43,20 @@ pub(crate) struct Loan {
     bytes: usize,
 }
 
+/// Memory that a caller counts against [`Limits::memory_bytes`](crate::Limits), until it drops this.
+pub struct Room(Loan);
+
+impl Room {
+    pub(crate) fn new(account: Account) -> Self {
+        Self(account.loan())
+    }
+
+    /// Counts more, unless the budget lacks it.
+    pub fn grow(&mut self, bytes: u64) -> Result<()> {
+        self.0.grow(bytes)
+    }
+}
+
 /// Bytes that count for as long as they are held here.
 pub(crate) struct Loaded {
     pub(crate) bytes: Vec<u8>,

@@ -18,15 +18,6 @@ use crate::{Result, Snapshot};
 /// How often a bucket is listed in one fetch, if objects vanish before they are downloaded.
 const MOST_LISTINGS: usize = 3;
 
-/// What a fetch has found.
-#[derive(Clone, Debug)]
-pub enum Fetched {
-    /// The bucket is at the revision that the caller has.
-    Unchanged,
-    /// It is at another.
-    Changed(Content),
-}
-
 /// A bucket at one revision.
 #[derive(Clone, Debug)]
 pub struct Content {
@@ -51,19 +42,13 @@ struct Known {
 }
 
 impl Buckets {
-    pub(crate) fn fetch(
-        &self,
-        source: &Source,
-        last_revision: Option<&str>,
-        store: &Store,
-        hold: Hold,
-    ) -> Result<Fetched> {
+    pub(crate) fn fetch(&self, source: &Source, store: &Store, hold: Hold) -> Result<Content> {
         let known = self.0.get(Source {
             timeout: Duration::ZERO,
             ..source.clone()
         });
         hold.keep("bucket", &known);
-        known.fetch(source, last_revision, store).map_err(|error| {
+        known.fetch(source, store).map_err(|error| {
             known.session.end();
             error.context(format_args!("bucket '{}'", source.bucket))
         })
@@ -71,12 +56,7 @@ impl Buckets {
 }
 
 impl Known {
-    fn fetch(
-        &self,
-        source: &Source,
-        last_revision: Option<&str>,
-        store: &Store,
-    ) -> Result<Fetched> {
+    fn fetch(&self, source: &Source, store: &Store) -> Result<Content> {
         let account = self.account.get_or_init(|| store.budget.account());
         let deadline = Deadline::after(source.timeout);
         let service = deadline.run(Service::connect(source, &self.session, store, deadline))?;
@@ -90,15 +70,18 @@ impl Known {
             ))
         };
         let mut listing = list(deadline)?;
-        if last_revision == Some(&listing.revision()) {
-            return Ok(Fetched::Unchanged);
-        }
         let deadline = Deadline::after(source.timeout);
         let mut state = turn(&self.mirror, deadline)?;
         let (mirror, latest) = match &mut *state {
             Some(state) => state,
             none => none.insert((Mirror::new(account)?, None)),
         };
+        if let Some(content) = latest
+            .as_ref()
+            .filter(|it| it.revision == listing.revision())
+        {
+            return Ok(content.clone());
+        }
         // A file that is left out gets its objects pruned, so only a listing may leave it out.
         for listings in 1.. {
             mirror.update(&listing, &service, store, deadline)?;
@@ -114,17 +97,12 @@ impl Known {
             }
         }
         let revision = mirror.revision();
-        if last_revision == Some(&revision) {
-            return Ok(Fetched::Unchanged);
-        }
-        let before = latest.take().filter(|content| content.revision == revision);
-        let snapshot = mirror.snapshot(listing.ignore_file.as_deref(), store)?;
-        let same = before.filter(|content| content.snapshot.id() == snapshot.id());
-        let content = same.unwrap_or(Content {
+        *latest = None;
+        let content = Content {
             revision,
             files: listing.objects.len(),
-            snapshot,
-        });
-        Ok(Fetched::Changed(latest.insert(content).clone()))
+            snapshot: mirror.snapshot(listing.ignore_file.as_deref(), store)?,
+        };
+        Ok(latest.insert(content).clone())
     }
 }

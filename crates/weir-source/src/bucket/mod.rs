@@ -5,12 +5,10 @@
 //!
 //! ```no_run
 //! # use weir_source::{Cache, bucket};
-//! # fn run(cache: &Cache, last_revision: Option<&str>) -> Result<(), weir_source::Error> {
+//! # fn run(cache: &Cache) -> Result<(), weir_source::Error> {
 //! let source = bucket::Source::new(bucket::Provider::Generic, "minio.example:9000", "manifests");
-//! match cache.bucket("Bucket/default/app", &source, last_revision)? {
-//!     bucket::Fetched::Unchanged => {}
-//!     bucket::Fetched::Changed(content) => println!("{}: {}", content.revision, content.files),
-//! }
+//! let content = cache.bucket("Bucket/default/app", &source)?;
+//! println!("{}: {}", content.revision, content.files);
 //! # Ok(()) }
 //! ```
 //!
@@ -31,5 +29,5 @@ mod source;
 mod wire;
 
 pub(crate) use fetch::Buckets;
-pub use fetch::{Content, Fetched};
+pub use fetch::Content;
 pub use source::{Provider, Source, Sts, StsProvider};

@@ -194,10 +194,7 @@ fn includes_are_placed_before_patterns_apply() -> Result<()> {
         "all/deploy/a.yaml all/top own/f own/new/base/a.yaml"
     );
     assert_eq!(files(&snapshot)?["own/f"], "# top");
-    assert_eq!(
-        assert_fails!(including(&[("absent", "x")]), Include, "does not exist").reason(),
-        "CopyFailure"
-    );
+    assert_fails!(including(&[("absent", "x")]), Include, "does not exist");
     assert_fails!(including(&[("", "own")]), Include, "already exists");
     assert_fails!(
         including(&[("", "own/f/x")]),
@@ -233,10 +230,7 @@ fn submodules_are_filled_at_their_recorded_commits() -> Result<()> {
 
         let local = format!("file://{}", inner.bare_path().display());
         add_submodule(&bed.repo, "local", &local, &pinned)?;
-        assert!(
-            !assert_fails!(recursive(), InvalidData, "submodule 'local': invalid URL")
-                .is_stalling()
-        );
+        assert_fails!(recursive(), InvalidData, "submodule 'local': invalid URL");
     }
     Ok(())
 }

@@ -159,17 +159,12 @@ fn only_a_dead_process_loses_its_folder() -> Result<()> {
 #[test]
 fn failures_name_their_cause_and_clear() -> Result<()> {
     let mut bed = Bed::new()?;
-    let empty = assert_fails!(bed.fetch(), EmptyRepository, "git repository is empty");
-    assert_eq!(empty.reason(), "EmptyGitRepository");
+    assert_fails!(bed.fetch(), EmptyRepository, "git repository is empty");
     bed.repo.write("a", "a")?.commit("First")?;
     bed.fetch()?;
 
     bed.server.stop();
     let down = assert_fails!(bed.fetch(), Unreachable, "Connection refused");
-    assert_eq!(
-        (down.reason(), down.is_stalling()),
-        ("GitOperationFailed", false)
-    );
     assert!(
         down.to_string()
             .starts_with("failed to checkout and determine revision: ")
@@ -194,7 +189,6 @@ fn failures_name_their_cause_and_clear() -> Result<()> {
             InvalidUrl,
             "invalid URL"
         );
-        assert_eq!((error.reason(), error.is_stalling()), ("URLInvalid", true));
         assert!(!error.to_string().contains("hunter2"));
     }
     Ok(())

@@ -38,7 +38,6 @@ fn basic_credentials_come_from_the_secret_and_then_the_url() -> Result<()> {
             "authorization failed (401"
         );
         assert!(!error.to_string().contains("hunter3"), "{error}");
-        assert_eq!(error.reason(), "GitOperationFailed");
     }
     assert_fails!(
         bed.fetch_as(&[("username", "")]),
@@ -260,17 +259,13 @@ fn a_github_app_trades_its_key_for_a_token() -> Result<()> {
         InvalidCredentials,
         "for 'other'"
     );
-    let error = assert_fails!(
+    assert_fails!(
         fetch(Provider::Generic, &[by_id]),
         InvalidProvider,
         "provider is not set to github"
     );
-    assert_eq!(
-        (error.reason(), error.is_stalling()),
-        ("InvalidProviderConfiguration", false)
-    );
     let unnamed =
         bed.fetch_with(|source| (source.provider, source.secret) = (Provider::GitHub, None));
-    assert!(assert_fails!(unnamed, MissingProviderSecret, "secretRef").is_stalling());
+    assert_fails!(unnamed, MissingProviderSecret, "secretRef");
     Ok(())
 }

@@ -227,8 +227,7 @@ fn a_commit_must_be_on_its_branch() -> Result<()> {
         let on_main = |commit: &str| revision(&bed, &format!("branch=main;commit={commit}"));
         let refused = |commit: &str| {
             let text = format!("unable to resolve commit object for '{commit}'");
-            let error = assert_fails!(on_main(commit), NotFound, &text);
-            assert_eq!(error.reason(), "GitOperationFailed");
+            assert_fails!(on_main(commit), NotFound, &text);
         };
         let root = bed.repo.write("a", "root")?.commit("Root")?;
         let side = bed

@@ -85,8 +85,7 @@ fn a_bad_secret_or_path_is_named() -> Result<()> {
         "not an SSH private key"
     );
     for key in ["identity", "known_hosts"] {
-        let error = assert_fails!(bed.fetch_as(&[(key, "")]), InvalidCredentials, key);
-        assert_eq!(error.reason(), "AuthenticationFailed");
+        assert_fails!(bed.fetch_as(&[(key, "")]), InvalidCredentials, key);
     }
     let absent = bed.fetch_with(|source| source.url = bed.server.url("absent"));
     assert_fails!(absent, Refused, "does not appear to be a git repository");

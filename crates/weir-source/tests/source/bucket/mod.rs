@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tempfile::TempDir;
 use weir_e2e::net::{Certificates, Front};
-use weir_source::bucket::{Content, Fetched, Source};
+use weir_source::bucket::{Content, Source};
 use weir_source::{Cache, Error, Limits, SecretData};
 
 use crate::data;
@@ -42,10 +42,7 @@ impl Bed {
     }
 
     fn fetch_as(&self, key: &str, source: &Source) -> Result<Content, Error> {
-        match self.cache.bucket(key, source, None)? {
-            Fetched::Changed(content) => Ok(content),
-            Fetched::Unchanged => unreachable!("no revision was given"),
-        }
+        self.cache.bucket(key, source)
     }
 
     fn fetch(&self, source: &Source) -> Result<Content, Error> {
@@ -53,10 +50,7 @@ impl Bed {
     }
 
     fn is_at(&self, source: &Source, revision: &str) -> Result<bool, Error> {
-        let fetched = self
-            .cache
-            .bucket("Bucket/default/app", source, Some(revision))?;
-        Ok(matches!(fetched, Fetched::Unchanged))
+        Ok(self.fetch(source)?.revision == revision)
     }
 }
 
