@@ -15,6 +15,6 @@ pub use build::{
     PackageError, RemoteChart, ValuesFileError, build, identify,
 };
 pub use chart::{Chart, File};
-pub use load::{FileKind, Files, Limits, LoadError};
+pub use load::{FileKind, Files, Limits, LoadError, Meter};
 pub use metadata::{Dependency, Import, Maintainer, Metadata, MetadataError};
 pub use values::{Values, ValuesError};

@@ -10,7 +10,7 @@ use weir_object::semver::{Version, VersionError};
 
 pub use self::dependencies::{DependencyError, FetchError, RemoteChart};
 use crate::chart::{Chart, VALUES_FILE};
-use crate::load::{self, Budget, Files, Limits, LoadError};
+use crate::load::{self, Budget, Files, Limits, LoadError, Meter};
 use crate::metadata::Metadata;
 use crate::values::{Values, ValuesError};
 
@@ -29,7 +29,7 @@ pub enum Input<'a> {
 }
 
 /// What to change in the chart.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct BuildOptions<'a> {
     /// Files that are merged in order, and then replace `values.yaml`.
     pub values_files: &'a [String],
@@ -39,6 +39,8 @@ pub struct BuildOptions<'a> {
     pub version_metadata: &'a str,
     /// How large the chart may be.
     pub limits: Limits,
+    /// Counts the memory that it takes.
+    pub meter: Option<&'a Meter>,
 }
 
 /// A chart's name, and the version that its artifact has.
@@ -157,7 +159,7 @@ impl<'a> BuildOptions<'a> {
 
 /// The name and the version that [`build`] would give. It reads only `Chart.yaml`.
 pub fn identify(input: Input<'_>, options: &BuildOptions<'_>) -> Result<Identity, BuildError> {
-    let budget = Budget::new(options.limits);
+    let budget = Budget::new(options.limits).metered(options.meter);
     let metadata = locate(input, &budget).and_then(|found| match found {
         Found::Package(package) => Metadata::of_package(&package, options.limits),
         Found::Folder { files, path } => load::folder_metadata(files, &path, &budget),
@@ -173,7 +175,7 @@ pub fn build(
     options: &BuildOptions<'_>,
     fetch: &mut dyn FnMut(RemoteChart<'_>) -> Result<Bytes, FetchError>,
 ) -> Result<Built, BuildError> {
-    let budget = Budget::new(options.limits);
+    let budget = Budget::new(options.limits).metered(options.meter);
     let found = locate(input, &budget).map_err(BuildError::Reference)?;
     let metadata = match &found {
         Found::Package(package) => load::check_package(package, &Budget::new(options.limits)),

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::rc::Rc;
 
 use crate::metadata::MetadataError;
 use crate::values::ValuesError;
@@ -29,6 +30,9 @@ impl Default for Limits {
     }
 }
 
+/// Is told of each further amount of bytes that is unpacked, and may refuse it.
+pub type Meter = Rc<dyn Fn(u64) -> io::Result<()>>;
+
 /// Why a chart cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -36,6 +40,9 @@ pub enum LoadError {
     /// Nothing is at the path.
     #[error("no chart found at '{0}'")]
     NotFound(String),
+    /// The caller's [`Meter`] has refused more memory.
+    #[error(transparent)]
+    NoRoom(io::Error),
     /// The folder or package is not a chart.
     #[error("Chart.yaml is missing")]
     NoChartFile,
@@ -114,6 +121,7 @@ impl LoadError {
 pub(crate) struct Budget {
     limits: Limits,
     spent: Cell<u64>,
+    meter: Option<Meter>,
 }
 
 impl Budget {
@@ -121,6 +129,14 @@ impl Budget {
         Self {
             limits,
             spent: Cell::new(0),
+            meter: None,
+        }
+    }
+
+    pub(crate) fn metered(self, meter: Option<&Meter>) -> Self {
+        Self {
+            meter: meter.cloned(),
+            ..self
         }
     }
 
@@ -146,6 +162,9 @@ impl Budget {
         if self.spent.get() > self.limits.unpacked {
             return Err(LoadError::TooLarge(self.limits.unpacked));
         }
-        Ok(())
+        self.meter
+            .iter()
+            .try_for_each(|meter| meter(bytes))
+            .map_err(LoadError::NoRoom)
     }
 }

@@ -12,7 +12,7 @@ use bytes::Bytes;
 pub use self::folder::{FileKind, Files};
 pub(crate) use self::folder::{join, read_file};
 pub(crate) use self::limits::Budget;
-pub use self::limits::{Limits, LoadError};
+pub use self::limits::{Limits, LoadError, Meter};
 use crate::chart::{
     CHART_FILE, Chart, File, LOCK_FILE, REQUIREMENTS_FILE, REQUIREMENTS_LOCK_FILE, VALUES_FILE,
 };
