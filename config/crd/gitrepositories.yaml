@@ -179,11 +179,11 @@ spec:
                 description: The files of the last successful fetch.
                 properties:
                   digest:
-                    description: The tarball's checksum, as `<algorithm>:<hex>`.
+                    description: The file's checksum, as `<algorithm>:<hex>`.
                     pattern: ^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$
                     type: string
                   lastUpdateTime:
-                    description: When the tarball was written.
+                    description: When the file was written.
                     format: date-time
                     type: string
                   metadata:
@@ -192,17 +192,17 @@ spec:
                     description: Notes from upstream, such as an OCI image's annotations.
                     type: object
                   path:
-                    description: Where the tarball is in its server's storage.
+                    description: Where the file is in its server's storage.
                     type: string
                   revision:
-                    description: What the files are a copy of, such as `main@sha1:<commit>`.
+                    description: What it is a copy of, such as `main@sha1:<commit>`.
                     type: string
                   size:
-                    description: The tarball's length in bytes.
+                    description: The file's length in bytes.
                     format: int64
                     type: integer
                   url:
-                    description: Where the tarball can be downloaded.
+                    description: Where the file can be downloaded.
                     type: string
                 required:
                 - digest
@@ -247,14 +247,14 @@ spec:
               includedArtifacts:
                 description: The artifacts that `include` copied from.
                 items:
-                  description: A tarball of a source's files at one revision.
+                  description: 'What a source publishes at one revision: a tarball of files, a chart or an index.'
                   properties:
                     digest:
-                      description: The tarball's checksum, as `<algorithm>:<hex>`.
+                      description: The file's checksum, as `<algorithm>:<hex>`.
                       pattern: ^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$
                       type: string
                     lastUpdateTime:
-                      description: When the tarball was written.
+                      description: When the file was written.
                       format: date-time
                       type: string
                     metadata:
@@ -263,17 +263,17 @@ spec:
                       description: Notes from upstream, such as an OCI image's annotations.
                       type: object
                     path:
-                      description: Where the tarball is in its server's storage.
+                      description: Where the file is in its server's storage.
                       type: string
                     revision:
-                      description: What the files are a copy of, such as `main@sha1:<commit>`.
+                      description: What it is a copy of, such as `main@sha1:<commit>`.
                       type: string
                     size:
-                      description: The tarball's length in bytes.
+                      description: The file's length in bytes.
                       format: int64
                       type: integer
                     url:
-                      description: Where the tarball can be downloaded.
+                      description: Where the file can be downloaded.
                       type: string
                   required:
                   - digest

@@ -6,5 +6,9 @@ labels:
   - pairs:
       app.kubernetes.io/name: weir
 resources:
+  - buckets.yaml
   - gitrepositories.yaml
+  - helmcharts.yaml
+  - helmrepositories.yaml
   - kustomizations.yaml
+  - ocirepositories.yaml

@@ -1,13 +1,11 @@
-use std::time;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::meta::{default_to_unobserved, is_false};
+use crate::meta::{a_minute, default_to_unobserved, is_false};
 use crate::resource::flux_resource;
-use crate::{Artifact, Duration, LocalReference, SourceResource};
+use crate::{Artifact, Duration, LocalReference, Published, SourceResource};
 
 /// Where a repository is, and which of its commits and files to use.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +39,7 @@ pub struct GitRepositorySpec {
     /// How often to ask the server for new commits.
     pub interval: Duration,
     /// The limit on one fetch.
-    #[serde(default = "default_timeout")]
+    #[serde(default = "a_minute")]
     #[schemars(extend("default" = "60s", "pattern" = r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"))]
     pub timeout: Duration,
     /// The commit to use. Defaults to the branch `master`.
@@ -92,13 +90,12 @@ impl SourceResource for GitRepository {
         spec.interval
     }
 
-    fn artifact(status: &mut GitRepositoryStatus) -> &mut Option<Artifact> {
-        &mut status.artifact
+    fn published(status: &mut GitRepositoryStatus) -> Published<'_> {
+        Published {
+            artifact: &mut status.artifact,
+            alias: None,
+        }
     }
-}
-
-fn default_timeout() -> Duration {
-    Duration(time::Duration::from_secs(60))
 }
 
 /// A way to pick a commit. The first field that is set wins.

@@ -4,7 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use kube::api::ApiResource;
 
-use crate::{GitRepository, Kustomization};
+use crate::{Bucket, GitRepository, HelmChart, HelmRepository, Kustomization, OCIRepository};
 
 /// Every kind that weir serves or reads.
 pub const ALL: &[&Kind] = &[
@@ -19,18 +19,23 @@ pub const ALL: &[&Kind] = &[
 ];
 
 /// Files in an object store.
-pub const BUCKET: Kind = source("Bucket", "buckets", None);
+pub const BUCKET: Kind = source("Bucket", "buckets", Some(Bucket::crd));
 /// Files that another controller publishes.
 pub const EXTERNAL_ARTIFACT: Kind = source("ExternalArtifact", "externalartifacts", None);
 /// Files in Git.
 pub const GIT_REPOSITORY: Kind =
     source("GitRepository", "gitrepositories", Some(GitRepository::crd));
 /// One chart of another source.
-pub const HELM_CHART: Kind = source("HelmChart", "helmcharts", None);
+pub const HELM_CHART: Kind = source("HelmChart", "helmcharts", Some(HelmChart::crd));
 /// An index of charts, or a registry of them.
-pub const HELM_REPOSITORY: Kind = source("HelmRepository", "helmrepositories", None);
+pub const HELM_REPOSITORY: Kind = source(
+    "HelmRepository",
+    "helmrepositories",
+    Some(HelmRepository::crd),
+);
 /// An artifact in a registry.
-pub const OCI_REPOSITORY: Kind = source("OCIRepository", "ocirepositories", None);
+pub const OCI_REPOSITORY: Kind =
+    source("OCIRepository", "ocirepositories", Some(OCIRepository::crd));
 /// An installed chart.
 pub const HELM_RELEASE: Kind = Kind {
     name: "HelmRelease",

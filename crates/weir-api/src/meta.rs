@@ -6,6 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
+use crate::Duration;
+
 /// The finalizer that holds a resource until its controller has cleaned up.
 pub const FINALIZER: &str = "finalizers.fluxcd.io";
 
@@ -19,22 +21,37 @@ pub struct LocalReference {
     pub name: String,
 }
 
-/// A tarball of a source's files at one revision.
+/// A cloud, or none in particular.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CloudProvider {
+    /// None in particular.
+    #[default]
+    Generic,
+    /// Amazon Web Services.
+    Aws,
+    /// Microsoft Azure.
+    Azure,
+    /// Google Cloud.
+    Gcp,
+}
+
+/// What a source publishes at one revision: a tarball of files, a chart or an index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Artifact {
-    /// Where the tarball is in its server's storage.
+    /// Where the file is in its server's storage.
     pub path: String,
-    /// Where the tarball can be downloaded.
+    /// Where the file can be downloaded.
     pub url: String,
-    /// What the files are a copy of, such as `main@sha1:<commit>`.
+    /// What it is a copy of, such as `main@sha1:<commit>`.
     pub revision: String,
-    /// The tarball's checksum, as `<algorithm>:<hex>`.
+    /// The file's checksum, as `<algorithm>:<hex>`.
     #[schemars(regex(pattern = r"^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$"))]
     pub digest: String,
-    /// When the tarball was written.
+    /// When the file was written.
     pub last_update_time: Time,
-    /// The tarball's length in bytes.
+    /// The file's length in bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<i64>,
     /// Notes from upstream, such as an OCI image's annotations.
@@ -46,6 +63,10 @@ pub struct Artifact {
 pub(crate) fn default_to_unobserved(status: &mut Schema) {
     let default = serde_json::json!({"observedGeneration": -1});
     status.insert("default".into(), default);
+}
+
+pub(crate) fn a_minute() -> Duration {
+    Duration(std::time::Duration::from_secs(60))
 }
 
 pub(crate) fn is_false(value: &bool) -> bool {

@@ -21,6 +21,11 @@ pub trait FluxResource: Send + Sync + 'static {
 
     /// Whether its user has paused it.
     fn is_suspended(spec: &Self::Spec) -> bool;
+
+    /// Whether it is only data for others, with no status and no finalizer.
+    fn is_static(_spec: &Self::Spec) -> bool {
+        false
+    }
 }
 
 /// A kind that publishes an artifact.
@@ -28,8 +33,16 @@ pub trait SourceResource: FluxResource {
     /// How often it is fetched.
     fn interval(spec: &Self::Spec) -> Duration;
 
+    /// The fields of its status that show the artifact.
+    fn published(status: &mut Self::Status) -> Published<'_>;
+}
+
+/// Where a source's status shows its artifact.
+pub struct Published<'a> {
     /// `status.artifact`.
-    fn artifact(status: &mut Self::Status) -> &mut Option<Artifact>;
+    pub artifact: &'a mut Option<Artifact>,
+    /// `status.url`, if the kind has that.
+    pub alias: Option<&'a mut Option<String>>,
 }
 
 /// The status of a [`FluxResource`].
@@ -64,7 +77,7 @@ pub struct CommonStatus<'a> {
 
 /// Implements [`FluxResource`] and [`FluxStatus`] by the fields that Flux names alike in each kind.
 macro_rules! flux_resource {
-    ($resource:ty, $spec:ty, $status:ty, $kind:ident) => {
+    ($resource:ty, $spec:ty, $status:ty, $kind:ident $(, static if $is_static:expr)?) => {
         impl $crate::FluxResource for $resource {
             type Spec = $spec;
             type Status = $status;
@@ -74,6 +87,10 @@ macro_rules! flux_resource {
             fn is_suspended(spec: &$spec) -> bool {
                 spec.suspend
             }
+
+            $(fn is_static(spec: &$spec) -> bool {
+                $is_static(spec)
+            })?
         }
 
         impl $crate::FluxStatus for $status {

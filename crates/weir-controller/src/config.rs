@@ -33,6 +33,8 @@ pub struct Config {
     pub artifact_ttl: Duration,
     /// Limits on sources.
     pub source_limits: weir_source::Limits,
+    /// Limits on charts.
+    pub chart_limits: weir_chart::Limits,
     /// Who reconciles sources.
     pub sources: RoleMode,
     /// Replaces the host of the artifact URLs that are downloaded.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use futures::future::LocalBoxFuture;
 use weir_api::kinds::Controller;
 use weir_engine::Engine;
 use weir_source::Cache;
@@ -20,10 +21,20 @@ use crate::source::{self, Sources, Storage};
 use crate::{Config, Error, kustomization};
 
 /// Runs until `stop` completes. What is cut off is safe to repeat, so only events are waited for.
-pub async fn run(
+///
+/// The futures are boxed so that the controller is compiled in this crate, and not in its caller.
+pub fn run(
     cluster: kube::Config,
     config: Config,
-    stop: impl Future<Output = ()>,
+    stop: LocalBoxFuture<'_, ()>,
+) -> LocalBoxFuture<'_, Result<(), Error>> {
+    Box::pin(serve(cluster, config, stop))
+}
+
+async fn serve(
+    cluster: kube::Config,
+    config: Config,
+    stop: LocalBoxFuture<'_, ()>,
 ) -> Result<(), Error> {
     let metrics = Metrics::new();
     let client = client::connect(cluster, &metrics, config.observe).map_err(Error::Client)?;
@@ -36,7 +47,7 @@ pub async fn run(
         cache.clone(),
         config.engine.clone(),
     ));
-    let storage = Storage::new(&config, servers.advertised_storage_address(&config));
+    let storage = Storage::new(&config, &cache, servers.advertised_storage_address(&config));
     let context = Arc::new(Context {
         notifier: notifier.map_err(Error::Notifier)?,
         outbox: Outbox::new(),

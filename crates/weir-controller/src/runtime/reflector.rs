@@ -116,8 +116,10 @@ where
         match code(error) {
             // An expired watch is routine, and a failure that lasts need not fill the log.
             Some(410) => {}
+            // A fleet need not use every kind.
+            Some(404) if self.failures > 1 => {}
+            Some(404) => tracing::warn!("cannot watch {url} until its CRD is installed"),
             _ if !self.failures.is_power_of_two() => {}
-            Some(404) => tracing::error!("cannot watch {url}: its CRD is not installed"),
             _ => tracing::error!(%error, "cannot watch {url}"),
         }
     }

@@ -15,6 +15,8 @@ pub(crate) enum Next {
     At(Instant),
     /// After a delay that grows with each failure, up to this one.
     BackOff(Duration),
+    /// Like `BackOff`, and no sooner than a server has asked for.
+    NotBefore(Duration),
     /// Only when woken.
     Never,
     /// The run could not start yet, and so has answered nothing.
@@ -40,7 +42,7 @@ impl Schedule {
     /// How long to sleep after a run that ended with `next`, if not until something wakes it.
     pub(super) fn delay(&mut self, next: Next) -> Option<Duration> {
         self.failures = match next {
-            Next::BackOff(_) => self.failures.saturating_add(1),
+            Next::BackOff(_) | Next::NotBefore(_) => self.failures.saturating_add(1),
             _ => 0,
         };
         let delay = match next {
@@ -50,6 +52,7 @@ impl Schedule {
             Next::BackOff(most) => {
                 (self.backoff.after(self.failures)).min(most.max(self.backoff.first))
             }
+            Next::NotBefore(least) => self.backoff.after(self.failures).max(least),
             Next::Never | Next::Postponed => return None,
         };
         // An interval of zero turns the timer off, as in Flux.

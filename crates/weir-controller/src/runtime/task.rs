@@ -44,9 +44,7 @@ impl<R: Reconciler> Task<R> {
         loop {
             self.writer.newest(Box::pin(tenure.begin()).await);
             tenure.hold(pin!(self.serve())).await;
-            self.memory = R::Memory::default();
-            self.reconciler.forget(&self.key);
-            self.context.metrics.forget::<R::Kind>(&self.key);
+            self.forget();
         }
     }
 
@@ -182,6 +180,22 @@ impl<R: Reconciler> Task<R> {
         })
     }
 
+    /// Removes what a resource got before it became static, and the status that its CRD defaults to.
+    async fn leave_alone(&mut self, object: &Decoded<R::Kind>) -> Result<(), ApiError> {
+        self.forget();
+        self.writer.write(&Default::default()).await?;
+        match object.has_finalizer() {
+            true => self.writer.set_finalizer(false).await,
+            false => Ok(()),
+        }
+    }
+
+    fn forget(&mut self) {
+        self.memory = R::Memory::default();
+        self.reconciler.forget(&self.key);
+        self.context.metrics.forget::<R::Kind>(&self.key);
+    }
+
     async fn run(&mut self, triggers: &mut Triggers, worker: Worker) -> Result<Next, ApiError> {
         let _under_way = self.workload.begin();
         self.recorder.flush().await;
@@ -189,6 +203,9 @@ impl<R: Reconciler> Task<R> {
         self.writer.resolve_doubt().await?;
 
         let object = self.writer.newest(None);
+        if object.spec.as_ref().is_ok_and(R::Kind::is_static) {
+            return self.leave_alone(&object).await.map(|()| Next::Never);
+        }
         match (object.is_deleted(), object.has_finalizer()) {
             (true, false) => return Ok(Next::Never),
             (false, false) if object.spec.is_ok() => self.writer.set_finalizer(true).await?,

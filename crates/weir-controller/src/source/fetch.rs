@@ -1,53 +1,79 @@
 //! What differs between the kinds of source: how one is fetched, and how that is worded.
 
-use std::sync::Arc;
+use weir_api::{Artifact, SourceResource};
 
-use weir_api::{Artifact, FluxResource, LocalReference, SourceResource};
-use weir_engine::Access;
-use weir_source::{Cache, SecretData};
-
+use super::content::Content;
 use super::failure::{Failure, Step};
-use super::offers::Sources;
-use super::storage::{Content, Stored};
-use crate::runtime::context::Context;
+use super::means::Means;
 use crate::runtime::decoded::Decoded;
 use crate::runtime::reconciler::Spec;
-use crate::runtime::run::{Run, subject};
-use crate::runtime::watch_map::{Key, WatchMap};
+use crate::runtime::run::Run;
+use crate::runtime::watch_map::WatchMap;
 
 /// One kind of source. Storage, Ready, events and timing are the reconciler's.
 pub(super) trait Fetch: Send + Sync + 'static {
     type Kind: SourceResource;
+    /// What one source keeps from one fetch to the next.
+    type Memory: Default + Send + Sync;
+
+    /// The name of the file in `status.url`.
+    const ALIAS: &str = "latest.tar.gz";
 
     /// `all` has the sources of its kind.
     fn new(means: Means, all: WatchMap<Decoded<Self::Kind>>) -> Self;
 
-    /// Gets what the spec asks for now. `last` is what this process has stored for the source.
-    /// It sets the kind's own fields of the status last, when nothing more can fail.
+    /// Gets what the spec asks for now. It sets the status fields that describe the artifact last,
+    /// when nothing more can fail.
     fn fetch(
         &self,
         run: &mut Run<'_, Self::Kind>,
         spec: &Spec<Self::Kind>,
-        last: Option<&Stored>,
+        memory: &mut Self::Memory,
     ) -> impl Future<Output = Result<Fetched, Failure>> + Send;
 
-    /// Gets again what the status of a suspended source names. Its files went with the last process.
+    /// Gets again what the status of a suspended source names, whose file went with the last process.
+    /// A server that keeps no history has that only for as long as nothing changes there.
     fn restore(
         &self,
         run: &mut Run<'_, Self::Kind>,
         spec: &Spec<Self::Kind>,
         announced: &Artifact,
-    ) -> impl Future<Output = Result<Fetched, Failure>> + Send;
+    ) -> impl Future<Output = Result<Fetched, Failure>> + Send {
+        async move {
+            let status = run.status.clone();
+            let fetched = self.fetch(run, spec, &mut Self::Memory::default()).await;
+            run.status = status;
+            fetched?.only_if(|content| content.revision == announced.revision)
+        }
+    }
 }
 
 /// The result of a fetch.
+#[derive(Clone)]
 pub(super) struct Fetched {
     pub(super) content: Content,
     pub(super) wording: Wording,
 }
 
+impl Fetched {
+    /// For a restore, which must not publish anything new.
+    pub(super) fn only_if(
+        self,
+        is_as_before: impl FnOnce(&Content) -> bool,
+    ) -> Result<Self, Failure> {
+        const LOST: &str = "cannot restore the artifact, since what it was made from has changed; resume this source";
+        match is_as_before(&self.content) {
+            true => Ok(self),
+            false => Err(Step::Fetch.fails("NoArtifact", LOST)),
+        }
+    }
+}
+
 /// In Flux's words for the kind.
+#[derive(Clone)]
 pub(super) struct Wording {
+    /// In place of the usual reasons of Ready and of the events for an artifact.
+    pub(super) reason: Option<&'static str>,
     /// The message of Ready.
     pub(super) ready: String,
     /// That of the event for a new artifact.
@@ -56,37 +82,15 @@ pub(super) struct Wording {
     pub(super) unchanged: (&'static str, String),
 }
 
-/// What every kind fetches with.
-#[derive(Clone)]
-pub(super) struct Means {
-    pub(super) sources: Arc<Sources>,
-    pub(super) access: Arc<Access>,
-}
-
-impl Means {
-    pub(super) fn context(&self) -> &Arc<Context> {
-        &self.sources.context
-    }
-
-    /// The cache, and the name of this source's entry in it.
-    pub(super) fn cache<K: FluxResource>(&self, key: &Key) -> (Arc<Cache>, String) {
-        (self.sources.cache.clone(), subject::<K>(key))
-    }
-
-    /// The entries of the Secret with credentials that a source names, if it names one.
-    pub(super) async fn credentials(
-        &self,
-        source: &Key,
-        reference: &Option<LocalReference>,
-    ) -> Result<Option<SecretData>, Failure> {
-        let Some(LocalReference { name }) = reference else {
-            return Ok(None);
-        };
-        let namespace = &source.namespace;
-        let secret = self.access.configs.secret(namespace, name).await;
-        secret.map(Some).map_err(|error| {
-            let message = format!("failed to get secret '{namespace}/{name}': {error}");
-            Step::Fetch.fails("AuthenticationFailed", message)
-        })
+impl Wording {
+    /// What all kinds but GitRepository have in common.
+    pub(super) fn new(revision: &str, ready: String, stored: String) -> Self {
+        let unchanged = format!("artifact up-to-date with remote revision: '{revision}'");
+        Self {
+            reason: None,
+            ready,
+            stored,
+            unchanged: ("ArtifactUpToDate", unchanged),
+        }
     }
 }

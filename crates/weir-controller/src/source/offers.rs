@@ -15,8 +15,10 @@ use weir_api::Artifact;
 use weir_api::kinds::Kind;
 use weir_apply::{ApiError, with_deadline};
 use weir_engine::{Coalescer, blocking};
+use weir_source::helm_repo::Index;
 use weir_source::{Cache, ErrorKind, Snapshot};
 
+use super::content::Payload;
 use super::storage::{Artifacts, Storage};
 use crate::Backoff;
 use crate::runtime::conditions::READY;
@@ -35,6 +37,7 @@ const DOWNLOAD_RETRY: Backoff = Backoff {
 struct Announcement {
     artifact: Option<Artifact>,
     labels: BTreeMap<String, String>,
+    generation: Option<i64>,
     /// Whether its first fetch has yet to end.
     is_awaited: bool,
 }
@@ -48,6 +51,7 @@ impl Announcement {
         Self {
             is_awaited: artifact.is_none() && !has_failed && spec["suspend"] != true,
             artifact,
+            generation: source.metadata.generation,
             labels: source.metadata.labels.unwrap_or_default(),
         }
     }
@@ -65,9 +69,19 @@ pub(crate) struct Offer {
     files: Files,
 }
 
+impl Offer {
+    /// A HelmRepository's index, if this process has fetched it.
+    pub(super) fn index(&self) -> Option<&Index> {
+        match &self.files {
+            Files::Fetched(Payload::Index(index)) => Some(index),
+            _ => None,
+        }
+    }
+}
+
 enum Files {
     /// By weir itself.
-    Fetched(Snapshot),
+    Fetched(Payload),
     /// For the source of this kind, namespace and name.
     Published(String),
 }
@@ -156,7 +170,7 @@ impl Sources {
                 subject.clone(),
                 news.until(move |now| now.is_none_or(|now| state(now) != used)),
             );
-            // Nothing may be there to fetch another kind.
+            // Nothing may be there to fetch a kind that weir does not serve.
             let is_awaited = source.is_awaited && kind.is_served();
             let artifact = source
                 .artifact
@@ -191,7 +205,7 @@ impl Sources {
         ) {
             (Some(Some(stored)), _) => Ok(Offer {
                 artifact: stored.artifact.clone(),
-                files: Files::Fetched(stored.snapshot.clone()),
+                files: Files::Fetched(stored.payload.clone()),
             }),
             // An observer writes no status, so the source will never name an artifact.
             (None, None) if self.context.config.observe => Err(Unavailable::Fetching),
@@ -203,6 +217,26 @@ impl Sources {
         }
     }
 
+    /// Ends when the source has another generation than this, which is none if it is absent.
+    pub(super) fn until_edited(
+        &self,
+        kind: &'static Kind,
+        key: &Key,
+        seen: Option<i64>,
+    ) -> impl Future<Output = ()> + use<> {
+        let mut news = self.map(kind).subscribe(key);
+        async move {
+            // The watch may be behind the read, or not have listed it yet.
+            let was_known = news.current().is_some();
+            while news
+                .current()
+                .map_or(!was_known || seen.is_none(), |now| now.generation <= seen)
+            {
+                news.changed().await;
+            }
+        }
+    }
+
     /// The offer's files, downloaded unless they are at hand.
     pub(crate) async fn open(
         &self,
@@ -210,7 +244,15 @@ impl Sources {
         timeout: Duration,
     ) -> Result<Snapshot, weir_source::Error> {
         let source = match &offer.files {
-            Files::Fetched(snapshot) => return Ok(snapshot.clone()),
+            Files::Fetched(payload) => {
+                let (cache, payload) = (self.cache.clone(), payload.clone());
+                return match payload {
+                    Payload::Tree(files, _) => Ok(files),
+                    Payload::Layer(layer) => blocking(move || layer.files()).await,
+                    Payload::Chart(package) => blocking(move || cache.unpack(&package)).await,
+                    Payload::Index(index) => blocking(move || cache.unpack(index.json())).await,
+                };
+            }
             Files::Published(source) => source,
         };
         let (url, digest) = (self.locate(&offer.artifact.url), &offer.artifact.digest);

@@ -5,11 +5,13 @@ use std::convert::Infallible;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use weir_api::{Artifact, FluxResource, FluxStatus, SourceResource};
-use weir_engine::blocking;
 
+use super::content::Content;
 use super::failure::{ABNORMAL, Failure};
-use super::fetch::{Fetch, Fetched, Means, Wording};
-use super::storage::{Artifacts, Content, Store};
+use super::fetch::{Fetch, Fetched, Wording};
+use super::location;
+use super::means::Means;
+use super::storage::{Artifacts, Store};
 use crate::runtime::conditions::{SUCCEEDED, Truth};
 use crate::runtime::notice::Severity;
 use crate::runtime::reconciler::{Reconciler, Spec};
@@ -48,23 +50,26 @@ struct SourceReconciler<F> {
 
 impl<F: Fetch> Reconciler for SourceReconciler<F> {
     type Kind = F::Kind;
-    type Memory = Artifacts;
+    type Memory = (Artifacts, F::Memory);
 
     async fn reconcile(
         &self,
         run: &mut Run<'_, F::Kind>,
         spec: &Spec<F::Kind>,
-        artifacts: &mut Artifacts,
+        (artifacts, memory): &mut Self::Memory,
     ) -> Next {
+        run.enter_phase(match artifacts.current() {
+            Some(_) => "reconciliation in progress",
+            None => "building artifact",
+        });
         let was_failing = run
             .status
             .ready()
             .is_some_and(|ready| ready.status == "False");
         let result = async {
-            let Fetched { content, wording } =
-                self.fetcher.fetch(run, spec, artifacts.current()).await?;
+            let Fetched { content, wording } = self.fetcher.fetch(run, spec, memory).await?;
             let artifact = self.store(run, artifacts, content).await?;
-            let previous = mark_stored(run, &artifact, &wording);
+            let previous = mark_stored::<F>(run, &artifact, &wording);
             announce(run, &artifact, previous, wording, was_failing).await;
             Ok(())
         };
@@ -72,7 +77,7 @@ impl<F: Fetch> Reconciler for SourceReconciler<F> {
             return Next::Around(F::Kind::interval(spec).0);
         };
         if matches!(failure, Failure::Failed { .. }) && artifacts.current().is_none() {
-            *F::Kind::artifact(&mut run.status) = None;
+            show::<F>(run, None);
             run.conditions().remove(IN_STORAGE);
         }
         failure.report(run).await
@@ -86,18 +91,20 @@ impl<F: Fetch> Reconciler for SourceReconciler<F> {
         &self,
         run: &mut Run<'_, F::Kind>,
         spec: &Spec<F::Kind>,
-        artifacts: &mut Artifacts,
+        (artifacts, _): &mut Self::Memory,
     ) -> Next {
-        let at_hand = artifacts.current().map(|stored| stored.snapshot.clone());
-        let is_sound = blocking(|| at_hand.is_some_and(|files| !files.is_damaged())).await;
-        let announced = F::Kind::artifact(&mut run.status).clone();
+        let is_sound = match artifacts.current() {
+            Some(stored) => !stored.payload.is_damaged().await,
+            None => false,
+        };
+        let announced = F::Kind::published(&mut run.status).artifact.clone();
         let Some(announced) = announced.filter(|_| !is_sound) else {
             return Next::Never;
         };
         let restored = async {
             let Fetched { content, wording } = self.fetcher.restore(run, spec, &announced).await?;
             let artifact = self.store(run, artifacts, content).await?;
-            mark_stored(run, &artifact, &wording);
+            mark_stored::<F>(run, &artifact, &wording);
             Ok::<_, Failure>(())
         };
         match restored.await {
@@ -108,7 +115,7 @@ impl<F: Fetch> Reconciler for SourceReconciler<F> {
     }
 
     /// Even an empty list tells the source's users that there is nothing more to wait for.
-    fn conclude(&self, key: &Key, artifacts: &Artifacts) {
+    fn conclude(&self, key: &Key, (artifacts, _): &Self::Memory) {
         self.store.publish(key, Some(artifacts.clone()));
     }
 
@@ -126,7 +133,7 @@ impl<F: Fetch> SourceReconciler<F> {
         artifacts: &mut Artifacts,
         content: Content,
     ) -> Result<Artifact, Failure> {
-        let announced = F::Kind::artifact(&mut run.status).as_ref();
+        let announced = F::Kind::published(&mut run.status).artifact.as_ref();
         let stored = self
             .store
             .put(&run.key, artifacts, content, announced)
@@ -142,16 +149,26 @@ impl<F: Fetch> SourceReconciler<F> {
 }
 
 /// Returns the artifact that the status named before.
-fn mark_stored<K: SourceResource>(
-    run: &mut Run<'_, K>,
+fn mark_stored<F: Fetch>(
+    run: &mut Run<'_, F::Kind>,
     artifact: &Artifact,
     wording: &Wording,
 ) -> Option<Artifact> {
+    let reason = wording.reason.unwrap_or(SUCCEEDED);
     let mut conditions = run.conditions();
     ABNORMAL.iter().for_each(|kind| conditions.remove(kind));
-    conditions.set(IN_STORAGE, Truth::True, SUCCEEDED, &wording.ready);
-    run.succeed(SUCCEEDED, &wording.ready);
-    K::artifact(&mut run.status).replace(artifact.clone())
+    conditions.set(IN_STORAGE, Truth::True, reason, &wording.ready);
+    run.succeed(reason, &wording.ready);
+    show::<F>(run, Some(artifact))
+}
+
+/// Puts the artifact in the status, and returns the one that was there.
+fn show<F: Fetch>(run: &mut Run<'_, F::Kind>, artifact: Option<&Artifact>) -> Option<Artifact> {
+    let published = F::Kind::published(&mut run.status);
+    if let Some(alias) = published.alias {
+        *alias = artifact.and_then(|artifact| location::alias(artifact, F::ALIAS));
+    }
+    std::mem::replace(published.artifact, artifact.cloned())
 }
 
 async fn announce<K: SourceResource>(
@@ -170,10 +187,21 @@ async fn announce<K: SourceResource>(
     }
     match previous.filter(|old| old.digest == artifact.digest) {
         None => {
-            run.event(Severity::Info, "NewArtifact", &wording.stored)
-                .await
+            run.event(
+                Severity::Info,
+                wording.reason.unwrap_or("NewArtifact"),
+                &wording.stored,
+            )
+            .await
         }
-        Some(_) if was_failing => run.event(Severity::Info, SUCCEEDED, &wording.stored).await,
+        Some(_) if was_failing => {
+            run.event(
+                Severity::Info,
+                wording.reason.unwrap_or(SUCCEEDED),
+                &wording.stored,
+            )
+            .await
+        }
         Some(old) if old.revision == artifact.revision => {
             let (reason, message) = wording.unchanged;
             run.event(Severity::Trace, reason, &message).await;

@@ -1,63 +1,53 @@
-//! The artifacts that weir has made, as snapshots for its own builds and as tarballs for others.
+//! The artifacts that weir has made: in memory for its own builds, and as files for others.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use weir_api::Artifact;
 use weir_api::kinds::Kind;
 use weir_engine::blocking;
-use weir_source::Snapshot;
+use weir_source::{Blob, Cache};
 
-use super::location;
+use super::content::{Content, Payload, Served};
+use super::location::Secret;
 use crate::runtime::conditions::now;
 use crate::runtime::watch_map::{Key, Subscription, WatchMap};
 use crate::{Config, lock};
 
 #[derive(Debug, thiserror::Error)]
 #[error("unable to archive artifact to storage: {0}")]
-pub(crate) enum StorageError {
-    File(#[from] std::io::Error),
+pub(super) enum StorageError {
+    Secret(#[from] std::io::Error),
     Archive(#[from] weir_source::Error),
 }
 
 #[derive(Clone)]
-pub(crate) struct Stored {
-    pub(crate) artifact: Artifact,
-    pub(crate) snapshot: Snapshot,
+pub(super) struct Stored {
+    pub(super) artifact: Artifact,
+    pub(super) payload: Payload,
     /// How often the same files had to be fetched again. Each time, a build may have failed.
-    pub(crate) repairs: u32,
+    pub(super) repairs: u32,
 }
 
-/// What a fetch hands over to be stored.
-pub(super) struct Content {
-    pub(super) revision: String,
-    /// How the name of its file begins.
-    pub(super) stem: String,
-    pub(super) snapshot: Snapshot,
-}
-
-pub(super) struct Tarball {
-    path: String,
-    pub(super) size: u64,
-    /// It has no name, so it cannot outlive the process or be reached by a path.
-    pub(super) file: File,
+#[derive(Clone)]
+struct File {
+    secret: Secret,
+    blob: Blob,
     made: Instant,
 }
 
 /// One source's artifacts.
 #[derive(Clone, Default)]
-pub(crate) struct Artifacts {
-    /// Only this one has a snapshot, since each keeps the packs that it reads on the disk.
+pub(super) struct Artifacts {
+    /// Only this one has its payload, since a snapshot keeps the packs that it reads on the disk.
     current: Option<Arc<Stored>>,
     /// Newest first.
-    tarballs: Vec<Arc<Tarball>>,
+    files: Vec<File>,
 }
 
 impl Artifacts {
-    pub(crate) fn current(&self) -> Option<&Stored> {
+    pub(super) fn current(&self) -> Option<&Stored> {
         self.current.as_deref()
     }
 }
@@ -70,7 +60,7 @@ pub(crate) struct Storage {
 }
 
 struct Settings {
-    folder: PathBuf,
+    cache: Arc<Cache>,
     /// The `host:port` in URLs.
     address: String,
     records: usize,
@@ -78,9 +68,9 @@ struct Settings {
 }
 
 impl Storage {
-    pub(crate) fn new(config: &Config, address: String) -> Self {
+    pub(crate) fn new(config: &Config, cache: &Arc<Cache>, address: String) -> Self {
         let settings = Settings {
-            folder: config.storage_path.clone(),
+            cache: cache.clone(),
             address,
             records: config.artifact_records.max(1),
             ttl: config.artifact_ttl,
@@ -110,97 +100,90 @@ pub(super) struct Store {
 
 impl Store {
     /// A source has no entry until its first run has ended.
-    pub(crate) fn subscribe(&self, key: &Key) -> Subscription<Artifacts> {
+    pub(super) fn subscribe(&self, key: &Key) -> Subscription<Artifacts> {
         self.by_source.subscribe(key)
     }
 
-    pub(crate) fn publish(&self, key: &Key, artifacts: Option<Artifacts>) {
+    pub(super) fn publish(&self, key: &Key, artifacts: Option<Artifacts>) {
         self.by_source.publish(key, artifacts);
     }
 
-    pub(crate) fn keys(&self) -> Vec<Key> {
+    pub(super) fn keys(&self) -> Vec<Key> {
         self.by_source.keys()
     }
 
-    /// Puts the snapshot first among the artifacts, unless it is there already. `announced` is what the
-    /// source's status says, whose time and path are kept if the tarball comes out the same.
+    /// Puts the content first among the artifacts, unless it is there already. `announced` is what
+    /// the source's status says, whose time and secret are kept if the file comes out the same.
     pub(super) async fn put(
         &self,
         key: &Key,
         artifacts: &mut Artifacts,
-        Content {
-            revision,
-            stem,
-            snapshot,
-        }: Content,
+        content: Content,
         announced: Option<&Artifact>,
     ) -> Result<Artifact, StorageError> {
         let unchanged = artifacts.current.as_mut().filter(|stored| {
-            stored.artifact.revision == revision && stored.snapshot.id() == snapshot.id()
+            stored.artifact.revision == content.revision
+                && stored.payload.is_served_like(&content.payload)
         });
         let artifact = if let Some(stored) = unchanged.map(Arc::make_mut) {
             // The fetch may have replaced the store that the earlier snapshot reads from.
-            let earlier = std::mem::replace(&mut stored.snapshot, snapshot);
-            stored.repairs += u32::from(blocking(move || earlier.is_damaged()).await);
+            let earlier = std::mem::replace(&mut stored.payload, content.payload);
+            stored.repairs += u32::from(earlier.is_damaged().await);
             stored.artifact.clone()
         } else {
-            let (folder, files) = (self.settings.folder.clone(), snapshot.clone());
-            let (tarball, written) = blocking(move || {
-                let tarball = tempfile::tempfile_in(folder)?;
-                let written = files.write_tarball(std::io::BufWriter::new(&tarball))?;
-                Ok::<_, StorageError>((tarball, written))
-            })
-            .await?;
-            let same =
-                announced.filter(|old| old.digest == written.digest && old.revision == revision);
-            let folder = location::folder(self.kind, key);
-            let path = match same.filter(|old| location::is_secret_path(&folder, &old.path)) {
-                Some(old) => old.path.clone(),
-                None => location::new_path(&folder, &stem)?,
-            };
-            let tarball = Tarball {
-                path: path.clone(),
-                size: written.size,
-                file: tarball,
-                made: Instant::now(),
-            };
-            artifacts.tarballs.insert(0, Arc::new(tarball));
-            let artifact = Artifact {
-                url: format!("http://{}/{path}", self.settings.address),
-                path,
-                revision,
-                last_update_time: same.map_or_else(now, |old| old.last_update_time.clone()),
-                digest: written.digest,
-                size: written.size.try_into().ok(),
-                metadata: Default::default(),
-            };
-            artifacts.current = Some(Arc::new(Stored {
-                artifact: artifact.clone(),
-                snapshot,
-                repairs: 0,
-            }));
-            artifact
+            let (file, stored) = self.make(key, content, announced).await?;
+            artifacts.files.insert(0, file);
+            artifacts.current.insert(Arc::new(stored)).artifact.clone()
         };
         // A consumer may still be on its way to an artifact that was just replaced.
-        let recently_replaced = artifacts
-            .tarballs
-            .iter()
-            .take_while(|successor| successor.made.elapsed() < self.settings.ttl)
-            .count();
+        let is_recent = |successor: &&File| successor.made.elapsed() < self.settings.ttl;
+        let recently_replaced = artifacts.files.iter().take_while(is_recent).count();
         artifacts
-            .tarballs
+            .files
             .truncate(self.settings.records.min(recently_replaced + 1));
         // Before the status is written, so that a URL works as soon as it is shown.
         self.publish(key, Some(artifacts.clone()));
         Ok(artifact)
     }
 
-    /// The file at `path` in the folder of this source.
-    pub(super) fn find(&self, key: &Key, path: &str) -> Option<Arc<Tarball>> {
+    async fn make(
+        &self,
+        key: &Key,
+        content: Content,
+        announced: Option<&Artifact>,
+    ) -> Result<(File, Stored), StorageError> {
+        let blob = match content.payload.served() {
+            Served::File(blob) => blob.clone(),
+            Served::TarballOf(files) => {
+                let (cache, files) = (self.settings.cache.clone(), files.clone());
+                blocking(move || cache.pack(&files)).await?
+            }
+        };
+        let same =
+            announced.filter(|old| old.digest == blob.digest() && old.revision == content.revision);
+        let secret = same.and_then(Secret::of).map_or_else(Secret::new, Ok)?;
+        let path = secret.path(self.kind, key, &content.file_name);
+        let stored = Stored {
+            artifact: Artifact {
+                url: format!("http://{}/{path}", self.settings.address),
+                path,
+                revision: content.revision,
+                last_update_time: same.map_or_else(now, |old| old.last_update_time.clone()),
+                digest: blob.digest().to_owned(),
+                size: blob.size().try_into().ok(),
+                metadata: content.metadata,
+            },
+            payload: content.payload,
+            repairs: 0,
+        };
+        let made = Instant::now();
+        Ok((File { secret, blob, made }, stored))
+    }
+
+    /// The file of this source that has this secret.
+    pub(super) fn find(&self, key: &Key, secret: &str) -> Option<Blob> {
         let artifacts = self.by_source.get(key)?;
-        let mut tarballs = artifacts.tarballs.iter();
-        tarballs
-            .find(|tarball| location::is_same_path(&tarball.path, path))
-            .cloned()
+        let file = artifacts.files.iter().find(|file| file.secret.is(secret))?;
+        Some(file.blob.clone())
     }
 }

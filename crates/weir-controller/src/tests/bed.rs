@@ -223,6 +223,7 @@ fn config() -> Config {
         artifact_records: 1,
         artifact_ttl: Duration::ZERO,
         source_limits: Default::default(),
+        chart_limits: Default::default(),
         sources: RoleMode::Flux,
         artifact_host: None,
         download_retries: 0,

@@ -11,7 +11,7 @@ use weir_controller::{Backoff, Config, Election, RoleMode, Selector, Webhook};
 use super::gates::{Gate, Setting, go_bool};
 use super::log::Encoding;
 
-/// Watch GitRepository and Kustomization objects, and keep the cluster equal to Git
+/// Watch sources and Kustomizations, and keep the cluster equal to what they declare
 #[derive(Debug, clap::Args)]
 #[command(args_override_self = true, mut_args = as_in_go, after_help = EXAMPLES)]
 pub(crate) struct Flags {
@@ -21,7 +21,7 @@ pub(crate) struct Flags {
     /// Only plan and report: write nothing, take no lease, and log a verdict on the fleet
     #[arg(long)]
     observe: bool,
-    /// Who reconciles GitRepository objects; auto leaves them to source-controller if it is there
+    /// Who reconciles sources; auto leaves them to source-controller if it is there
     #[arg(long, default_value = "auto")]
     sources: Sources,
     /// How many Kustomizations are worked on at once
@@ -78,6 +78,16 @@ pub(crate) struct Flags {
     /// How often a download that cannot connect is repeated
     #[arg(long, value_name = "N", default_value = "9", help_heading = STORAGE)]
     http_retry: u32,
+
+    /// The most bytes in the index of a Helm repository
+    #[arg(long, value_name = "BYTES", default_value_t = weir_source::Limits::default().index_bytes, help_heading = CHARTS)]
+    helm_index_max_size: u64,
+    /// The most bytes in a chart's package
+    #[arg(long, value_name = "BYTES", default_value_t = weir_chart::Limits::default().package, help_heading = CHARTS)]
+    helm_chart_max_size: u64,
+    /// The most bytes in one file of a chart
+    #[arg(long, value_name = "BYTES", default_value_t = weir_chart::Limits::default().file, help_heading = CHARTS)]
+    helm_chart_file_max_size: u64,
 
     /// Watch every namespace, and not only $RUNTIME_NAMESPACE
     #[arg(long, default_value = "true", help_heading = SCOPE)]
@@ -175,6 +185,13 @@ struct WithoutEffect {
     sops_vault_configmap: Option<String>,
     #[arg(long, hide = true, value_parser = ["sha256"])]
     artifact_digest_algo: Option<String>,
+    // An index is always kept, and parsed once.
+    #[arg(long, hide = true)]
+    helm_cache_max_size: Option<u32>,
+    #[arg(long, hide = true)]
+    helm_cache_ttl: Option<Duration>,
+    #[arg(long, hide = true)]
+    helm_cache_purge_interval: Option<Duration>,
 }
 
 impl WithoutEffect {
@@ -213,6 +230,7 @@ impl WithoutEffect {
 const PORTS: &str = "Addresses";
 const WEBHOOK: &str = "Push webhook";
 const STORAGE: &str = "Artifacts";
+const CHARTS: &str = "Charts";
 const SCOPE: &str = "Scope and tenancy";
 const APPLYING: &str = "Applying";
 const TIMING: &str = "Timing";
@@ -319,7 +337,16 @@ impl Flags {
             storage_path: self.storage_path.clone().unwrap_or_else(std::env::temp_dir),
             artifact_records: self.artifact_retention_records,
             artifact_ttl: self.artifact_retention_ttl.0,
-            source_limits: self.limits.for_sources(),
+            source_limits: weir_source::Limits {
+                index_bytes: self.helm_index_max_size,
+                chart_bytes: self.helm_chart_max_size,
+                ..self.limits.for_sources()
+            },
+            chart_limits: weir_chart::Limits {
+                package: self.helm_chart_max_size,
+                file: self.helm_chart_file_max_size,
+                ..Default::default()
+            },
             sources: match self.sources {
                 Sources::Auto => RoleMode::Auto,
                 Sources::Builtin => RoleMode::Builtin,

@@ -59,7 +59,7 @@ async fn serve(kubeconfig: Option<&Path>, config: weir_controller::Config) -> Re
             _ = interrupt.recv() => {}
         }
     };
-    Ok(weir_controller::run(connection(kubeconfig)?, config, stop).await?)
+    Ok(weir_controller::run(connection(kubeconfig)?, config, Box::pin(stop)).await?)
 }
 
 /// `~/.kube/config` is never assumed: its current context may be any cluster.

@@ -85,6 +85,7 @@ impl Work {
             objects: Box::new(move || {
                 map.values()
                     .iter()
+                    .filter(|object| !object.spec.as_ref().is_ok_and(K::is_static))
                     .map(|object| State::of(object))
                     .collect()
             }),

@@ -11,9 +11,10 @@ use weir_source::{Checkout, Selection, Snapshot};
 
 use self::reasons::failed;
 use self::request::commit_of;
-use super::failure::{Failure, Step, VERIFIED};
-use super::fetch::{Fetch, Fetched, Means, Wording};
-use super::storage::{Content, Stored};
+use super::content::{Content, Payload};
+use super::failure::{Failure, Step, VERIFICATION_ERROR, VERIFIED};
+use super::fetch::{Fetch, Fetched, Wording};
+use super::means::Means;
 use crate::runtime::conditions::{READY, SUCCEEDED, Truth};
 use crate::runtime::decoded::Decoded;
 use crate::runtime::run::Run;
@@ -28,6 +29,7 @@ pub(super) struct Git {
 
 impl Fetch for Git {
     type Kind = GitRepository;
+    type Memory = ();
 
     fn new(means: Means, all: WatchMap<Decoded<GitRepository>>) -> Self {
         Self { means, all }
@@ -37,17 +39,13 @@ impl Fetch for Git {
         &self,
         run: &mut GitRun<'_>,
         spec: &GitRepositorySpec,
-        last: Option<&Stored>,
+        _: &mut (),
     ) -> Result<Fetched, Failure> {
         if let Some(field) = request::unsupported(spec) {
             return Err(Failure::Unsupported(field));
         }
         let includes = includes::gather(&self.means.sources, &self.all, run, spec).await?;
         let source = request::source(&self.means, &run.key, spec).await?;
-        run.enter_phase(match last {
-            Some(_) => "reconciliation in progress",
-            None => "building artifact",
-        });
         if run.conditions().get(READY).is_none() {
             // It would only delay the first artifact to fail here; the last write tells.
             let _ = run.save_progress("building artifact").await;
@@ -90,10 +88,12 @@ fn fetched(revision: &str, subject: &str, snapshot: Snapshot) -> Fetched {
     Fetched {
         content: Content {
             revision: revision.to_owned(),
-            stem: commit_of(revision).to_owned(),
-            snapshot,
+            file_name: format!("{}.tar.gz", commit_of(revision)),
+            metadata: Default::default(),
+            payload: Payload::Tree(snapshot, None),
         },
         wording: Wording {
+            reason: None,
             ready: format!("stored artifact for revision '{revision}'"),
             stored: format!("stored artifact for commit '{subject}'"),
             unchanged: (
@@ -122,7 +122,7 @@ async fn verify(
         .await;
     let keys = keys.map_err(|error| {
         Step::Verify.fails(
-            "VerificationError",
+            VERIFICATION_ERROR,
             format!("public keys secret error: {error}"),
         )
     })?;

@@ -5,7 +5,7 @@ use weir_source::{GitSource, Provider, Reference, VerifyMode};
 
 use crate::runtime::watch_map::Key;
 use crate::source::failure::Failure;
-use crate::source::fetch::Means;
+use crate::source::means::Means;
 
 /// The first setting that weir cannot honour.
 pub(super) fn unsupported(spec: &GitRepositorySpec) -> Option<&'static str> {

@@ -12,7 +12,7 @@ use super::reasons::failed;
 use super::request::{self, commit_of};
 use crate::runtime::watch_map::Key;
 use crate::source::failure::{Failure, Step};
-use crate::source::fetch::Means;
+use crate::source::means::Means;
 
 /// Statuses from different times can form a cycle that no specs ever did.
 const MOST_INCLUDED_SOURCES: usize = 100;
