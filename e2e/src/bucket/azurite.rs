@@ -37,6 +37,8 @@ impl Azurite {
             &address.port().to_string(),
         ]);
         command.args(["--inMemoryPersistence", "--disableTelemetry", "--silent"]);
+        // Flux asks for a later version of the API than it knows.
+        command.arg("--skipApiVersionCheck");
         command.env(
             "AZURITE_ACCOUNTS",
             format!("{}:{}", Self::ACCOUNT, Self::key()),
