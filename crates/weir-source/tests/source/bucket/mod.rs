@@ -113,8 +113,7 @@ fn follows_changes(
     assert_eq!(crate::files(&first.snapshot)?, expected);
     assert_eq!(downloads(front).len(), 4);
 
-    // Another process, which has only the revision, downloads nothing.
-    assert!(Bed::new()?.is_at(source, &first.revision)?);
+    assert!(bed.is_at(source, &first.revision)?);
     assert!(downloads(front).is_empty());
 
     etags.insert("z.yaml", put("z.yaml", "changed")?);

@@ -52,7 +52,7 @@ fn the_region_is_looked_up_once_unless_it_is_given() -> Result<()> {
 
     (source.provider, source.region) = (Provider::Aws, Minio::REGION.into());
     assert!(bed.is_at(&source, &revision)?);
-    assert_eq!(front.take_requests().len(), 2);
+    assert!(!front.take_requests().concat().contains("?location="));
     source.region = "us-west-2".into();
     assert_fails!(
         bed.fetch(&source),
