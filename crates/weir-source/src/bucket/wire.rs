@@ -170,9 +170,9 @@ pub(super) async fn judge(response: Response) -> std::result::Result<Response, B
     }))
 }
 
-/// Whether it is fit for a message, and for a label of a host's name.
+/// Whether it can be a code or a region, and so is fit for a message and a header.
 pub(super) fn is_word(text: &str) -> bool {
-    let is_allowed = |c: u8| c.is_ascii_alphanumeric() || b"-_".contains(&c);
+    let is_allowed = |c: u8| c.is_ascii_alphanumeric() || b"-_.:".contains(&c);
     (1..64).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 

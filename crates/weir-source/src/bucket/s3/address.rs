@@ -63,6 +63,9 @@ impl<'a> Address<'a> {
         let host = match self.host {
             Host::Other => return Ok(self.by_path()),
             Host::Virtual => self.endpoint.host_str().unwrap_or_default().into(),
+            Host::Amazon if region.contains(['.', ':']) => {
+                return Err(fault!(InvalidUrl, "'{region}' is not a region of Amazon's"));
+            }
             // The names that Flux uses, which serve IPv6 too.
             Host::Amazon if region.starts_with("cn-") => {
                 format!("s3.dualstack.{region}.amazonaws.com.cn")
@@ -107,6 +110,13 @@ fn classify(host: &str) -> (Host, Option<&str>) {
 mod tests {
     use super::*;
     use crate::bucket::Provider;
+
+    #[test]
+    fn a_region_cannot_name_another_host() {
+        let source = Source::new(Provider::Aws, "s3.amazonaws.com", "app");
+        let address = Address::new(&source).unwrap();
+        assert!(address.in_region("other.example:").is_err());
+    }
 
     #[test]
     fn each_service_has_its_form_of_address() {

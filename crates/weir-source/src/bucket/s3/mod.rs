@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use reqwest::Response;
 use url::Url;
+use weir_auth::ErrorKind;
 use weir_auth::http::{self, Client};
 
 use self::address::Address;
@@ -72,9 +73,13 @@ impl S3 {
         let answer = self.get("", &[("location", "")], deadline).await?;
         let region = match wire::judge(answer).await {
             Ok(response) => {
-                let body = http::read_to_vec(response, wire::SHORT_ANSWER).await?;
-                let [region] =
-                    parse::texts(&body, "LocationConstraint", [""]).map_err(wire::invalid)?;
+                let body = http::read_to_vec(response, wire::SHORT_ANSWER).await;
+                // A server that has no regions may answer with a listing.
+                let [region] = match body {
+                    Err(error) if error.kind != ErrorKind::TooLarge => return Err(error.into()),
+                    body => parse::texts(&body.unwrap_or_default(), "LocationConstraint", [""])
+                        .unwrap_or_default(),
+                };
                 region
             }
             // Few credentials may ask this, but a refusal often tells as much.

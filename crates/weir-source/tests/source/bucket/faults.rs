@@ -162,6 +162,48 @@ fn a_hanging_download_costs_only_that_fetch_and_what_arrived_is_kept() -> Result
 }
 
 #[test]
+fn each_answer_about_the_region_is_understood() -> Result<()> {
+    let (source, front) = bucket(&[])?;
+    let located = |region| {
+        Response::new(
+            200,
+            format!("<LocationConstraint>{region}</LocationConstraint>"),
+        )
+    };
+    let refused = Response::new(403, "<Error><Code>AccessDenied</Code></Error>");
+    for (response, region) in [
+        (located(""), "us-east-1"),
+        (located("EU"), "eu-west-1"),
+        (located("group:placement"), "group:placement"),
+        (page(&" ".repeat(100_000)), "us-east-1"),
+        (
+            refused
+                .clone()
+                .with_header("x-amz-bucket-region", "ap-south-2"),
+            "ap-south-2",
+        ),
+        (refused, "us-east-1"),
+    ] {
+        front.intercept(move |request| {
+            let is_in_region = request
+                .header("authorization")
+                .contains(&format!("/{region}/s3/"));
+            Some(match &request.target {
+                target if target.contains("location") => response.clone(),
+                target if target.contains(LIST) && is_in_region => page(""),
+                _ => Response::new(404, "<Error><Code>NoSuchKey</Code></Error>"),
+            })
+        });
+        assert_eq!(
+            Bed::new()?.fetch(&source).map(|it| it.files),
+            Ok(0),
+            "{region}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn a_busy_server_is_asked_again() -> Result<()> {
     let ((source, front), is_over) = (bucket(&["a.yaml"])?, AtomicBool::new(false));
     front.intercept(move |request| {
