@@ -2,14 +2,14 @@
 
 /// A server could not be read. The text names the server and the cause, and no secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[error("{}", clip(.0))]
 pub struct Unavailable(pub String);
 
 /// Why an artifact is not accepted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The policy cannot be used, until `verify` or one of its Secrets changes.
-    #[error("{0}")]
+    #[error("{}", clip(.0))]
     Policy(String),
     /// No signature was accepted, but not all that counts could be read.
     #[error(transparent)]
@@ -78,17 +78,18 @@ pub(crate) fn require(holds: bool, otherwise: &str) -> Result<(), Refusal> {
         .ok_or_else(|| Refusal::invalid(otherwise))
 }
 
-/// Short enough for a condition, whatever strangers have pushed.
+/// One line that is short enough for a condition, whatever was pushed or put in a Secret.
+fn clip(cause: &impl ToString) -> String {
+    const LONGEST: usize = 400;
+    let text = cause.to_string().replace(char::is_control, " ");
+    match text.len() > LONGEST {
+        true => format!("{}…", &text[..text.floor_char_boundary(LONGEST)]),
+        false => text,
+    }
+}
+
 fn summary(refusals: &[Refusal]) -> String {
     const SHOWN: usize = 2;
-    const LONGEST: usize = 400;
-    let clip = |refusal: &Refusal| {
-        let text = refusal.to_string().replace(char::is_control, " ");
-        match text.len() > LONGEST {
-            true => format!("{}…", &text[..text.floor_char_boundary(LONGEST)]),
-            false => text,
-        }
-    };
     let mut causes: Vec<_> = refusals.iter().take(SHOWN).map(clip).collect();
     if refusals.len() > SHOWN {
         causes.push(format!("and {} more", refusals.len() - SHOWN));

@@ -121,7 +121,8 @@ impl Mirror {
             url: &format!("{}/{path}", self.url),
             post: None,
             limit,
-            timeout: Duration::from_secs(30),
+            // Short, so that time is left to verify with the last root.
+            timeout: Duration::from_secs(10),
         });
         let answer = answer.map_err(|error| sigstore_tuf::Error::transport(error.0));
         Box::pin(std::future::ready(answer))

@@ -120,6 +120,14 @@ fn a_faulty_statement_is_named() {
 }
 
 #[test]
+fn a_fault_is_one_short_line() {
+    let policy = notary::policy(&authority(), &[statement(&"long\n".repeat(1000))]);
+    let error = verify(&policy, &Store::default(), &store::digest()).unwrap_err();
+    let message = error.to_string();
+    assert!(message.len() < 500 && !message.contains('\n'), "{message}");
+}
+
+#[test]
 fn an_identity_is_a_part_of_the_signers_subject() {
     let (authority, digest) = (authority(), store::digest());
     let subject = "-utf8 -subj /C=US/ST=WA/L=Zürich/O=Example,Inc./CN=signer";
