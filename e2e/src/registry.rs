@@ -102,7 +102,8 @@ impl Registry {
         ])
     }
 
-    fn cosign(&self, arguments: &[&str]) -> Result<()> {
+    /// Runs cosign where its keys are, as `<name>.key`.
+    pub fn cosign(&self, arguments: &[&str]) -> Result<()> {
         let mut cosign = self.client("cosign")?;
         cosign.current_dir(&self.home).env("COSIGN_PASSWORD", "");
         process::run(cosign.args(arguments)).map(drop)

@@ -1,13 +1,7 @@
 //! cosign with keys.
 
-use std::process::Command;
-use std::time::Duration;
-
 use serde_json::json;
-use tempfile::TempDir;
-use weir_e2e::net::reserve_port;
-use weir_e2e::process::{self, Server};
-use weir_e2e::tools;
+use weir_e2e::{process, registry};
 use weir_signature::{Error, Policy, Provider, Referrer, Refusal, Registry, Unavailable};
 
 use crate::support::authority::Authority;
@@ -15,73 +9,35 @@ use crate::support::sigstore::{keyed_bundle, keyed_old};
 use crate::support::store::{self, BUNDLE, Store};
 use crate::support::*;
 
-/// A real registry, which lacks the referrers API, and the real cosign with the keys `a` and `b`.
-struct Bed {
-    dir: TempDir,
-    repository: String,
-    _server: Server,
-}
+/// The repository `app` of a real registry, which lacks the referrers API.
+struct Bed(registry::Registry);
 
 impl Bed {
     fn start() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let address = format!("127.0.0.1:{}", reserve_port().unwrap());
-        let mut serve = tools::command("crane").unwrap();
-        serve.args(["registry", "serve", "--address", &address]);
-        let server = Server::start(&serve, &dir.path().join("log")).unwrap();
-        let connect = || Ok(std::net::TcpStream::connect(&address)?);
-        process::retry(Duration::from_secs(60), connect).unwrap();
-        let bed = Self {
-            dir,
-            repository: format!("{address}/app"),
-            _server: server,
-        };
-        bed.cosign("generate-key-pair --output-key-prefix a");
-        bed.cosign("generate-key-pair --output-key-prefix b");
-        bed
+        Self(registry::Registry::start().unwrap())
     }
 
-    fn crane(&self, arguments: &str) -> Command {
-        let mut crane = tools::command("crane").unwrap();
-        crane
-            .env_clear()
-            .env("HOME", self.dir.path())
-            .current_dir(&self.dir);
-        crane.args(arguments.split(' '));
-        crane
-    }
-
-    fn cosign(&self, arguments: &str) {
-        process::run(cosign(self.dir.path()).args(arguments.split_whitespace())).unwrap();
+    /// Runs a command of crane's on the repository. `rest` begins with a tag or a digest.
+    fn crane(&self, command: &str, rest: &str) -> anyhow::Result<String> {
+        let arguments = format!("{command} {}/app{rest}", self.0.address());
+        process::run(self.0.client("crane")?.args(arguments.split(' ')))
     }
 
     /// Pushes an artifact, and gives its digest.
-    fn push(&self, content: &str) -> String {
-        std::fs::write(self.dir.path().join("layer"), content).unwrap();
-        let append = format!(
-            "append --oci-empty-base -f layer -t {}:{content}",
-            self.repository
-        );
-        let pushed = process::run(&mut self.crane(&append)).unwrap();
-        pushed.trim().rsplit_once('@').unwrap().1.to_owned()
+    fn push(&self, tag: &str) -> String {
+        self.0
+            .push(&format!("app:{tag}"), &[("tag.txt", tag)])
+            .unwrap()
     }
 
-    /// `command` is `sign`, or `attest` with its options.
-    fn sign(&self, command: &str, key: &str, as_bundle: bool, digest: &str) {
-        self.cosign(&format!(
-            "{command} --yes --key {key}.key --use-signing-config=false --tlog-upload=false \
-             --allow-http-registry --new-bundle-format={as_bundle} {}@{digest}",
-            self.repository
-        ));
+    fn sign(&self, key: &str, as_bundle: bool, digest: &str) {
+        self.0
+            .sign(&format!("app@{digest}"), key, as_bundle)
+            .unwrap();
     }
 
     fn policy(&self, keys: &[&str]) -> Policy {
-        let entry = |name: &&str| {
-            (
-                name.to_string(),
-                std::fs::read(self.dir.path().join(name)).unwrap(),
-            )
-        };
+        let entry = |key: &&str| (format!("{key}.pub"), self.0.public_key(key).unwrap().into());
         Policy {
             secret: Some(keys.iter().map(entry).collect()),
             ..Policy::default()
@@ -92,19 +48,14 @@ impl Bed {
 impl Registry for Bed {
     fn manifest(&self, reference: &str, _: u64) -> Result<Option<Vec<u8>>, Unavailable> {
         let separator = if reference.contains(':') { '@' } else { ':' };
-        let mut get = self.crane(&format!(
-            "manifest {}{separator}{reference}",
-            self.repository
-        ));
-        match process::run(&mut get) {
+        match self.crane("manifest", &format!("{separator}{reference}")) {
             Err(error) if error.to_string().contains("MANIFEST_UNKNOWN") => Ok(None),
             found => Ok(Some(found.unwrap().into())),
         }
     }
 
     fn blob(&self, digest: &str, _: u64) -> Result<Vec<u8>, Unavailable> {
-        let mut get = self.crane(&format!("blob {}@{digest}", self.repository));
-        Ok(process::run(&mut get).unwrap().into())
+        Ok(self.crane("blob", &format!("@{digest}")).unwrap().into())
     }
 
     fn referrers(&self, _: &str) -> Result<Option<Vec<Referrer>>, Unavailable> {
@@ -115,22 +66,19 @@ impl Registry for Bed {
 #[test]
 fn what_cosign_signs_is_verified_in_both_formats_and_only_for_its_digest() {
     let bed = Bed::start();
-    let (right, wrong) = (
-        bed.policy(&["a.pub", "b.pub", "b.key"]),
-        bed.policy(&["a.pub"]),
-    );
+    let (right, wrong) = (bed.policy(&["a", "b"]), bed.policy(&["a"]));
     for (as_bundle, suffix) in [(true, ""), (false, ".sig")] {
         let [digest, other] = ["signed", "other"].map(|it| bed.push(&format!("{it}-{as_bundle}")));
         assert_eq!(
             verify(&right, &bed, &digest),
             Err(Error::Unsigned("cosign"))
         );
-        bed.sign("sign", "b", as_bundle, &digest);
+        bed.sign("b", as_bundle, &digest);
         assert_eq!(signer(verify(&right, &bed, &digest)), "the key b.pub");
         assert_eq!(refusal(verify(&wrong, &bed, &digest)), Refusal::UnknownKey);
 
         let [from, to] = [&digest, &other].map(|it| it.replace(':', "-") + suffix);
-        process::run(&mut bed.crane(&format!("tag {}:{from} {to}", bed.repository))).unwrap();
+        bed.crane("tag", &format!(":{from} {to}")).unwrap();
         assert_eq!(
             refusal(verify(&right, &bed, &other)),
             Refusal::OtherDigest(digest)
@@ -141,20 +89,24 @@ fn what_cosign_signs_is_verified_in_both_formats_and_only_for_its_digest() {
 #[test]
 fn an_attestation_is_no_signature_and_no_bundle_hides_an_old_signature() {
     let bed = Bed::start();
-    let (digest, policy) = (bed.push("app"), bed.policy(&["a.pub"]));
-    std::fs::write(bed.dir.path().join("scan"), r#"{"passed": false}"#).unwrap();
-    bed.sign(
-        "attest --predicate scan --type https://scan.example/v1",
-        "a",
-        true,
-        &digest,
+    let (digest, policy) = (bed.push("1"), bed.policy(&["a"]));
+    let scan = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&scan, r#"{"passed": false}"#).unwrap();
+    let attest = format!(
+        "attest --yes --key a.key --predicate {} --type https://scan.example/v1 --tlog-upload=false \
+         --use-signing-config=false --allow-http-registry {}/app@{digest}",
+        scan.path().display(),
+        bed.0.address()
     );
+    bed.0
+        .cosign(&Vec::from_iter(attest.split_whitespace()))
+        .unwrap();
     let attestation = Refusal::Attestation("https://scan.example/v1".into());
     assert_eq!(refusal(verify(&policy, &bed, &digest)), attestation);
 
-    bed.sign("sign", "b", true, &digest);
-    bed.sign("sign", "a", false, &digest);
-    bed.sign("sign", "b", false, &digest);
+    bed.sign("b", true, &digest);
+    bed.sign("a", false, &digest);
+    bed.sign("b", false, &digest);
     assert_eq!(signer(verify(&policy, &bed, &digest)), "the key a.pub");
 }
 

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use weir_e2e::process;
+use weir_e2e::{process, tools};
 use weir_signature::{Error, Refusal};
 
 use crate::support::authority::{SIGNER, lifetime};
@@ -40,7 +40,8 @@ fn cosign_verifies(sigstore: &Sigstore, store: &Store) -> anyhow::Result<String>
         server.address(),
         store::digest()
     );
-    process::run(cosign(dir.path()).args(arguments.split_whitespace()))
+    let mut cosign = tools::isolated("cosign", dir.path())?;
+    process::run(cosign.current_dir(&dir).args(arguments.split_whitespace()))
 }
 
 #[test]

@@ -6,7 +6,6 @@ pub(crate) mod sigstore;
 pub(crate) mod store;
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -147,20 +146,4 @@ pub(crate) fn assert_unusable(outcome: Outcome, cause: &str) {
         Err(Error::Policy(message)) if message.contains(cause) => {}
         other => panic!("expected a policy error with {cause:?}, got {other:?}"),
     }
-}
-
-/// cosign, at home in `dir`. Whatever it asks of a host other than loopback goes to a closed port.
-pub(crate) fn cosign(dir: &std::path::Path) -> Command {
-    let closed = format!(
-        "http://127.0.0.1:{}",
-        weir_e2e::net::reserve_port().unwrap()
-    );
-    let mut cosign = weir_e2e::tools::command("cosign").unwrap();
-    cosign
-        .env_clear()
-        .current_dir(dir)
-        .env("HOME", dir)
-        .env("COSIGN_PASSWORD", "");
-    cosign.envs(["HTTP_PROXY", "HTTPS_PROXY", "TUF_MIRROR"].map(|name| (name, &closed)));
-    cosign
 }
