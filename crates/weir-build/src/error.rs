@@ -4,6 +4,7 @@ use std::sync::Arc;
 use weir_yaml::{Kind, Location, Str};
 
 use crate::files::FileNames;
+use crate::inputs::OutsideSource;
 use crate::meter::Refusal;
 
 /// The most bytes of a message's cause and of a file's name, which together stay under 1 kB.
@@ -50,20 +51,47 @@ pub enum Class {
     Interrupted,
 }
 
+/// What a caller may want to tell apart in an [`Error`].
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Nothing is at this path, which is given as the message gives it.
+    Missing(Box<str>),
+    /// The inputs failed to give a file, a remote base or a CRD.
+    Unreadable,
+    /// The inputs refused a path with [`OutsideSource`].
+    OutsideSource,
+    /// Anything else, and whatever is at fault in a decrypted file.
+    #[default]
+    Other,
+}
+
 /// Why a build failed. It prints as one line under 1 kB, and quotes no value from an object.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     /// The step that failed.
     pub class: Class,
+    /// What went wrong.
+    pub kind: ErrorKind,
     /// The line at fault, if there is one.
     pub place: Option<Place>,
     /// The cause, and where there is one the remedy.
     pub message: String,
     /// The entries of the kustomizations that led there, innermost first.
-    pub chain: Vec<Place>,
+    pub chain: Box<[Place]>,
 }
 
 impl Error {
+    /// An error of no special kind, which no kustomization led to.
+    pub fn new(class: Class, place: Option<Place>, message: String) -> Self {
+        Self {
+            class,
+            kind: ErrorKind::Other,
+            place,
+            message,
+            chain: Box::default(),
+        }
+    }
+
     /// The line for a Ready condition, which starts as Flux's does.
     pub fn condition_message(&self) -> String {
         let start = match &self.class {
@@ -124,7 +152,7 @@ impl fmt::Display for Warning {
 }
 
 /// What a [`Warning`] is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum WarningKind {
     /// A field that kustomize has deprecated. It still works.
@@ -135,12 +163,15 @@ pub enum WarningKind {
     MistakenGroup,
     /// An entry of `vars` that nothing refers to.
     UnusedVar,
-    /// A variable with no value, which became empty text.
-    UnsetVariable,
+    /// The variable of this name has no value, and became empty text.
+    UnsetVariable(String),
     /// A Namespace object that `targetNamespace` renamed.
     RenamedNamespace,
     /// A patch whose target selects no object.
-    UnmatchedTarget,
+    UnmatchedTarget {
+        /// Whether the target has a `name`.
+        is_named: bool,
+    },
     /// A list that a patch replaces whole, where it seems meant to merge.
     ReplacedList,
     /// Something that Flux would read differently, if [`Options::portable`](crate::Options::portable) is set.
@@ -193,7 +224,7 @@ impl Fault {
     }
 
     pub(crate) fn into_error(self, names: &FileNames) -> Error {
-        let mut message = self.cause.to_string();
+        let (mut kind, mut message) = (self.cause.kind(), self.cause.to_string());
         if let Some((words, place)) = self
             .related
             .and_then(|(words, at)| Some((words, names.place(at)?)))
@@ -202,12 +233,14 @@ impl Fault {
         }
         // Even a name or a path may be a secret when it comes from a decrypted file.
         if names.is_decrypted(self.at.file) && !self.cause.quotes_nothing() {
+            kind = ErrorKind::Other;
             message =
                 "this line of the decrypted file cannot be used; build it in a terminal to see why"
                     .into();
         }
         Error {
             class: self.class,
+            kind,
             place: names.place(self.at),
             message: one_line(&message, LONGEST_CAUSE),
             chain: self
@@ -317,6 +350,15 @@ impl Cause {
             related: None,
             chain: Vec::new(),
         })
+    }
+
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::NotFound(path) => ErrorKind::Missing(one_line(path, LONGEST_CAUSE).into()),
+            Self::Unreadable(_, error) if error.is::<OutsideSource>() => ErrorKind::OutsideSource,
+            Self::Unreadable(..) => ErrorKind::Unreadable,
+            _ => ErrorKind::Other,
+        }
     }
 
     fn quotes_nothing(&self) -> bool {

@@ -159,7 +159,7 @@ impl<'a> Files<'a> {
         let message = one_line(message.as_ref(), LONGEST_WARNING);
         // A refusal stands, so the next step meets it.
         if self.meter.spend(LOG_BYTES + 2 * message.len(), at).is_ok() {
-            self.note(|| Event::Warned(at, kind, message.clone()));
+            self.note(|| Event::Warned(at, kind.clone(), message.clone()));
             lock(&self.log).warnings.push((at, kind, message));
         }
     }

@@ -7,11 +7,16 @@ use crate::Repository;
 /// Why an input cannot be had. Its text reaches users, so it must hold no secret.
 pub type InputError = Box<dyn std::error::Error + Send + Sync>;
 
+/// The [`InputError`] for a path that leads to no place inside the root. It holds the message.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OutsideSource(pub String);
+
 /// Everything that a build may know. It is called from several threads at once.
 ///
 /// A path has `/` between its parts, no `.` parts, and starts at the root, which is `""`. A
 /// kustomization can also name a path that starts with `..` or `/`; an implementation that confines
-/// builds refuses those that leave its root.
+/// builds refuses those that leave its root, with [`OutsideSource`].
 pub trait Inputs: Send + Sync {
     /// The file or directory at `path`, under the path that it has once every link is followed.
     fn resolve(&self, path: &str) -> Result<Option<Entry>, InputError>;

@@ -35,12 +35,14 @@ mod twins;
 mod types;
 
 pub use crd_schemas::CRD_SCHEMAS;
-pub use error::{Class, Error, Place, Warning, WarningKind};
+pub use error::{Class, Error, ErrorKind, Place, Warning, WarningKind};
 pub use flux::{
     Ciphertext, CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild,
     Strategy,
 };
-pub use inputs::{Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
+pub use inputs::{
+    Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource, Read,
+};
 pub use output::{Build, Kept, Object, Revision};
 pub use remote::{Repository, is_remote_base};
 pub use shared::Shared;

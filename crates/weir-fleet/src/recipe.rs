@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use weir_build::{
-    Checkout, Class, EncryptedFile, Entry, Error, InputError, Inputs, Overlay, Place, Strategy,
+    Checkout, Class, EncryptedFile, Entry, Error, ErrorKind, InputError, Inputs, Overlay, Place,
+    Strategy,
 };
 use weir_engine::{BuildInputs, SnapshotFiles};
-use weir_source::ErrorKind;
 use weir_yaml::Node;
 
 use crate::built::Context;
@@ -120,25 +120,26 @@ impl Recipe {
 
     /// Why the controller may not meet `error`.
     fn excuse(&self, error: &Error, inputs: &Watched<'_>) -> Option<String> {
-        let (source, is_missing) = (
-            &self.context.source,
-            error.message.ends_with("does not exist"),
-        );
+        let source = &self.context.source;
+        let missing = match &error.kind {
+            ErrorKind::Missing(path) => Some(&**path),
+            _ => None,
+        };
         let place = error
             .place
             .as_ref()
             .map(|place| self.context.translate(place));
         let at = place.map(|place| format!(" ({place})")).unwrap_or_default();
-        if inputs.out_of_reach.get().is_some() && error.message.starts_with("cannot read") {
+        if inputs.out_of_reach.get().is_some() && error.kind == ErrorKind::Unreadable {
             return Some(format!("{}{at}", error.message));
         }
-        let is_wanted = |gap: &&String| is_missing && error.message.starts_with(&format!("`{gap}"));
+        let is_wanted = |gap: &&String| missing.is_some_and(|path| path.starts_with(*gap));
         if let Some(gap) = source.gaps.iter().find(is_wanted) {
             return Some(format!(
                 "its source includes `{gap}` from another repository"
             ));
         }
-        if is_missing && error.message.contains("${") {
+        if missing.is_some_and(|path| path.contains("${")) {
             return Some(format!(
                 "a path has a variable whose value is not known{at}"
             ));
@@ -166,11 +167,10 @@ impl Recipe {
             let declared = || self.context.declaration.as_ref()?.field(&["spec", "path"]);
             error.place = error.place.as_ref().map(translate).or_else(declared);
             error.chain = error.chain.iter().map(translate).collect();
-            let absent = error.message.strip_suffix("` does not exist");
-            if let Some((before, path)) = absent.and_then(|start| start.rsplit_once('`'))
+            if let ErrorKind::Missing(path) = &error.kind
                 && let Some(why) = self.context.source.left_out(path)
             {
-                error.message = format!("{before}`{path}` {why}");
+                error.message = format!("`{path}` {why}");
             }
             error.message = self.variables.mask(std::mem::take(&mut error.message));
         }
@@ -190,11 +190,9 @@ struct Watched<'a> {
 
 impl Watched<'_> {
     fn note(&self, error: &InputError) {
+        use weir_source::ErrorKind::{Refused, TimedOut, Unreachable};
         let kind = error.downcast_ref().map(weir_source::Error::kind);
-        if matches!(
-            kind,
-            None | Some(ErrorKind::Unreachable | ErrorKind::TimedOut | ErrorKind::Refused)
-        ) {
+        if matches!(kind, None | Some(Unreachable | TimedOut | Refused)) {
             self.out_of_reach.get_or_init(|| ());
         }
     }

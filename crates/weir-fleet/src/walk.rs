@@ -81,12 +81,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub(crate) fn fault(place: Option<Place>, message: impl ToString) -> Error {
-        Error {
-            class: Class::Build,
-            place,
-            message: message.to_string(),
-            chain: Vec::new(),
-        }
+        Error::new(Class::Build, place, message.to_string())
     }
 
     pub(crate) fn built(&self) -> Option<&Arc<Built>> {

@@ -24,14 +24,9 @@ pub(crate) fn read(
     name: Option<&str>,
     limits: Limits,
 ) -> Result<FluxKustomization, Error> {
-    let error = |line, message: String| Error {
-        class: Class::Decode,
-        place: Some(Place {
-            file: file.to_string_lossy().into(),
-            line,
-        }),
-        message,
-        chain: Vec::new(),
+    let error = |line, message: String| {
+        let file = file.to_string_lossy().into();
+        Error::new(Class::Decode, Some(Place { file, line }), message)
     };
     let bytes = std::fs::read(file).map_err(|cause| error(0, cause.to_string()))?;
     let options = ParseOptions {

@@ -133,7 +133,7 @@ impl<'a> Variables<'a> {
             }
             files.warn(
                 at,
-                WarningKind::UnsetVariable,
+                WarningKind::UnsetVariable(shown(name, at)),
                 format!(
                     "the variable \"{}\" is not set{}",
                     shown(name, at),

@@ -34,7 +34,9 @@ pub(super) fn select(pass: &mut Pass<'_>, target: &Target) -> Result<Vec<Slot>> 
         };
         pass.files.warn(
             pass.at,
-            WarningKind::UnmatchedTarget,
+            WarningKind::UnmatchedTarget {
+                is_named: !target.name.is_empty(),
+            },
             format!(
                 "the target {} matches no object; {remedy}",
                 describe(target)

@@ -106,7 +106,7 @@ fn renaming_a_namespace_is_warned_of() {
     )
     .unwrap();
     assert_eq!(
-        (names(&build), build.warnings[0].kind),
+        (names(&build), build.warnings[0].kind.clone()),
         (vec!["b"], WarningKind::RenamedNamespace)
     );
 }

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 use weir_build::{
-    Checkout, Class, EncryptedFile, Entry, InputError, Inputs, Options, Overlay, Read, Repository,
+    Checkout, Class, EncryptedFile, Entry, ErrorKind, InputError, Inputs, Options, OutsideSource,
+    Overlay, Read, Repository,
 };
 use weir_yaml::Node;
 
@@ -247,5 +248,36 @@ fn objects_are_decrypted_before_substitution_and_no_message_quotes_plaintext() {
             message.contains(".yaml:1: ") && !message.contains("hunter2"),
             "{message}"
         );
+    }
+}
+
+#[test]
+fn an_error_tells_its_kind() {
+    struct Confined(Tree);
+    impl Inputs for Confined {
+        fn resolve(&self, path: &str) -> Result<Option<Entry>, InputError> {
+            match path.starts_with("..") {
+                true => Err(OutsideSource("not here".into()).into()),
+                false => self.0.resolve(path),
+            }
+        }
+
+        fn read(&self, path: &str, limit: usize) -> Result<Vec<u8>, InputError> {
+            self.0.read(path, limit)
+        }
+
+        fn list(&self, path: &str) -> Result<Vec<Entry>, InputError> {
+            self.0.list(path)
+        }
+    }
+    for (entry, kind) in [
+        ("a/b.yaml", ErrorKind::Missing("a/b.yaml".into())),
+        ("../base", ErrorKind::OutsideSource),
+        ("https://example.com/a.yaml", ErrorKind::Unreadable),
+        ("kustomization.yaml", ErrorKind::Other),
+    ] {
+        let tree = Tree::new(&format!("-- kustomization.yaml\nresources: ['{entry}']"));
+        let error = weir_build::build(&Confined(tree), "", &Options::default()).unwrap_err();
+        assert_eq!(error.kind, kind, "{entry}");
     }
 }

@@ -90,7 +90,10 @@ fn inline_variables_win_and_locations_survive() {
         (value.text().as_str(), value.at.line),
         ("inline-hunter2", 4)
     );
-    assert_eq!(build.warnings[0].kind, WarningKind::UnsetVariable);
+    assert!(matches!(
+        build.warnings[0].kind,
+        WarningKind::UnsetVariable(_)
+    ));
     assert!(!format!("{overlay:?}{build:?}").contains("ter2"));
 }
 

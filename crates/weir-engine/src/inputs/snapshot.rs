@@ -1,5 +1,5 @@
-use weir_build::{Entry, EntryKind, InputError, Inputs};
-use weir_source::{Kind, Snapshot};
+use weir_build::{Entry, EntryKind, InputError, Inputs, OutsideSource};
+use weir_source::{ErrorKind, Kind, Snapshot};
 
 /// The files of a snapshot. No path or link leads out of it.
 #[derive(Debug, Clone)]
@@ -22,9 +22,13 @@ fn entry(path: String, kind: Kind) -> Option<Entry> {
 impl Inputs for SnapshotFiles {
     fn resolve(&self, path: &str) -> Result<Option<Entry>, InputError> {
         if path.starts_with('/') {
-            return Err("an absolute path leads outside the source".into());
+            return Err(OutsideSource("an absolute path leads outside the source".into()).into());
         }
-        let found = self.0.real_path(path)?.zip(self.0.kind(path)?);
+        let real_path = self.0.real_path(path).map_err(|error| match error.kind() {
+            ErrorKind::InvalidPath => InputError::from(OutsideSource(error.to_string())),
+            _ => error.into(),
+        });
+        let found = real_path?.zip(self.0.kind(path)?);
         Ok(found.and_then(|(path, kind)| entry(path, kind)))
     }
 

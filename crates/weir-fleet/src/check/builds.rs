@@ -50,7 +50,9 @@ pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> 
             .build
             .warnings
             .iter()
-            .filter(|warning| is_whole || warning.kind != WarningKind::UnmatchedTarget)
+            .filter(|warning| {
+                is_whole || !matches!(warning.kind, WarningKind::UnmatchedTarget { .. })
+            })
             .filter(|warning| !shared.excuse(member, built, warning));
         findings.extend(warnings.map(|warning| {
             let (severity, rule, message) = judge(built, warning);
@@ -90,21 +92,21 @@ fn failure(member: &Member, error: &Error) -> Finding {
 
 fn judge(built: &Built, warning: &Warning) -> (Severity, Rule, String) {
     let message = warning.message.clone();
-    match warning.kind {
-        WarningKind::UnsetVariable => {
-            let (severity, message) = unset(built, message.split('"').nth(1).unwrap_or_default());
+    match &warning.kind {
+        WarningKind::UnsetVariable(name) => {
+            let (severity, message) = unset(built, name);
             (severity, Rule::UnsetVariable, message)
         }
-        WarningKind::UnmatchedTarget if awaits_bootstrap(built, warning) => {
+        WarningKind::UnmatchedTarget { .. } if awaits_bootstrap(built, warning) => {
             let message =
                 "the patch matches nothing until `flux bootstrap` has written gotk-components.yaml";
             (Severity::Note, Rule::UnmatchedPatch, message.to_owned())
         }
         // A target with no name is a default for whatever there may be.
-        WarningKind::UnmatchedTarget if message.contains("name: ") => {
+        WarningKind::UnmatchedTarget { is_named: true } => {
             (Severity::Error, Rule::UnmatchedPatch, message)
         }
-        WarningKind::UnmatchedTarget => (Severity::Warning, Rule::UnmatchedPatch, message),
+        WarningKind::UnmatchedTarget { .. } => (Severity::Warning, Rule::UnmatchedPatch, message),
         WarningKind::MistakenGroup => (Severity::Error, Rule::UnknownKind, message),
         WarningKind::Unportable => (Severity::Error, Rule::Portable, message),
         _ => (Severity::Warning, Rule::Manifest, message),

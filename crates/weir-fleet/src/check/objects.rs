@@ -34,30 +34,16 @@ pub(super) fn findings(member: &Member, types: &Types, portable: bool) -> Vec<Fi
     let mut findings = Vec::new();
     for object in member.objects() {
         let id = object.object().identity();
-        let mut found = match types.of(&id) {
-            Type::Known(schema) => against_schema(member, &object, schema, portable),
+        let unbuilt = types.unbuilt_crd(&id);
+        let found = match types.of(&id) {
+            Type::Known(schema) => against_schema(member, &object, schema, unbuilt, portable),
             Type::Unserved(why) => {
                 let place = object.field(&["apiVersion"]);
-                vec![member.finding(
-                    Severity::Error,
-                    Rule::UnknownKind,
-                    place,
-                    format!("{id}: {why}"),
-                )]
+                let (severity, message) = doubted(Severity::Error, format!("{id}: {why}"), unbuilt);
+                vec![member.finding(severity, Rule::UnknownKind, place, message)]
             }
-            Type::Unknown => against_schema(member, &object, &Schema::open(), portable),
+            Type::Unknown => against_schema(member, &object, &Schema::open(), None, portable),
         };
-        if let Some(file) = types.unbuilt_crd(&id) {
-            let metadata = format!("{id}: `metadata");
-            for finding in found
-                .iter_mut()
-                .filter(|finding| !finding.message.starts_with(&metadata))
-            {
-                finding.severity = Severity::Warning;
-                let file = file.replace(char::is_control, " ");
-                finding.message += &format!(" (by the CRD in {file}, which nothing here builds)");
-            }
-        }
         // Both refuse a Secret's value that is no string, and the schema knows its line.
         let is_told =
             id.kind == "Secret" && found.iter().any(|finding| finding.rule == Rule::WrongType);
@@ -74,21 +60,19 @@ pub(super) fn findings(member: &Member, types: &Types, portable: bool) -> Vec<Fi
     findings
 }
 
+/// `unbuilt_crd` is the file that `schema` comes from, if no build has it.
 fn against_schema(
     member: &Member,
     object: &Declared,
     schema: &Schema,
+    unbuilt_crd: Option<&str>,
     portable: bool,
 ) -> Vec<Finding> {
     let id = object.object().identity();
     let mut findings = Vec::new();
     for complaint in schema.validate(object.node(), !object.built().variables.is_empty()) {
-        let message = format!("{id}: {}", complaint.message);
-        let field = complaint
-            .message
-            .trim_end_matches("` is missing")
-            .rsplit(['.', '`'])
-            .next();
+        let message = format!("{id}: `{}` {}", complaint.path, complaint.fault);
+        let field = complaint.path.rsplit('.').next();
         let names_one_of = |fields: &[&str]| field.is_some_and(|field| fields.contains(&field));
         let (severity, rule, message) = match complaint.rule {
             // Reading the spec has told of the one, and the other is told as a whole.
@@ -118,6 +102,8 @@ fn against_schema(
             Rule::MissingField => (Severity::Warning, complaint.rule, message),
             rule => (Severity::Error, rule, message),
         };
+        let doubt = unbuilt_crd.filter(|_| !complaint.path.starts_with("metadata"));
+        let (severity, message) = doubted(severity, message, doubt);
         findings.push(member.finding(severity, rule, object.place_of(complaint.at), message));
     }
     // The folder alone may be meant for `kubectl apply -n`.
@@ -125,9 +111,21 @@ fn against_schema(
         let message = format!(
             "{id} has no namespace; set `metadata.namespace`, or `targetNamespace` on the Kustomization"
         );
-        findings.push(member.finding(Severity::Error, Rule::Refused, object.place(), message));
+        let (severity, message) = doubted(Severity::Error, message, unbuilt_crd);
+        findings.push(member.finding(severity, Rule::Refused, object.place(), message));
     }
     findings
+}
+
+/// The cluster may have another version of a CRD that nothing builds.
+fn doubted(severity: Severity, message: String, unbuilt_crd: Option<&str>) -> (Severity, String) {
+    match unbuilt_crd {
+        Some(file) => (
+            Severity::Warning,
+            format!("{message} (by the CRD in {file}, which nothing here builds)"),
+        ),
+        None => (severity, message),
+    }
 }
 
 /// One note for all the kinds that have no schema here.

@@ -52,7 +52,7 @@ impl SharedPatches {
 }
 
 fn unmatched(warning: &Warning) -> Option<&Place> {
-    (warning.place.as_ref()).filter(|_| warning.kind == WarningKind::UnmatchedTarget)
+    (warning.place.as_ref()).filter(|_| matches!(warning.kind, WarningKind::UnmatchedTarget { .. }))
 }
 
 fn misses<'a>(member: &'a Member, built: &'a Built) -> impl Iterator<Item = Written> + 'a {

@@ -20,7 +20,10 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 pub(crate) struct Complaint {
     pub(crate) rule: Rule,
     pub(crate) at: Location,
-    pub(crate) message: String,
+    /// Such as `spec.ports[0].port`.
+    pub(crate) path: String,
+    /// What is wrong there, such as "is missing".
+    pub(crate) fault: String,
 }
 
 struct Walk<'a> {
@@ -61,8 +64,12 @@ impl Schema {
 
 impl Walk<'_> {
     fn complain(&mut self, rule: Rule, at: Location, what: std::fmt::Arguments<'_>) {
-        let message = format!("`{}` {what}", self.path.trim_start_matches('.'));
-        self.complaints.push(Complaint { rule, at, message });
+        self.complaints.push(Complaint {
+            rule,
+            at,
+            path: self.path.trim_start_matches('.').to_owned(),
+            fault: what.to_string(),
+        });
     }
 
     fn below(&mut self, step: std::fmt::Arguments<'_>, visit: impl FnOnce(&mut Self)) {

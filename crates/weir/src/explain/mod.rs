@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use weir_build::Object;
+use weir_build::{ErrorKind, Object};
 use weir_fleet::{Declared, Fleet, Member, Outcome};
 use weir_object::Identity;
 
@@ -147,7 +147,7 @@ fn explain(args: &Args, mut checkout: Checkout) -> Result<Vec<Story>> {
     // With no Git to say where the root is, an overlay's `../base` says it.
     let leaves_root = |member: &Member| {
         matches!(&member.outcome, Outcome::Failed(errors, _)
-            if member.key.is_none() && errors.iter().any(|error| error.message.ends_with("leads outside the source")))
+            if member.key.is_none() && errors.iter().any(|error| error.kind == ErrorKind::OutsideSource))
     };
     if fleets
         .iter()
