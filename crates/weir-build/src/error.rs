@@ -5,6 +5,7 @@ use weir_yaml::{Kind, Location, Str};
 
 use crate::files::FileNames;
 use crate::inputs::OutsideSource;
+use crate::mask::Mask;
 use crate::meter::Refusal;
 
 /// The most bytes of a message's cause and of a file's name, which together stay under 1 kB.
@@ -223,8 +224,8 @@ impl Fault {
         self
     }
 
-    pub(crate) fn into_error(self, names: &FileNames) -> Error {
-        let (mut kind, mut message) = (self.cause.kind(), self.cause.to_string());
+    pub(crate) fn into_error(self, names: &FileNames, secrets: &Mask) -> Error {
+        let (mut kind, mut message) = (self.cause.kind(secrets), self.cause.to_string());
         if let Some((words, place)) = self
             .related
             .and_then(|(words, at)| Some((words, names.place(at)?)))
@@ -242,7 +243,7 @@ impl Fault {
             class: self.class,
             kind,
             place: names.place(self.at),
-            message: one_line(&message, LONGEST_CAUSE),
+            message: one_line(&secrets.apply(&message), LONGEST_CAUSE),
             chain: self
                 .chain
                 .into_iter()
@@ -352,9 +353,11 @@ impl Cause {
         })
     }
 
-    fn kind(&self) -> ErrorKind {
+    fn kind(&self, secrets: &Mask) -> ErrorKind {
         match self {
-            Self::NotFound(path) => ErrorKind::Missing(one_line(path, LONGEST_CAUSE).into()),
+            Self::NotFound(path) => {
+                ErrorKind::Missing(one_line(&secrets.apply(path), LONGEST_CAUSE).into())
+            }
             Self::Unreadable(_, error) if error.is::<OutsideSource>() => ErrorKind::OutsideSource,
             Self::Unreadable(..) => ErrorKind::Unreadable,
             _ => ErrorKind::Other,

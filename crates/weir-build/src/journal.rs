@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use weir_object::Schemas;
-use weir_yaml::{FileId, Location, Node};
+use weir_yaml::{FileId, Location, Node, Str};
 
 use crate::error::{Result, WarningKind};
 use crate::files::{Files, lock};
@@ -81,12 +81,14 @@ impl Files<'_> {
         };
         if (is_data && source.id().kind == "Secret") || is_part_of_copy() {
             let values = value.entries().iter().map(|entry| &entry.value);
-            let texts = values.chain([value]).map(|node| node.text().clone());
-            lock(&self.log)
-                .copied_secrets
-                .extend(texts.filter(|text| !text.trim().is_empty()));
+            self.note_secrets(values.chain([value]).map(|node| node.text().clone()));
             self.note(|| Event::Uncacheable);
         }
+    }
+
+    pub(crate) fn note_secrets(&self, texts: impl Iterator<Item = Str>) {
+        let copies = &mut lock(&self.log).copied_secrets;
+        copies.extend(texts.filter(|text| !text.trim().is_empty()));
     }
 
     /// Runs `work`, and gives its events too.

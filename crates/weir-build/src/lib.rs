@@ -17,6 +17,7 @@ mod flux;
 mod inputs;
 mod journal;
 mod manifest;
+mod mask;
 mod meter;
 mod origin;
 mod output;
@@ -43,6 +44,7 @@ pub use flux::{
 pub use inputs::{
     Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource, Read,
 };
+pub use mask::Mask;
 pub use output::{Build, Kept, Object, Revision};
 pub use remote::{Repository, is_remote_base};
 pub use shared::Shared;
@@ -158,6 +160,9 @@ fn run(
     });
     match settled {
         Ok(resources) => Ok(Build::new(resources, asks_for_nothing, log, meter)),
-        Err(fault) => Err(fault.into_error(&log.names)),
+        Err(fault) => {
+            let copies = Mask::new(log.copied_secrets.iter().map(|secret| secret.as_str()));
+            Err(fault.into_error(&log.names, &copies))
+        }
     }
 }

@@ -115,7 +115,8 @@ impl Build {
         self.names.place(at)
     }
 
-    /// The values that `replacements` or `vars` read from a Secret, which need not be among the objects.
+    /// The values that `replacements` or `vars` read from a Secret, which need not be among the
+    /// objects, and what expressions made of [`PostBuild::secret`](crate::PostBuild::secret) variables.
     pub fn copied_secrets(&self) -> impl Iterator<Item = &str> {
         self.copied_secrets.0.iter().map(|secret| secret.trim())
     }

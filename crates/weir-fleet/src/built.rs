@@ -49,6 +49,11 @@ impl Built {
         self.copied_secrets().any(|secret| text.contains(secret))
     }
 
+    /// All that it put into its objects from a Secret, whole or in part.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.variables.secrets().chain(self.build.copied_secrets())
+    }
+
     fn copied_secrets(&self) -> impl Iterator<Item = &str> {
         let line = std::iter::successors(Some(self), |built| {
             Some(built.context.declaration.as_ref()?.built())

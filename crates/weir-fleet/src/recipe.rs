@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use weir_build::{
-    Checkout, Class, EncryptedFile, Entry, Error, ErrorKind, InputError, Inputs, Overlay, Place,
-    Strategy,
+    Checkout, Class, EncryptedFile, Entry, Error, ErrorKind, InputError, Inputs, Mask, Overlay,
+    Place, Strategy,
 };
 use weir_engine::{BuildInputs, SnapshotFiles};
 use weir_yaml::Node;
@@ -103,6 +103,9 @@ impl Recipe {
                         post_build
                             .substitute_from
                             .insert(name.clone(), value.clone());
+                        if variable.is_secret {
+                            post_build.secret.insert(name.clone());
+                        }
                     }
                     _ => {
                         post_build.substitute.remove(name);
@@ -163,6 +166,7 @@ impl Recipe {
 
     fn failed(&self, mut errors: Vec<Error>, rest: Option<Arc<Built>>) -> Outcome {
         let translate = |place: &Place| self.context.translate(place);
+        let mask = Mask::new(self.variables.secrets());
         for error in &mut errors {
             let declared = || self.context.declaration.as_ref()?.field(&["spec", "path"]);
             error.place = error.place.as_ref().map(translate).or_else(declared);
@@ -172,7 +176,7 @@ impl Recipe {
             {
                 error.message = format!("`{path}` {why}");
             }
-            error.message = self.variables.mask(std::mem::take(&mut error.message));
+            error.message = mask.apply(&error.message);
         }
         Outcome::Failed(errors, rest)
     }

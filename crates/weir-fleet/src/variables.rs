@@ -109,14 +109,13 @@ impl Variables {
         self.defined.is_empty() && self.absent.is_empty()
     }
 
-    /// A message can name an object, and a name can be made of a secret.
-    pub(crate) fn mask(&self, message: String) -> String {
+    /// The values to keep out of messages.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         /// A shorter value is part of too much other text.
         const SHORTEST: usize = 4;
         let secrets = self.defined.values().filter(|variable| variable.is_secret);
         secrets
             .filter_map(|variable| variable.value.as_deref().map(str::trim))
             .filter(|value| value.len() >= SHORTEST)
-            .fold(message, |message, value| message.replace(value, "***"))
     }
 }

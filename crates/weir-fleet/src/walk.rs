@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use weir_apply::{Manifest, Origin};
-use weir_build::{Class, Error, Place};
+use weir_build::{Class, Error, Mask, Place};
 use weir_engine::Remotes;
 use weir_yaml::Node;
 
@@ -334,7 +334,7 @@ impl<'a> Fleet<'a> {
                 false => Outcome::refused(
                     declaration,
                     &path,
-                    declaration.built().variables.mask(fault.to_string()),
+                    Mask::new(declaration.built().secrets()).apply(&fault.to_string()),
                 ),
             }
         })?;

@@ -312,10 +312,11 @@ fn as_json(fleets: &[Fleet<'_>], findings: &[Told<'_>], summary: &Summary) -> Va
         })
     };
     let members = fleets.iter().flat_map(|fleet| {
-        kustomizations(fleet).map(|member| {
+        let mask = fleet.mask();
+        kustomizations(fleet).map(move |member| {
             json!({
                 "cluster": fleet.folder,
-                "name": member.key.as_ref().map(ToString::to_string),
+                "name": member.key.as_ref().map(|key| mask.apply(&key.to_string())),
                 "result": result(member),
                 "objects": member.objects().count(),
             })

@@ -1,10 +1,12 @@
 //! Flux's `${variable}` expressions, a subset of the shell's.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
 use super::glob;
+use crate::mask::SHORTEST_FRAGMENT;
 use crate::meter::Loan;
 
 const DEEPEST_NESTING: usize = 64;
@@ -51,6 +53,12 @@ pub(super) struct Expander<'a> {
     pub(super) keep_unset: bool,
     /// The variables whose expressions stay as they are written.
     pub(super) hidden: Option<&'a BTreeSet<String>>,
+    /// The variables whose values are secret.
+    pub(super) secret: Option<&'a BTreeSet<String>>,
+    /// Whether the present expression has changed such a value.
+    reshapes_secret: bool,
+    /// What those expressions gave, which no search for the values themselves would find.
+    pub(super) reshaped: Vec<String>,
 }
 
 impl<'a> Expander<'a> {
@@ -66,6 +74,9 @@ impl<'a> Expander<'a> {
             reported: HashSet::default(),
             keep_unset: false,
             hidden: None,
+            secret: None,
+            reshapes_secret: false,
+            reshaped: Vec::new(),
         }
     }
 
@@ -76,18 +87,26 @@ impl<'a> Expander<'a> {
     ) -> std::result::Result<String, (SubstitutionError, usize)> {
         (self.rest, self.length) = (text, text.len());
         let mut output = String::with_capacity(text.len());
+        let mut spans = Vec::new();
         while let Some(dollar) = self.rest.find('$') {
             output.push_str(&self.rest[..dollar]);
             self.rest = &self.rest[dollar..];
             let offset = self.offset();
             if self.rest.starts_with("${") {
+                let start = output.len();
                 output.push_str(&self.expression(0).map_err(|error| (error, offset))?);
+                if std::mem::take(&mut self.reshapes_secret) && output.len() > start {
+                    spans.push(start..output.len());
+                }
             } else {
                 self.eat(&["$$", "$"]);
                 output.push('$');
             }
         }
-        Ok(output + self.rest)
+        output.push_str(self.rest);
+        let forms = spans.into_iter().map(|span| findable(&output, span));
+        self.reshaped.extend(forms.map(str::to_owned));
+        Ok(output)
     }
 
     fn offset(&self) -> usize {
@@ -161,6 +180,10 @@ impl<'a> Expander<'a> {
         {
             self.unset.push((name, offset));
         }
+        self.reshapes_secret |= !measures
+            && !value.is_empty()
+            && result != value
+            && self.secret.is_some_and(|secret| secret.contains(name));
         if self.hidden.is_some_and(|hidden| hidden.contains(name)) {
             result = written[..self.offset() - offset].to_owned();
         } else if known.is_none() && !has_default && self.keep_unset {
@@ -286,6 +309,16 @@ impl<'a> Expander<'a> {
         };
         Ok(replaced.unwrap_or_else(|| value.to_owned()))
     }
+}
+
+/// The `span` of `text`, with as much of the word around it as a mask needs to find it.
+fn findable(text: &str, Range { start, end }: Range<usize>) -> &str {
+    let wanted = SHORTEST_FRAGMENT.saturating_sub(end - start);
+    let length = |side: &mut dyn Iterator<Item = char>| {
+        let word = side.take(wanted).take_while(|c| c.is_alphanumeric());
+        word.map(char::len_utf8).sum::<usize>()
+    };
+    &text[start - length(&mut text[..start].chars().rev())..end + length(&mut text[end..].chars())]
 }
 
 fn with_first_letter(value: &str, upper: bool) -> String {

@@ -119,6 +119,10 @@ pub struct PostBuild {
     /// and take no default. It is not part of the spec.
     #[serde(skip)]
     pub hidden: BTreeSet<String>,
+    /// Variables whose values are secret. A slice or another form of one is then among
+    /// [`Build::copied_secrets`](crate::Build::copied_secrets). It is not part of the spec.
+    #[serde(skip)]
+    pub secret: BTreeSet<String>,
 }
 
 /// `spec.postBuild.substituteStrategy`.

@@ -19,6 +19,7 @@ pub(super) struct Variables<'a> {
     allow_unset: bool,
     keep_unset: bool,
     hidden: &'a BTreeSet<String>,
+    secret: &'a BTreeSet<String>,
 }
 
 impl<'a> Variables<'a> {
@@ -47,6 +48,7 @@ impl<'a> Variables<'a> {
             allow_unset: post_build.allow_unset,
             keep_unset: post_build.keep_unset,
             hidden: &post_build.hidden,
+            secret: &post_build.secret,
         })
     }
 
@@ -125,7 +127,9 @@ impl<'a> Variables<'a> {
         let room = files.meter.borrow(text.len(), resource.at)?;
         let mut expander = Expander::new(&self.values, files.options.limits.file_bytes, room);
         (expander.keep_unset, expander.hidden) = (self.keep_unset, Some(self.hidden));
+        expander.secret = Some(self.secret);
         let outcome = expander.expand(&text);
+        files.note_secrets(expander.reshaped.iter().map(Into::into));
         for (name, offset) in &expander.unset {
             let at = locate(*offset);
             if !self.allow_unset {

@@ -7,8 +7,10 @@ mod portable;
 mod references;
 mod shared_patches;
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
-use weir_build::Place;
+use weir_build::{Mask, Place};
 
 use self::shared_patches::SharedPatches;
 use crate::schema::Types;
@@ -104,16 +106,21 @@ impl Member {
             severity,
             rule,
             place: place.or_else(|| self.declaration.as_ref()?.place()),
-            message: match self.outcome.built() {
-                Some(built) => built.variables.mask(message),
-                None => message,
-            },
+            message,
             kustomization: self.key.clone(),
         }
     }
 }
 
 impl Fleet<'_> {
+    /// Hides what any of its builds took from a Secret. One build's names reach another's messages.
+    pub fn mask(&self) -> Mask {
+        let builds = self.members.iter().filter_map(|it| it.outcome.built());
+        Mask::new(BTreeSet::from_iter(
+            builds.flat_map(|built| built.secrets()),
+        ))
+    }
+
     /// All findings, in no order. A file that several Kustomizations build gives one for each.
     pub fn check(&self) -> Vec<Finding> {
         let builds = self
@@ -140,6 +147,15 @@ impl Fleet<'_> {
         findings.extend(objects::unchecked(&self.members, &types));
         if self.portable {
             findings.extend(portable::in_ignore_files(&self.repository.files));
+        }
+        let mask = self.mask();
+        for finding in &mut findings {
+            finding.message = mask.apply(&finding.message);
+            if let Some(key) = &mut finding.kustomization {
+                for part in [&mut key.cluster, &mut key.namespace, &mut key.name] {
+                    *part = mask.apply(part);
+                }
+            }
         }
         findings
     }

@@ -520,3 +520,49 @@ fn each_cycle_is_told_once_whatever_chains_hang_on_it() {
         ]
     );
 }
+
+#[test]
+fn no_part_or_form_of_a_secret_is_printed() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: vars, namespace: flux-system}, \
+        stringData: {PW: qzjxwv-kqvzjx}}";
+    let from = "  postBuild:\n    substituteFrom: [{kind: Secret, name: vars}]\n";
+    let faulty = |name: &str| config_map(name, "") + "dtaa: {}\n";
+    let copying = |copies: &str| {
+        format!(
+            "resources: [s.yaml, {copies}]\nreplacements:\n\
+             - source: {{kind: Secret, fieldPath: stringData.PW, options: {{delimiter: '-', index: 1}}}}\n  \
+             targets: [{{select: {{kind: ConfigMap}}, fieldPaths: [metadata.name]}}]"
+        )
+    };
+    let other_secret = secret.replace("qzjxwv-kqvzjx", "a-vvqqzz");
+    let repo = Repo::new(&[
+        ("cluster/vars.yaml", secret),
+        ("cluster/a.yaml", &kustomization("a", from)),
+        ("cluster/b.yaml", &kustomization("b", "")),
+        ("cluster/c.yaml", &kustomization("c", "")),
+        ("a/1.yaml", &faulty("'${PW:0:5}'")),
+        ("a/2.yaml", &faulty("'a${PW:1:3}${PW:4:2}'")),
+        ("a/3.yaml", &faulty("'${PW^^}'")),
+        ("a/4.yaml", &faulty("'${NONE:=${PW#qz}}'")),
+        ("a/5.yaml", &faulty("'web-${PW:8:3}'")),
+        ("a/child.yaml", &kustomization("${PW:7:5}", "")),
+        ("b/kustomization.yaml", &copying("1.yaml")),
+        ("b/s.yaml", &other_secret.replace("vars", "b")),
+        ("b/1.yaml", &faulty("one")),
+        ("c/kustomization.yaml", &copying("1.yaml, 2.yaml")),
+        ("c/s.yaml", &other_secret.replace("vvqqzz", "zzqqvv")),
+        ("c/1.yaml", &config_map("one", "")),
+        ("c/2.yaml", &config_map("two", "")),
+    ]);
+    let run = repo.weir("check cluster");
+    run.says(&[
+        "web-***: `dtaa`",
+        "`***` does not exist",
+        "*** is in the build twice",
+    ]);
+    assert_eq!(run.out.matches("`dtaa` is an unknown field").count(), 6);
+    let all = (run.out + &repo.weir("check cluster -o json").out).to_lowercase();
+    for part in ["qz", "jx", "wv", "vz", "qq"] {
+        assert!(!all.contains(part), "{part} in {all}");
+    }
+}
