@@ -27,7 +27,7 @@ pub use git::{Checkout, GitSource, Provider, Reference, RemoteBase, WorkTree};
 pub use memory::Room;
 pub use net::LocalUser;
 pub use signature::VerifyMode;
-pub use snapshot::{Content, ContentId, Entry, Include, Kind, Selection, Snapshot};
+pub use snapshot::{Content, ContentId, Entry, Include, Kind, Selection, Snapshot, TOOL_PATTERNS};
 pub use weir_auth::SecretData;
 
 use weir_auth::lock;

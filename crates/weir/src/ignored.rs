@@ -2,11 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use weir_source::{Error, Kind, Limits, Selection, WorkTree};
-
-/// The manifests among Flux's default patterns. `flux build` keeps them beside a `.sourceignore`.
-const DEFAULTS: &str = ".github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml \
-    cloudbuild.yaml codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml";
+use weir_source::{Error, Kind, Limits, Selection, TOOL_PATTERNS, WorkTree};
 
 /// The files and folders that are left out of `root`, or else of the repository around `folder`.
 pub(crate) fn paths(
@@ -20,7 +16,8 @@ pub(crate) fn paths(
     };
     let whole = work_tree.files(limits)?;
     let selection = Selection {
-        ignore: Some(DEFAULTS.replace(' ', "\n")),
+        // `flux build` leaves these out even beside a `.sourceignore`.
+        ignore: Some(TOOL_PATTERNS.replace(' ', "\n")),
         ..Selection::default()
     };
     let published = selection.apply(&whole)?;

@@ -17,9 +17,11 @@ use crate::{Error, Result};
 
 pub(crate) const FILE_NAME: &str = ".sourceignore";
 const ALWAYS: &str = ".git/ .gitignore .gitmodules .gitattributes";
-const WITHOUT_OWN_PATTERNS: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip .github/ \
-    .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml \
-    codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml";
+const MEDIA: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip";
+/// Those of Flux's default ignore patterns that can match YAML, between spaces.
+pub const TOOL_PATTERNS: &str = ".github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml \
+    .drone.yml cloudbuild.yaml codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml \
+    .flux.yaml";
 /// All patterns together. Compiled, they take many times their size.
 pub(crate) const MOST_BYTES: u64 = 1 << 20;
 /// What one name of a pattern takes: compiled, and at each level of folders on the way down.
@@ -65,8 +67,9 @@ pub(super) fn apply(snapshot: &Snapshot, extra: &str) -> Result<Arc<Dir>> {
     let mut own = Patterns::new(snapshot.root().account());
     own.collect(snapshot, snapshot.root(), "")?;
     own.add("", extra)?;
-    let defaults = WITHOUT_OWN_PATTERNS
+    let defaults = MEDIA
         .split(' ')
+        .chain(TOOL_PATTERNS.split(' '))
         .filter(|_| own.lines.is_empty());
     let built_in = ALWAYS.split(' ').chain(defaults).map(|line| ("", line));
     let lines = own.lines.iter().map(|(folder, line)| (&**folder, &**line));

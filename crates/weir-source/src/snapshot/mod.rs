@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use compose::Content;
+pub use ignore::TOOL_PATTERNS;
 pub use select::{Include, Selection};
 use tree::{Dir, File, Node};
 
