@@ -36,7 +36,7 @@ pub use build::{Build, BuildError, drop_nulls};
 pub use checks::{Checks, SpecError};
 pub use claims::{AsKustomization, ClaimScan, Claims, Files, FleetView, News, PATIENCE};
 pub use coalesce::Coalescer;
-pub use dependencies::{Requirement, find_cycle};
+pub use dependencies::Requirement;
 pub use engine::Engine;
 pub use former::{Former, Plain};
 pub use inputs::{BuildInputs, Directory, Remotes, SnapshotFiles};

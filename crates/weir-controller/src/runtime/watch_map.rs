@@ -106,7 +106,7 @@ impl<T> WatchMap<T> {
                 .map(|value| references(key, &value))
                 .unwrap_or_default()
         };
-        let cycle = weir_engine::find_cycle(start, follow)?;
+        let cycle = weir_object::find_cycle(start, follow)?;
         Some(
             cycle
                 .iter()

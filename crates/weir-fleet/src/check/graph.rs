@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use weir_engine::find_cycle;
+use weir_object::find_cycle;
 
 use crate::schema::{Type, Types};
 use crate::{Declared, Finding, Key, Member, Outcome, Rule, Severity, nearest, suggestion};

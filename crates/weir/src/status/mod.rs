@@ -1,6 +1,5 @@
 //! `weir status`.
 
-mod graph;
 mod print;
 
 use std::collections::BTreeMap;
@@ -14,9 +13,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use kube::api::DynamicObject;
 use kube::runtime::{WatchStreamExt, watcher};
-use weir_api::kinds::{self, KUSTOMIZATION, Kind};
+use weir_api::kinds::{KUSTOMIZATION, Kind};
+use weir_status::{Graph, Id, Resource};
 
-use self::graph::{Graph, Id, Resource};
 use crate::cluster::{self, ClusterArgs};
 use crate::{listing, report};
 
@@ -26,12 +25,6 @@ Examples:
   weir status -n flux-system --context production --watch
   weir status -A -o mermaid";
 
-const SOURCES: [&Kind; 4] = [
-    &kinds::GIT_REPOSITORY,
-    &kinds::OCI_REPOSITORY,
-    &kinds::BUCKET,
-    &kinds::EXTERNAL_ARTIFACT,
-];
 /// A rollout changes many objects at once, and is drawn this often at most.
 const FRAME: Duration = Duration::from_millis(250);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -103,16 +96,14 @@ fn render(graph: &Graph, args: &Args) -> String {
     match args.output {
         Format::Text if graph.resources.is_empty() => String::new(),
         Format::Text => print::text(graph, Timestamp::now()),
-        Format::Json if args.watch => format!("{}\n", print::json(graph)),
-        Format::Json => format!("{:#}\n", print::json(graph)),
-        Format::Mermaid => print::mermaid(graph),
+        Format::Json if args.watch => format!("{}\n", weir_status::json(graph)),
+        Format::Json => format!("{:#}\n", weir_status::json(graph)),
+        Format::Mermaid => weir_status::mermaid(graph),
     }
 }
 
 fn entry(kind: &Kind, object: &DynamicObject) -> (Id, Resource) {
-    let id = Id::of(kind.name, object);
-    let resource = Resource::new(&id, object);
-    (id, resource)
+    (Id::of(kind, object), Resource::new(kind, object))
 }
 
 impl View {
@@ -134,7 +125,7 @@ impl View {
             served: vec![&KUSTOMIZATION],
             forbidden: Vec::new(),
         };
-        for kind in SOURCES {
+        for kind in weir_status::kinds().filter(|kind| **kind != KUSTOMIZATION) {
             match listing::list(&listing::api(client, &kind.resource(), scope)).await {
                 Err(error) if error.code() == Some(403) => view.forbidden.push(kind.name),
                 listed => {
@@ -197,7 +188,7 @@ impl View {
                             self.resources.extend(relisted.remove(kind.name).unwrap_or_default());
                         }
                         Ok(watcher::Event::Apply(object)) => self.resources.extend([entry(kind, &object)]),
-                        Ok(watcher::Event::Delete(object)) => drop(self.resources.remove(&Id::of(kind.name, &object))),
+                        Ok(watcher::Event::Delete(object)) => drop(self.resources.remove(&Id::of(kind, &object))),
                         Err(error) => report::warning(format_args!("the watch of {} broke off, and is tried again: {error}", kind.name)),
                     }
                     continue;

@@ -1,12 +1,12 @@
-//! The graph as a tree, as JSON, or for Mermaid.
+//! The graph for a terminal: root causes, held prunes, and a tree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use clap::builder::styling::Style;
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use weir_api::kinds::KUSTOMIZATION;
+use weir_status::{Graph, Id, State};
 
-use super::graph::{Cause, Graph, Id, KUSTOMIZATION, Resource, State};
 use crate::style::{BAD, FAINT, GOOD, STRONG, UNSURE, counted, inert, paint};
 
 /// The dependents that a cause names.
@@ -58,24 +58,16 @@ fn names(ids: &[Id]) -> String {
     }
 }
 
-fn cause_message(cause: &Cause, resource: &Resource) -> String {
-    let cycle: Vec<_> = cause
-        .cycle
-        .iter()
-        .map(|id| format!("{}/{}", id.namespace, id.name))
-        .collect();
-    match resource.state {
-        _ if !cycle.is_empty() => format!(
-            "they wait on each other, in a cycle: {}",
-            cycle.join(" -> ")
-        ),
-        State::Ready => "it is suspended, and so stays at its revision".to_owned(),
-        _ => resource.message.clone(),
-    }
+/// A heading, and a message below it.
+fn paragraph(id: &Id, verdict: &str, lasted: Option<String>, message: &str) -> String {
+    let lasted = lasted.map_or_else(String::new, |age| format!(" for {age}"));
+    let lines = message.lines().map(|line| format!("  {}\n", inert(line)));
+    format!("{}  {verdict}{lasted}\n", paint(STRONG, id)) + &lines.collect::<String>()
 }
 
 pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
     let mut text = String::new();
+    let lasted = |since: Option<Timestamp>| since.map(|since| age(Some(since), now));
     for cause in &graph.causes {
         let resource = &graph.resources[&cause.id];
         let verdict = match resource.reason.as_str() {
@@ -83,24 +75,19 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
             "" => resource.state.word(),
             reason => reason,
         };
-        let since = resource
-            .since
-            .filter(|_| resource.state != State::Ready)
-            .map(|since| format!(" for {}", age(Some(since), now)));
-        text += &format!(
-            "{}  {}{}\n",
-            paint(STRONG, &cause.id),
-            paint(style(resource.state), verdict),
-            since.unwrap_or_default()
-        );
-        text.extend(
-            cause_message(cause, resource)
-                .lines()
-                .map(|line| format!("  {}\n", inert(line))),
-        );
+        let since = resource.since.filter(|_| resource.state != State::Ready);
+        let verdict = paint(style(resource.state), verdict);
+        text += &paragraph(&cause.id, &verdict, lasted(since), &graph.message(cause));
         if !cause.waiting.is_empty() {
             text += &format!("  holds up {}\n", inert(names(&cause.waiting)));
         }
+        text.push('\n');
+    }
+    let holds = graph.resources.iter();
+    let holds = holds.filter_map(|(id, resource)| Some((id, resource.prune_held.as_ref()?)));
+    for (id, held) in holds.clone() {
+        let verdict = paint(UNSURE, format_args!("PruneHeld ({})", inert(&held.reason)));
+        text += &paragraph(id, &verdict, lasted(held.since), &held.message);
         text.push('\n');
     }
 
@@ -111,6 +98,7 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
     for (branches, id) in tree(graph) {
         let resource = &graph.resources[id];
         let remark = match resource.state {
+            State::Ready if resource.prune_held.is_some() => "PruneHeld".to_owned(),
             State::Ready => String::new(),
             State::Waiting => format!("on {}", names(&resource.waits_on)),
             _ => resource.reason.clone(),
@@ -152,15 +140,19 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
     let ours = graph
         .resources
         .iter()
-        .filter(|(id, resource)| id.kind == KUSTOMIZATION && resource.created.is_some());
+        .filter(|(id, resource)| id.kind == KUSTOMIZATION.name && resource.created.is_some());
     let (ready, all) = (
         ours.clone()
             .filter(|(_, resource)| resource.state == State::Ready)
             .count(),
         ours.count(),
     );
+    let held = match holds.count() {
+        0 => String::new(),
+        count => format!(", {}", counted(count, "held prune")),
+    };
     text + &format!(
-        "\n{ready} of {} ready, {}\n",
+        "\n{ready} of {} ready, {}{held}\n",
         counted(all, "Kustomization"),
         counted(graph.causes.len(), "root cause")
     )
@@ -192,8 +184,8 @@ pub(super) fn clip(text: String, rows: usize, columns: usize) -> String {
     )
 }
 
-/// Each resource once, after the lines that lead to it. A Kustomization hangs below its first
-/// dependency on the same source, or else below that source.
+/// Each resource once, after the lines that lead to it. It hangs below its first dependency on
+/// the same source, or else below that source.
 fn tree(graph: &Graph) -> Vec<(String, &Id)> {
     let dependency = |id: &&Id| {
         let resource = &graph.resources[*id];
@@ -205,7 +197,7 @@ fn tree(graph: &Graph) -> Vec<(String, &Id)> {
     };
     let mut children = BTreeMap::<Option<&Id>, Vec<&Id>>::new();
     for (id, resource) in &graph.resources {
-        let heads_cycle = weir_engine::find_cycle(&id, dependency)
+        let heads_cycle = weir_object::find_cycle(&id, dependency)
             .is_some_and(|cycle| cycle.iter().min() == Some(&id));
         let parent = dependency(&id)
             .pop()
@@ -234,74 +226,6 @@ fn tree(graph: &Graph) -> Vec<(String, &Id)> {
     rows
 }
 
-pub(super) fn json(graph: &Graph) -> Value {
-    let all = |ids: &[Id]| Vec::from_iter(ids.iter().map(Id::to_string));
-    let time = |time: Option<Timestamp>| time.map(|time| time.to_string());
-    let causes = graph.causes.iter().map(|cause| {
-        let resource = &graph.resources[&cause.id];
-        json!({
-            "id": cause.id.to_string(), "reason": resource.reason,
-            "message": cause_message(cause, resource), "holdsUp": all(&cause.waiting),
-        })
-    });
-    let resources = graph.resources.iter().map(|(id, resource)| {
-        json!({
-            "id": id.to_string(), "kind": id.kind, "namespace": id.namespace, "name": id.name,
-            "ready": resource.state == State::Ready, "state": resource.state.word(), "suspended": resource.is_suspended,
-            "reason": resource.reason, "message": resource.message, "revision": resource.revision,
-            "created": time(resource.created), "since": time(resource.since),
-            "source": resource.source.as_ref().map(Id::to_string),
-            "dependsOn": all(&resource.depends_on), "waitsOn": all(&resource.waits_on),
-        })
-    });
-    json!({"causes": Vec::from_iter(causes), "resources": Vec::from_iter(resources)})
-}
-
-/// A dotted arrow leads from a source, and a solid one from a dependency.
-pub(super) fn mermaid(graph: &Graph) -> String {
-    let numbers: BTreeMap<_, _> = graph.resources.keys().zip(0..).collect();
-    let escape = |c: char| match c {
-        _ if c.is_ascii_alphanumeric() || "/.-".contains(c) => c.to_string(),
-        _ => format!("#{};", u32::from(c)),
-    };
-    let mut text = "flowchart LR\n".to_owned();
-    for (id, resource) in &graph.resources {
-        let (open, close) = if id.kind == KUSTOMIZATION {
-            ("[", "]")
-        } else {
-            ("[(", ")]")
-        };
-        let (label, state): (String, _) = (
-            id.to_string().chars().map(escape).collect(),
-            resource.state.word(),
-        );
-        text += &format!(
-            "  n{}{open}\"{label}<br>{state}\"{close}:::{state}\n",
-            numbers[id]
-        );
-    }
-    for (id, resource) in &graph.resources {
-        let edges = resource.source.iter().map(|from| (from, "-.->"));
-        let edges = edges.chain(resource.depends_on.iter().map(|from| (from, "-->")));
-        text.extend(
-            edges.map(|(from, arrow)| format!("  n{} {arrow} n{}\n", numbers[from], numbers[id])),
-        );
-    }
-    for state in BTreeSet::from_iter(graph.resources.values().map(|resource| resource.state)) {
-        let colour = match state {
-            State::Failed | State::Missing => "#cf222e",
-            State::Progressing | State::Waiting => "#bf8700",
-            State::Hidden => "#8c959f",
-            State::Ready => "#1a7f37",
-        };
-        text += &format!(
-            "  classDef {} stroke:{colour},stroke-width:2px\n",
-            state.word()
-        );
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     #[test]
@@ -311,5 +235,43 @@ mod tests {
         assert_eq!(clip(7), text);
         assert_eq!(clip(6), text.replace("row\nrow", "… and 2 more lines"));
         assert_eq!(clip(5), "\x1b[1mcause\x1b[0m\n\n… and 3 more lines\n");
+    }
+
+    #[test]
+    fn a_held_prune_has_a_paragraph_and_a_chart_hangs_below_its_source() {
+        use weir_status::{Graph, Id, Notice, Resource, State};
+        let id = |kind: &str| Id {
+            kind: kind.into(),
+            namespace: "ns".into(),
+            name: "a".into(),
+        };
+        let at = |second| super::Timestamp::from_second(second).ok();
+        let ready = |source, prune_held| Resource {
+            state: State::Ready,
+            created: at(0),
+            source,
+            prune_held,
+            ..Resource::default()
+        };
+        let held = Notice {
+            reason: "InUse".into(),
+            message: "Namespace/shop held".into(),
+            since: at(300),
+        };
+        let all = [
+            (id("Bucket"), ready(None, None)),
+            (id("HelmChart"), ready(Some(id("Bucket")), None)),
+            (id("Kustomization"), ready(Some(id("Bucket")), Some(held))),
+        ];
+        let graph = Graph::new(&all.into(), None, &|_| true);
+        assert_eq!(
+            console::strip_ansi_codes(&super::text(&graph, at(600).unwrap_or_default())),
+            "Kustomization/ns/a  PruneHeld (InUse) for 5m\n  Namespace/shop held\n\n\
+             NAME                   STATE  REVISION  AGE\n\
+             Bucket/ns/a            Ready            10m\n\
+             ├─ HelmChart/ns/a      Ready            10m\n\
+             └─ Kustomization/ns/a  Ready            10m  PruneHeld\n\n\
+             1 of 1 Kustomization ready, 0 root causes, 1 held prune\n"
+        );
     }
 }

@@ -1,0 +1,41 @@
+use std::fmt;
+
+use kube::core::DynamicObject;
+use weir_api::kinds::Kind;
+
+/// Names an object. It is displayed as `Kind/namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its kind, without a group.
+    pub kind: String,
+}
+
+impl Id {
+    /// The items of a list do not say their own kind.
+    pub fn of(kind: &Kind, object: &DynamicObject) -> Self {
+        Self {
+            namespace: object.metadata.namespace.clone().unwrap_or_default(),
+            name: object.metadata.name.clone().unwrap_or_default(),
+            kind: kind.name.to_owned(),
+        }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.split('/').map(str::to_owned);
+        Some(Self {
+            kind: parts.next()?,
+            namespace: parts.next()?,
+            name: parts.next()?,
+        })
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.kind, self.namespace, self.name)
+    }
+}

@@ -1,0 +1,60 @@
+//! Where each kind keeps its revision and its edges.
+
+use serde_json::Value;
+use weir_api::kinds::{self, HELM_CHART, HELM_REPOSITORY, KUSTOMIZATION, Kind};
+
+/// JSON pointers into an object.
+pub(crate) struct Layout {
+    pub(crate) revision: &'static str,
+    /// A reference with a `kind`.
+    pub(crate) source: Option<&'static str>,
+    /// A list of references to its own kind.
+    pub(crate) depends_on: Option<&'static str>,
+    /// Whether this object is mere data, on which no controller reports.
+    pub(crate) is_static: fn(&Value) -> bool,
+}
+
+/// A kind of source needs a row only where it differs from this.
+const SOURCE: Layout = Layout {
+    revision: "/status/artifact/revision",
+    source: None,
+    depends_on: None,
+    is_static: |_| false,
+};
+
+const ROWS: &[(&Kind, Layout)] = &[
+    (
+        &HELM_CHART,
+        Layout {
+            source: Some("/spec/sourceRef"),
+            ..SOURCE
+        },
+    ),
+    (
+        &HELM_REPOSITORY,
+        Layout {
+            is_static: |object| object["spec"]["type"] == "oci",
+            ..SOURCE
+        },
+    ),
+    (
+        &KUSTOMIZATION,
+        Layout {
+            revision: "/status/lastAppliedRevision",
+            source: Some("/spec/sourceRef"),
+            depends_on: Some("/spec/dependsOn"),
+            is_static: |_| false,
+        },
+    ),
+];
+
+/// The kinds that a graph shows: every source, and whatever else has a row.
+pub fn kinds() -> impl Iterator<Item = &'static Kind> {
+    let rows = ROWS.iter().map(|(kind, _)| *kind);
+    kinds::sources().chain(rows.filter(|kind| kinds::sources().all(|source| source != *kind)))
+}
+
+pub(crate) fn of(kind: &Kind) -> &'static Layout {
+    let row = ROWS.iter().find(|(own, _)| *own == kind);
+    row.map_or(&SOURCE, |(_, layout)| layout)
+}
