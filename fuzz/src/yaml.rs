@@ -22,6 +22,14 @@ pub(crate) fn run(input: &[u8]) {
         }
     }
     for document in weir_yaml::documents(&text, &options).unwrap_or_default() {
+        // A trace never takes the direct reader of block style.
+        let general = document
+            .trace(&options)
+            .map(|mut it| it.steps.pop().and_then(|step| step.1));
+        if !matches!(general, Ok(None)) {
+            let parsed = document.parse(&options).map(|it| Some(it.root));
+            assert_eq!(format!("{parsed:?}"), format!("{general:?}"));
+        }
         for event in document.events(&options).unwrap_or_default() {
             assert!(text.get(event.span).is_some(), "a span is not in the text");
         }

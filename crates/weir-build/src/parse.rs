@@ -16,6 +16,10 @@ const PARALLEL_BYTES: usize = 32 << 10;
 /// The documents of a text, and what they cost.
 struct Documents(Vec<Parsed>, usize);
 
+fn count(text: &str, needle: &str) -> usize {
+    memchr::memmem::find_iter(text.as_bytes(), needle).count()
+}
+
 impl Files<'_> {
     pub(crate) fn parse_options(&self, start: Location, dialect: Dialect) -> ParseOptions {
         ParseOptions {
@@ -29,8 +33,7 @@ impl Files<'_> {
     pub(crate) fn documents(&self, text: &str, start: Location) -> Result<Vec<Node>> {
         let options = self.parse_options(start, Dialect::Manifest);
         let documents = self.cached(text, &options, || {
-            let _list =
-                (self.meter).borrow(text.matches("\n---").count() * 4 * NODE_BYTES, start)?;
+            let _list = (self.meter).borrow(count(text, "\n---") * 4 * NODE_BYTES, start)?;
             let documents = weir_yaml::documents(text, &options)?;
             let parse = |document: &Document<'_>| self.parse(document, &options);
             if text.len() < PARALLEL_BYTES || !self.is_parallel() {
@@ -100,14 +103,20 @@ impl Files<'_> {
     pub(crate) fn room_to_parse(&self, text: &str, at: Location) -> Result<Loan<'_>> {
         // Every node, and every edit that guards the parser, needs one of these or follows one that has.
         let is_mark = |byte: &u8| {
-            matches!(
-                byte,
-                b',' | b':' | b'-' | b'?' | b'[' | b'{' | b'\'' | b'\t'
-            )
+            b",:-?[{'\t"
+                .iter()
+                .fold(false, |any, mark| any | (mark == byte))
         };
-        let marks = text.bytes().filter(is_mark).count();
+        // Sums that fit a byte, so that the compiler makes vector code of them.
+        let in_chunk = |chunk: &[u8]| {
+            chunk
+                .iter()
+                .fold(0_u8, |sum, byte| sum.wrapping_add(is_mark(byte).into()))
+        };
+        let chunks = text.as_bytes().chunks(128);
+        let marks: usize = chunks.map(|chunk| usize::from(in_chunk(chunk))).sum();
         // An alias shares what it names, but `<<` copies it.
-        let merges = text.matches("<<").count() + text.matches("!merge").count();
+        let merges = count(text, "<<") + count(text, "!merge");
         let copies = (merges.saturating_mul(marks)).min(self.options.limits.yaml.alias_nodes);
         let nodes = copies.saturating_add(2 * marks);
         (self.meter).borrow(

@@ -83,6 +83,31 @@ impl<'a> Composer<'a> {
             .unwrap_or_else(|| Node::scalar("", Tag::Null).located(self.options.start))
     }
 
+    /// How many nodes wait for the collections around them.
+    pub(crate) fn height(&self) -> usize {
+        self.children.len()
+    }
+
+    pub(crate) fn push(&mut self, node: Node) {
+        self.children.push(node);
+    }
+
+    /// Takes the nodes from `first_child` on into a collection.
+    pub(crate) fn collection(
+        &mut self,
+        kind: Kind,
+        first_child: usize,
+        style: Style,
+        at: Location,
+    ) -> Result<Node, Error> {
+        let mut node = match kind {
+            Kind::Map => self.mapping(first_child)?,
+            _ => Node::list(self.children.drain(first_child..).collect()),
+        };
+        (node.at, node.style) = (at, self.kept_style(style));
+        Ok(node)
+    }
+
     pub(crate) fn latest(&self) -> Option<&Node> {
         self.children.last()
     }
@@ -101,11 +126,17 @@ impl<'a> Composer<'a> {
         }
     }
 
-    pub(crate) fn scalar(&self, text: &str, event: &Event) -> Result<Node, Problem> {
+    pub(crate) fn scalar(
+        &self,
+        text: &str,
+        tag: Option<&str>,
+        style: Style,
+        at: Location,
+    ) -> Result<Node, Problem> {
         let kubectl = self.options.dialect == Dialect::Kubectl;
-        let written = event.tag.as_deref().filter(|tag| *tag != "!");
+        let written = tag.filter(|tag| *tag != "!");
         let mut node = match written.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {
-            None if event.style != Style::Plain => Node::string(text),
+            None if style != Style::Plain => Node::string(text),
             None => match (
                 resolve::plain_tag(text),
                 kubectl.then(|| resolve::old_boolean(text)),
@@ -132,9 +163,9 @@ impl<'a> Composer<'a> {
             Some(_) => Node::string(text),
         };
         if node.tag == Tag::Str {
-            node.style = self.kept_style(event.style);
+            node.style = self.kept_style(style);
         }
-        Ok(node.located(event.at))
+        Ok(node.located(at))
     }
 
     /// Brackets and folding can change a manifest's values later; kubectl's reader is done with them.
@@ -186,7 +217,9 @@ impl Sink for Composer<'_> {
             }
             EventKind::Alias(name) => (self.alias(name).map_err(placed)?, None),
             EventKind::Scalar(text) => {
-                let node = self.scalar(text, &event).map_err(placed)?;
+                let node = self
+                    .scalar(text, event.tag.as_deref(), event.style, event.at)
+                    .map_err(placed)?;
                 let size = Size {
                     nodes: 1 + text.len() / 64,
                     depth: 0,
@@ -198,11 +231,12 @@ impl Sink for Composer<'_> {
                 let Some(open) = self.open.pop() else {
                     return Ok(());
                 };
-                let mut node = match open.start.kind {
-                    EventKind::MapStart => self.mapping(open.first_child)?,
-                    _ => Node::list(self.children.drain(open.first_child..).collect()),
+                let kind = match open.start.kind {
+                    EventKind::MapStart => Kind::Map,
+                    _ => Kind::List,
                 };
-                (node.at, node.style) = (open.start.at, self.kept_style(open.start.style));
+                let node =
+                    self.collection(kind, open.first_child, open.start.style, open.start.at)?;
                 let size = Size {
                     nodes: self.nodes - open.nodes_before,
                     depth: open.depth + 1,

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::compose::Composer;
-use crate::{Error, Event, FileId, Location, Node, ParseOptions, Problem, event};
+use crate::{Error, Event, FileId, Location, Node, ParseOptions, Problem, block, event};
 
 /// The text in `bytes`: UTF-8, or what a byte order mark says. The mark is dropped.
 pub fn decode(bytes: &[u8], file: FileId) -> Result<Cow<'_, str>, Error> {
@@ -50,8 +50,19 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// Its first line.
+    pub(crate) fn start(&self, options: &ParseOptions) -> Location {
+        Location {
+            line: options.start.line.max(1).saturating_add(self.lines_before),
+            ..options.start
+        }
+    }
+
     /// Builds the tree, with aliases and `<<` expanded. `options` are those of the whole text.
     pub fn parse(&self, options: &ParseOptions) -> Result<Parsed, Error> {
+        if let Some(root) = block::parse(self.text, self.start(options), options) {
+            return Ok(Parsed { root, unread: None });
+        }
         let (composer, unread) = event::read(self, options, || Composer::new(options))?;
         Ok(Parsed {
             root: composer.finish(),

@@ -69,18 +69,10 @@ pub(crate) fn read<S: Sink>(
     let text = document.text.trim_start_matches('\u{feff}');
     let attempt = |guarded: Guarded<'_>| {
         let offset = document.span.end - text.len();
-        let line = options
-            .start
-            .line
-            .max(1)
-            .saturating_add(document.lines_before);
         let reader = Reader {
             guarded,
             offset,
-            start: Location {
-                line,
-                ..options.start
-            },
+            start: document.start(options),
         };
         let mut sink = new_sink();
         let unread = reader.feed(&mut sink, options.limits.depth)?;

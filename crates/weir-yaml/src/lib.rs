@@ -12,6 +12,7 @@
 //! # Ok::<(), weir_yaml::Error>(())
 //! ```
 
+mod block;
 mod comments;
 mod compose;
 mod document;

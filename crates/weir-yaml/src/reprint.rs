@@ -30,7 +30,7 @@ pub fn parse_as_written(source: &str, options: &ParseOptions) -> Result<Node, Er
                 (alias.located(event.at), number)
             }
             EventKind::Scalar(text) => {
-                let scalar = scalars.scalar(text, &event);
+                let scalar = scalars.scalar(text, event.tag.as_deref(), event.style, event.at);
                 (scalar.map_err(|problem| problem.at(event.at))?, number)
             }
             EventKind::End => {

@@ -1,6 +1,7 @@
 //! Reading and printing, through the public interface.
 #![allow(clippy::unwrap_used)]
 
+mod block_style;
 mod printing;
 mod properties;
 mod reading;
