@@ -124,7 +124,7 @@ impl<'a> Builder<'a> {
             directory: &scope.directory,
             resources,
             at: Location::default(),
-            backlog: None,
+            folding: None,
         }
     }
 

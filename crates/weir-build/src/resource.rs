@@ -130,11 +130,6 @@ impl Resource {
         Ok(())
     }
 
-    /// Whether [`remember_name`](Self::remember_name) would note nothing new.
-    pub(crate) fn remembers_name(&self, types: &Types) -> bool {
-        self.former_ids().last() == Some(types.effective(self.id()))
-    }
-
     /// The text of a label or an annotation.
     pub(crate) fn metadata(&self, section: &str, key: &str) -> Option<&str> {
         self.node

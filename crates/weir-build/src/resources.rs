@@ -57,6 +57,10 @@ impl Resources {
         self.slots.get(slot)?.as_ref()
     }
 
+    pub(crate) fn get_mut_keeping_name(&mut self, slot: Slot) -> Option<&mut Resource> {
+        self.slots.get_mut(slot)?.as_mut()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Resource> {
         self.slots.iter().flatten()
     }

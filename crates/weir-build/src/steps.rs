@@ -12,7 +12,7 @@ use crate::fields::FieldSpec;
 use crate::origin::Origin;
 use crate::passes::generate::{self, Output};
 use crate::passes::{
-    Decryption, Pass, backlog, images, metadata, names, namespace, patch, replacements, replicas,
+    Decryption, Pass, images, metadata, names, namespace, patch, replacements, replicas,
 };
 use crate::tables::{Tables, add_fields};
 
@@ -66,14 +66,9 @@ pub(crate) fn transform(
         pass.step(kind, at, plugin_origin(scope, kustomization, kind), run)
     };
     let patches = |pass: &mut Pass<'_>, kind, entries: &[Located<Patch>], apply: Apply| {
-        let each = |pass: &mut Pass<'_>| {
+        pass.patching(entries.len(), |pass| {
             (entries.iter()).try_for_each(|it| step(pass, kind, it.at, &|pass| apply(pass, it)))
-        };
-        // A history has the object as each patch left it.
-        match !pass.files.options.trace && backlog::at_once(pass, entries.len(), &each) {
-            true => Ok(()),
-            false => each(pass),
-        }
+        })
     };
     let Kustomization {
         namespace,

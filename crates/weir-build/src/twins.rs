@@ -28,12 +28,6 @@ impl Twins {
         self.values.push(value);
     }
 
-    /// Whether no edit has touched a value since it was `earlier`.
-    pub(crate) fn is_as(&self, earlier: &Self) -> bool {
-        let mut pairs = self.values.iter().zip(&earlier.values);
-        pairs.all(|(now, then)| now.is_clone_of(then))
-    }
-
     /// Lets every place go its own way.
     pub(crate) fn forget(&mut self) {
         self.values.clear();

@@ -6,6 +6,8 @@ use weir_yaml::{Kind, Limits, Location, Node, Str};
 
 use crate::extensions::check_operation;
 use crate::extensions::wildcard::fan_out;
+use crate::folds::Folds;
+use crate::pointer::Pointer;
 use crate::{Error, Problem};
 
 /// A list of operations.
@@ -32,27 +34,24 @@ impl JsonPatch {
         self.0.iter().filter(fans_out).map(|operation| operation.at)
     }
 
-    /// Whether it only writes, with no `*`, at paths that start with one of `prefixes`.
-    pub fn only_writes_below(&self, prefixes: &[&str]) -> bool {
-        self.0.iter().all(|operation| {
-            let text = |key| operation.get(key).map_or("", |value| value.text().as_str());
-            matches!(text("op"), "add" | "replace")
-                && !text("path").contains('*')
-                && prefixes.iter().any(|it| text("path").starts_with(it))
-        })
-    }
-
-    /// Adds the operations of `later` to its own.
-    pub fn append(&mut self, later: &Self) {
-        self.0.extend_from_slice(&later.0);
-    }
-
     /// Applies the operations in order. After an error `object` is partly patched.
     ///
     /// What `copy`, `move` and `*` handle counts against the limit on aliases.
     pub fn apply(&self, object: &mut Node, schemas: &Schemas, limits: Limits) -> Result<(), Error> {
+        self.apply_folded(object, &mut Folds::default(), schemas, limits)
+    }
+
+    /// Like [`apply`](Self::apply), after [`Folds::prepare_operations`].
+    pub fn apply_folded(
+        &self,
+        object: &mut Node,
+        folds: &mut Folds,
+        schemas: &Schemas,
+        limits: Limits,
+    ) -> Result<(), Error> {
         let mut editor = Editor {
             object,
+            folds,
             limits,
             copied: 0,
         };
@@ -67,12 +66,17 @@ impl JsonPatch {
 
 struct Editor<'a> {
     object: &'a mut Node,
+    folds: &'a mut Folds,
     limits: Limits,
     copied: usize,
 }
 
 impl Editor<'_> {
     fn run_on_each(&mut self, operation: &Node, schemas: &Schemas) -> Result<(), Problem> {
+        let path = operation.get("path").map_or("", |path| path.text());
+        if path.is_empty() || path.contains("/*") {
+            self.folds.unfold(self.object);
+        }
         let room = self.limits.alias_nodes - self.copied;
         let Some((operations, nodes)) = fan_out(operation, self.object, schemas, room) else {
             return self.run(operation);
@@ -113,7 +117,8 @@ impl Editor<'_> {
             ("replace", _) => self.put(&pointer("path")?, value(), Placement::Overwrite)?,
             ("remove", _) => drop(self.take(&pointer("path")?)?),
             ("move", _) => {
-                let moved = self.take(&pointer("from")?)?;
+                let mut moved = self.take(&pointer("from")?)?;
+                self.folds.unfold(&mut moved);
                 self.count(moved.size().nodes)?;
                 self.put(&pointer("path")?, moved, Placement::Insert)?;
             }
@@ -134,42 +139,30 @@ impl Editor<'_> {
         Ok(())
     }
 
-    /// The collection that holds what `pointer` names.
-    fn parent(&mut self, pointer: &Pointer<'_>) -> Result<&mut Node, Problem> {
-        let mut node = &mut *self.object;
-        for (depth, step) in pointer.steps.iter().enumerate() {
-            let child = match node.kind() {
-                Kind::List => node
-                    .items_mut()
-                    .and_then(|items| index(step, items.len()).map(|at| &mut items[at])),
-                _ => node.get_mut(step),
-            };
-            node = child
-                .filter(|child| child.kind() != Kind::Scalar)
-                .ok_or_else(|| pointer.missing(depth))?;
-        }
-        Ok(node)
-    }
-
     /// The value at `pointer`. Only a mapping's last key may be absent.
     fn read(&mut self, pointer: &Pointer<'_>) -> Result<Option<Node>, Problem> {
-        let parent = self.parent(pointer)?;
-        if parent.kind() == Kind::List {
-            return Ok(Some(
-                parent.items()[pointer.index(parent.items().len())?].clone(),
-            ));
+        let parent = parent(self.object, self.folds, pointer)?;
+        let is_list = parent.kind() == Kind::List;
+        match child(parent, self.folds, &pointer.last) {
+            Some(value) => {
+                self.folds.unfold(value);
+                Ok(Some(value.clone()))
+            }
+            None if is_list => Err(pointer.missing(pointer.steps.len())),
+            None => Ok(None),
         }
-        Ok(parent.get(&pointer.last).cloned())
     }
 
     fn take(&mut self, pointer: &Pointer<'_>) -> Result<Node, Problem> {
-        let parent = self.parent(pointer)?;
-        match parent.items_mut() {
-            Some(items) => Ok(items.remove(pointer.index(items.len())?)),
-            None => parent
-                .remove(&pointer.last)
-                .ok_or_else(|| pointer.missing(pointer.steps.len())),
-        }
+        let parent = parent(self.object, self.folds, pointer)?;
+        let taken = if parent.kind() == Kind::List {
+            let place = self.folds.show_item(parent, &pointer.last, 0);
+            place.and_then(|place| Some(parent.items_mut()?.remove(place)))
+        } else {
+            self.folds.show_entry(parent, &pointer.last);
+            parent.remove(&pointer.last)
+        };
+        taken.ok_or_else(|| pointer.missing(pointer.steps.len()))
     }
 
     fn put(
@@ -181,20 +174,49 @@ impl Editor<'_> {
         if pointer.steps.len() + 1 + value.size().depth > self.limits.depth {
             return Err(Problem::TooDeep(self.limits.depth));
         }
-        let parent = self.parent(pointer)?;
-        match (parent.items_mut(), placement) {
-            (Some(items), Placement::Insert) if pointer.last == "-" => items.push(value),
-            (Some(items), Placement::Insert) => {
-                items.insert(pointer.index(items.len() + 1)?, value)
-            }
-            (Some(items), Placement::Overwrite) => {
-                let at = pointer.index(items.len())?;
-                items[at] = value;
-            }
-            (None, _) => parent.insert(&pointer.last, value),
+        let parent = parent(self.object, self.folds, pointer)?;
+        if parent.kind() == Kind::Map {
+            self.folds.show_entry(parent, &pointer.last);
+            parent.insert(&pointer.last, value);
+            return Ok(());
+        }
+        let place = match placement {
+            Placement::Insert if pointer.last == "-" => Some(parent.items().len()),
+            Placement::Insert => self.folds.show_item(parent, &pointer.last, 1),
+            Placement::Overwrite => self.folds.show_item(parent, &pointer.last, 0),
+        };
+        match (parent.items_mut(), place, placement) {
+            (Some(items), Some(place), Placement::Insert) => items.insert(place, value),
+            (Some(items), Some(place), Placement::Overwrite) => items[place] = value,
+            (Some(_), None, _) => return Err(pointer.missing(pointer.steps.len())),
+            // An earlier operation has made a scalar of the object.
+            (None, ..) => {}
         }
         Ok(())
     }
+}
+
+/// The collection that holds what `pointer` names.
+fn parent<'n>(
+    mut node: &'n mut Node,
+    folds: &mut Folds,
+    pointer: &Pointer<'_>,
+) -> Result<&'n mut Node, Problem> {
+    for (depth, step) in pointer.steps.iter().enumerate() {
+        node = child(node, folds, step)
+            .filter(|child| child.kind() != Kind::Scalar)
+            .ok_or_else(|| pointer.missing(depth))?;
+    }
+    Ok(node)
+}
+
+fn child<'n>(node: &'n mut Node, folds: &mut Folds, step: &str) -> Option<&'n mut Node> {
+    if node.kind() == Kind::List {
+        let place = folds.show_item(node, step, 0)?;
+        return node.items_mut()?.get_mut(place);
+    }
+    folds.show_entry(node, step);
+    node.get_mut(step)
 }
 
 fn null(at: Location) -> Node {
@@ -206,44 +228,4 @@ fn null(at: Location) -> Node {
 enum Placement {
     Insert,
     Overwrite,
-}
-
-struct Pointer<'a> {
-    text: &'a str,
-    steps: Vec<String>,
-    last: String,
-}
-
-impl<'a> Pointer<'a> {
-    fn new(text: &'a str) -> Result<Self, Problem> {
-        // kustomize ignores whatever stands before the first slash.
-        let mut steps: Vec<_> = text
-            .split('/')
-            .skip(1)
-            .map(|step| step.replace("~1", "/").replace("~0", "~"))
-            .collect();
-        let last = steps.pop().ok_or_else(|| Problem::Pointer(text.into()))?;
-        Ok(Self { text, steps, last })
-    }
-
-    fn index(&self, length: usize) -> Result<usize, Problem> {
-        index(&self.last, length).ok_or_else(|| self.missing(self.steps.len()))
-    }
-
-    fn missing(&self, depth: usize) -> Problem {
-        Problem::Missing(
-            self.text
-                .split('/')
-                .take(depth + 2)
-                .collect::<Vec<_>>()
-                .join("/"),
-        )
-    }
-}
-
-pub(crate) fn index(step: &str, length: usize) -> Option<usize> {
-    let index: isize = step.parse().ok()?;
-    let base = if index < 0 { length } else { 0 };
-    base.checked_add_signed(index)
-        .filter(|index| *index < length)
 }

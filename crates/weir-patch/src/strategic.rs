@@ -35,8 +35,18 @@ pub fn strategic_merge(
     merged
 }
 
+/// What a merge leaves of a value that the patch does not name, unless it fails there.
+pub(crate) fn tidied(node: &Node, schema: Option<Schema<'_>>, schemas: &Schemas) -> Option<Node> {
+    let merger = Merger {
+        schemas,
+        notes: &Notes::new(0),
+        anchors: true,
+    };
+    merger.merge(Some(node), None, schema).ok()?
+}
+
 /// Text such as `yes`, or a `5` that a replacement made, is a string for good once a merge passes.
-fn quoted_if_ambiguous(scalar: &Node) -> Node {
+pub(crate) fn quoted_if_ambiguous(scalar: &Node) -> Node {
     let mut scalar = scalar.clone();
     if scalar.lacks_quotes() {
         scalar.style = Style::DoubleQuoted;

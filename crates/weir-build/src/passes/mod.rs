@@ -1,7 +1,7 @@
 //! One module for each thing that kustomize can do to objects.
 
-pub(crate) mod backlog;
 mod field_path;
+mod folding;
 pub(crate) mod generate;
 pub(crate) mod hash;
 pub(crate) mod images;
@@ -23,6 +23,7 @@ use std::sync::Arc;
 use weir_object::{Selector, Target};
 use weir_yaml::Location;
 
+use self::folding::{FEW_PATCHES, Folding};
 use crate::error::{Cause, Result};
 use crate::files::{Files, Site, Source};
 use crate::meter::NODE_BYTES;
@@ -41,8 +42,8 @@ pub(crate) struct Pass<'a> {
     pub(crate) resources: &'a mut Resources,
     /// The line that asks for it. The values that it makes up are placed there.
     pub(crate) at: Location,
-    /// The patches that wait, while a long list of them is applied.
-    pub(crate) backlog: Option<backlog::Backlog>,
+    /// There is one while a long list of patches is applied.
+    pub(crate) folding: Option<Folding<'a>>,
 }
 
 /// Whether Flux would decrypt the files of a pass.
@@ -97,6 +98,22 @@ impl Pass<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Runs `apply`, which applies `count` patches, at a cost that follows their size.
+    pub(crate) fn patching(
+        &mut self,
+        count: usize,
+        apply: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        // A history has the whole object as each patch left it.
+        if count <= FEW_PATCHES || self.folding.is_some() || self.files.options.trace {
+            return apply(self);
+        }
+        self.folding = Some(Folding::new(&self.files.meter)?);
+        apply(self)?;
+        let folding = self.folding.take();
+        folding.map_or(Ok(()), |it| it.finish(self.resources, &self.files.meter))
     }
 
     fn load(

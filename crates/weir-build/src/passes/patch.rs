@@ -2,10 +2,10 @@
 
 use serde::de::IgnoredAny;
 use weir_object::{Identity, Target};
-use weir_patch::JsonPatch;
+use weir_patch::{Folds, JsonPatch};
 use weir_yaml::{Kind, Location, Node, Quoting};
 
-use super::{Decryption, Pass, backlog, surprises};
+use super::{Decryption, Pass, surprises};
 use crate::config::{Patch, PatchOptions, Text};
 use crate::entries::inline_objects;
 use crate::error::{Cause, Fault, Result, WarningKind, require};
@@ -42,9 +42,11 @@ pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption)
         (Some(_), [_, second, ..]) => {
             Err(Cause::Invalid("an entry with a `target` may hold only one patch").at(second.at))
         }
-        _ => patches.iter().try_for_each(|patch| {
-            let slot = named_by(pass, patch)?;
-            merge(pass, slot, patch, entry.options)
+        _ => pass.patching(patches.len(), |pass| {
+            patches.iter().try_for_each(|patch| {
+                let slot = named_by(pass, patch)?;
+                merge(pass, slot, patch, entry.options)
+            })
         }),
     }
 }
@@ -83,16 +85,12 @@ pub(crate) fn merge_by_name(
         patches.extend(manifest::objects(pass.files, text, text.text_start())?);
     }
     require(!patches.is_empty(), pass.at, "the patches are empty")?;
-    let run = |pass: &mut Pass<'_>| {
+    pass.patching(patches.len(), |pass| {
         patches.iter().try_for_each(|patch| {
             let slot = named_by(pass, patch)?;
             merge_into_each(pass, &[slot], patch, PatchOptions::default())
         })
-    };
-    match backlog::at_once(pass, patches.len(), &run) {
-        true => Ok(()),
-        false => run(pass),
-    }
+    })
 }
 
 /// The text of an entry's patch, and where it starts. `inline` is its `patch`, perhaps trimmed.
@@ -149,29 +147,11 @@ fn apply_operations(
     target: &Target,
     remember_name: bool,
 ) -> Result<()> {
-    for slot in surprises::select(pass, target)? {
-        // Only a patch that has no name to note may wait.
-        let has_name = !remember_name
-            || pass
-                .resources
-                .get(slot)
-                .is_some_and(|it| it.remembers_name(pass.types));
-        if !has_name {
-            backlog::flush(pass, slot)?;
-        }
-        if !has_name || !backlog::defer_operations(pass, slot, patch)? {
-            operate_now(pass, slot, patch, remember_name)?;
-        }
-    }
-    Ok(())
+    let selected = surprises::select(pass, target)?;
+    (selected.into_iter()).try_for_each(|slot| operate(pass, slot, patch, remember_name))
 }
 
-pub(super) fn operate_now(
-    pass: &mut Pass<'_>,
-    slot: Slot,
-    patch: &JsonPatch,
-    remember_name: bool,
-) -> Result<()> {
+fn operate(pass: &mut Pass<'_>, slot: Slot, patch: &JsonPatch, remember_name: bool) -> Result<()> {
     let (files, types, limits) = (pass.files, pass.types, pass.files.options.limits.yaml);
     let schemas = crd_schemas::for_patching(pass, slot);
     pass.resources.edit(slot, types, &files.meter, |resource| {
@@ -179,13 +159,15 @@ pub(super) fn operate_now(
                 resource.remember_name(types, &files.meter)?;
             }
             resource.ensure_annotations();
+            let schemas = schemas.as_ref().unwrap_or(types.as_they_are());
+            let prepare = |folds: &mut Folds, object: &mut Node| folds.prepare_operations(object, schemas);
+            let folds = match &mut pass.folding {
+                Some(folding) => folding.before_patch(slot, &mut resource.node, prepare)?,
+                None => &mut Folds::default(),
+            };
             let mut object = resource.node.normalize(Quoting::Kept)?;
             patch
-                .apply(
-                    &mut object,
-                    schemas.as_ref().unwrap_or(types.as_they_are()),
-                    limits,
-                )
+                .apply_folded(&mut object, folds, schemas, limits)
                 .map_err(|error| while_patching(error.into(), resource))?;
             require(
                 object.kind() == Kind::Map,
@@ -280,20 +262,6 @@ fn merge_into_each(
 }
 
 fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -> Result<()> {
-    if options.allow_name_change || options.allow_kind_change {
-        backlog::flush(pass, slot)?;
-    } else if backlog::defer_merge(pass, slot, patch)? {
-        return Ok(());
-    }
-    merge_now(pass, slot, patch, options)
-}
-
-pub(super) fn merge_now(
-    pass: &mut Pass<'_>,
-    slot: Slot,
-    patch: &Node,
-    options: PatchOptions,
-) -> Result<()> {
     if let Some(directive) = patch
         .get("$patch")
         .filter(|directive| directive.text() == "replace")
@@ -310,6 +278,11 @@ pub(super) fn merge_now(
             resource.remember_name(types, &files.meter)?;
         }
         let (schemas, mut remarks) = (with_crd.as_ref().unwrap_or(types.for_merging()), Vec::new());
+        if let Some(folding) = &mut pass.folding {
+            folding.before_patch(slot, &mut resource.node, |folds, object| {
+                folds.prepare_merge(object, patch, schemas);
+            })?;
+        }
         let merged = weir_patch::strategic_merge(
             &resource.node,
             patch,

@@ -4,7 +4,7 @@ use weir_object::{Identity, Selector, Target};
 use weir_patch::Remark;
 use weir_yaml::Node;
 
-use super::{Pass, backlog, selector};
+use super::{Pass, selector};
 use crate::crd_schemas::is_custom;
 use crate::error::{Result, WarningKind};
 use crate::files::Files;
@@ -16,8 +16,10 @@ pub(super) const NO_BASE: &str = "to edit an object that the build does not hold
 /// The objects that a patch's target selects, with a warning if there are none.
 pub(super) fn select(pass: &mut Pass<'_>, target: &Target) -> Result<Vec<Slot>> {
     let selector = selector(target, pass.at)?;
-    if !selector.labels.is_empty() || !selector.annotations.is_empty() {
-        backlog::flush_marks(pass)?;
+    if let Some(folding) = &mut pass.folding
+        && !(selector.labels.is_empty() && selector.annotations.is_empty())
+    {
+        folding.show_marks(pass.resources);
     }
     let slots = pass.resources.select(&selector, pass.types);
     if slots.is_empty() {

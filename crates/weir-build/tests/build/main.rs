@@ -1,11 +1,11 @@
 //! Builds of small trees, written as text with a `-- path` line before each file.
 #![allow(clippy::unwrap_used)]
 
-mod backlog;
 mod errors;
 mod flux;
 mod inputs;
 mod limits;
+mod many_patches;
 mod mentions;
 mod oracle;
 mod shared;

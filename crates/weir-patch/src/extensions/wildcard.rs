@@ -4,7 +4,7 @@ use weir_object::{Identity, Schema, Schemas};
 use weir_yaml::{Kind, Node, Str};
 
 use super::keys::{agree, key_of};
-use crate::json::index;
+use crate::pointer::index;
 
 /// The plain operations that `operation` stands for, or `None` if no `*` of its path is on a list.
 ///
