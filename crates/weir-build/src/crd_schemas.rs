@@ -1,17 +1,16 @@
 //! `weir.gitops/crd-schemas`: custom resources merge as their CustomResourceDefinition says.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use foldhash::HashMap;
 use weir_object::{Identity, Schemas};
-use weir_yaml::{Node, Str};
+use weir_yaml::{Location, Node, Str};
 
-use crate::Read;
 use crate::config::Kustomization;
-use crate::error::{Cause, Fault, Result};
-use crate::journal::Event;
-use crate::passes::Pass;
-use crate::resources::Slot;
+use crate::fault::{Cause, Fault, Result};
+use crate::files::{Event, Files};
+use crate::inputs::Read;
+use crate::lock::lock;
 
 /// The annotation, on a `kustomization.yaml` or on a Flux Kustomization, that asks for it.
 pub const CRD_SCHEMAS: &str = "weir.gitops/crd-schemas";
@@ -54,7 +53,7 @@ impl CrdSchemas {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Takes up what `kustomization` asks for, and gives the setting to go back to after it.
@@ -101,60 +100,47 @@ impl CrdSchemas {
             .drain(..)
             .find_map(|(_, answer)| answer.err())
     }
+
+    /// What the CRD of the `wanted` type says, if there is one. `as_patched` gives a CRD
+    /// of the files as it is now: an earlier patch may have given it the keys that it lacked.
+    pub(crate) fn for_patching(
+        &self,
+        wanted: Type,
+        files: &Files<'_>,
+        at: Location,
+        as_patched: impl FnOnce(&Node) -> Option<Node>,
+    ) -> Option<Schemas> {
+        files.note(|| Event::Uncacheable);
+        let state = &mut *self.state();
+        let crd = match state.in_files.get(&wanted) {
+            Some(written) => as_patched(written).unwrap_or_else(|| written.clone()),
+            None => state.ask(&wanted, files, at)?,
+        };
+        let known = state.converted.get(&wanted);
+        if let Some((_, schemas)) = known.filter(|(source, _)| source.is_clone_of(&crd)) {
+            return Some(schemas.clone());
+        }
+        let schemas = Schemas::from_crds([&crd]);
+        state.converted.insert(wanted, (crd, schemas.clone()));
+        Some(schemas)
+    }
 }
 
-/// The schemas by which to patch the object in `slot`, if its CRD adds to the build's own.
-pub(crate) fn for_patching(pass: &mut Pass<'_>, slot: Slot) -> Option<Schemas> {
-    let (files, types) = (pass.files, pass.types);
-    let id = pass
-        .resources
-        .get(slot)
-        .filter(|_| types.crds.enabled)?
-        .id();
-    let wanted: Type = is_custom(&id).then(|| (id.group.into(), id.kind.into()))?;
-    files.note(|| Event::Uncacheable);
-    let state = &mut *types.crds.state();
-    let crd = if let Some(written) = state.in_files.get(&wanted) {
-        // An earlier patch may have given it the keys that it lacked.
-        let name = Identity::of(written).name;
-        let defines = |object: &Node| Schemas::defined_by(object) == Some((&wanted.0, &wanted.1));
-        let slots = pass
-            .resources
-            .filter(Some(name), types, |resource| defines(&resource.node));
-        slots
-            .first()
-            .and_then(|slot| pass.resources.get(*slot))
-            .map_or(written, |resource| &resource.node)
-    } else {
-        if state.asked.iter().all(|(asked, _)| *asked != wanted) {
-            let (group, kind) = &wanted;
+impl State {
+    /// The inputs are asked once for each type.
+    fn ask(&mut self, wanted: &Type, files: &Files<'_>, at: Location) -> Option<Node> {
+        if self.asked.iter().all(|(asked, _)| asked != wanted) {
+            let (group, kind) = wanted;
             files.record(Read::Crd {
                 group: group.to_string(),
                 kind: kind.to_string(),
             });
             let unreadable =
-                |error| Cause::Unreadable(format!("the CRD of {kind}.{group}"), error).at(pass.at);
-            state.asked.push((
-                wanted.clone(),
-                files.inputs.crd(group, kind).map_err(unreadable),
-            ));
+                |error| Cause::Unreadable(format!("the CRD of {kind}.{group}"), error).at(at);
+            let answer = files.inputs.crd(group, kind).map_err(unreadable);
+            self.asked.push((wanted.clone(), answer));
         }
-        let (_, answer) = state.asked.iter().find(|(asked, _)| *asked == wanted)?;
-        answer.as_ref().ok()?.as_ref()?
-    };
-    if !state
-        .converted
-        .get(&wanted)
-        .is_some_and(|(source, _)| source.is_clone_of(crd))
-    {
-        state
-            .converted
-            .insert(wanted.clone(), (crd.clone(), Schemas::from_crds([crd])));
+        let (_, answer) = self.asked.iter().find(|(asked, _)| asked == wanted)?;
+        answer.as_ref().ok()?.clone()
     }
-    Some(
-        types
-            .as_they_are()
-            .clone()
-            .or(state.converted.get(&wanted)?.1.clone()),
-    )
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use weir_yaml::Node;
 
 use crate::config::Text;
-use crate::error::{Result, require};
-use crate::files::{Files, Site};
+use crate::fault::{Result, require};
+use crate::files::{Files, Site, manifest};
+use crate::inputs::EntryKind;
 use crate::remote::{self, RemoteBase};
-use crate::{EntryKind, manifest};
 
 /// What an entry of `resources` turns out to be.
 pub(crate) enum Included {

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use weir_object::Identity;
 use weir_yaml::{Kind, Location, Node, Str, Style};
 
-use crate::config::settings;
-use crate::error::{Cause, Result, require, require_kind};
+use crate::fault::{Cause, Result, require, require_kind};
 use crate::meter::{MAP_BYTES, Meter};
+use crate::settings::settings;
 
 /// The kinds whose group, version and name agree with the parts that are not empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use weir_yaml::Node;
 
-use crate::Repository;
+use crate::remote::Repository;
 
 /// Why an input cannot be had. Its text reaches users, so it must hold no secret.
 pub type InputError = Box<dyn std::error::Error + Send + Sync>;

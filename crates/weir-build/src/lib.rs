@@ -4,39 +4,40 @@
 //! disk, network or clock in here. [`build`] gives what `kustomize build` gives, and [`build_flux`]
 //! what Flux would apply for a Kustomization.
 
-mod accumulate;
-mod bases;
 mod config;
 mod crd_schemas;
 mod entries;
 mod error;
+mod fault;
 mod fields;
 mod files;
-mod finish;
 mod flux;
 mod inputs;
-mod journal;
-mod manifest;
+mod lock;
 mod mask;
 mod meter;
+mod options;
 mod origin;
 mod output;
-mod parse;
 mod passes;
 mod patch_only;
 mod paths;
-mod plugins;
+mod place;
 mod remote;
 mod resource;
 mod resources;
+mod revision;
+mod settings;
 mod shared;
-mod steps;
+mod sort;
 mod tables;
 mod twins;
 mod types;
+mod walk;
+mod warning;
 
 pub use crd_schemas::CRD_SCHEMAS;
-pub use error::{Class, Error, ErrorKind, Place, Warning, WarningKind};
+pub use error::{Class, Error, ErrorKind};
 pub use flux::{
     Ciphertext, CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild,
     Strategy,
@@ -45,61 +46,16 @@ pub use inputs::{
     Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource, Read,
 };
 pub use mask::Mask;
-pub use output::{Build, Kept, Object, Revision};
+pub use options::{Limits, Options};
+pub use output::{Build, Kept, Object};
+pub use place::Place;
 pub use remote::{Repository, is_remote_base};
+pub use revision::Revision;
 pub use shared::Shared;
+pub use warning::{Warning, WarningKind};
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
-use accumulate::Builder;
 use files::Files;
-
-/// Bounds on one build. Past one, the build fails and names it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Limits {
-    /// The bytes in one file, or in one value or object that the build puts together.
-    pub file_bytes: usize,
-    /// The nesting and the aliases of one document.
-    pub yaml: weir_yaml::Limits,
-    /// How deeply kustomizations may include one another.
-    pub kustomization_depth: usize,
-    /// The objects in a build, and the kustomizations that it visits.
-    pub objects: usize,
-    /// The estimated bytes that a build holds, together with those that have the same
-    /// [`Options::shared`]. One that needs under 1/128 of this is never refused because of others.
-    pub memory_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            file_bytes: 64 << 20,
-            yaml: weir_yaml::Limits::default(),
-            kustomization_depth: 100,
-            objects: 100_000,
-            memory_bytes: 512 << 20,
-        }
-    }
-}
-
-/// How to run a build. Nothing here changes the objects that it gives.
-#[derive(Debug, Clone, Default)]
-pub struct Options {
-    /// The bounds.
-    pub limits: Limits,
-    /// The directory, as a path of the [`Inputs`], from which messages name files.
-    pub working_directory: String,
-    /// Whether to keep each object's [`history`](Object::history).
-    pub trace: bool,
-    /// Whether to warn of what Flux would read differently.
-    pub portable: bool,
-    /// The cache and the memory budget of a process that runs many builds. With it, a build stays
-    /// on the caller's thread, so that a large one holds up no other.
-    pub shared: Option<Arc<Shared>>,
-    /// Set it to end the build soon, with [`Class::Interrupted`].
-    pub cancel: Arc<AtomicBool>,
-}
+use walk::Builder;
 
 /// What `kustomize build --load-restrictor LoadRestrictionsNone` gives for the directory `path`.
 pub fn build(inputs: &dyn Inputs, path: &str, options: &Options) -> Result<Build, Error> {
@@ -107,8 +63,8 @@ pub fn build(inputs: &dyn Inputs, path: &str, options: &Options) -> Result<Build
         let directory = builder.files.top_directory(path)?;
         let kustomization = builder
             .files
-            .kustomization(&directory, config::Mode::STRICT)?;
-        builder.build(&directory, &kustomization, finish::DefaultOrder::Legacy)
+            .kustomization(&directory, settings::Mode::STRICT)?;
+        builder.build(&directory, &kustomization, sort::DefaultOrder::Legacy)
     })
 }
 
@@ -134,7 +90,7 @@ pub fn folder_of(path: &str) -> String {
 fn run(
     inputs: &dyn Inputs,
     options: &Options,
-    build: impl Fn(&mut Builder<'_>) -> error::Result<Vec<resource::Resource>>,
+    build: impl Fn(&mut Builder<'_>) -> fault::Result<Vec<resource::Resource>>,
 ) -> Result<Build, Error> {
     let mut known_crds = Default::default();
     let mut asks_for_nothing;

@@ -3,13 +3,15 @@
 //! Memory is estimated from the data, so one input always costs the same. A shared subtree counts
 //! each time that it appears, since whoever prints or sends the objects has to write it out.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use weir_yaml::{Kind, Location, Node};
 
-use crate::error::{Cause, Fault, Result};
-use crate::{Options, Shared};
+use crate::fault::{Cause, Fault, Refusal, Result};
+use crate::options::Options;
+use crate::shared::Shared;
 
 /// A node in a tree, with its share of the collection around it.
 pub(crate) const NODE_BYTES: usize = 64;
@@ -19,17 +21,6 @@ pub(crate) const MAP_BYTES: usize = 640;
 const PATTERN_BYTES: usize = 1 << 20;
 /// A build is small, and never refused because of others, while it has this share of the limit.
 const SMALL_SHARE: usize = 128;
-
-/// Why a build was stopped.
-#[derive(Debug, Clone, Copy, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error("the build needs more memory than the limit of {0} bytes")]
-    TooLarge(usize),
-    #[error("this build and others together need more memory than the limit of {0} bytes")]
-    Crowded(usize),
-    #[error("the build was cancelled")]
-    Cancelled,
-}
 
 #[derive(Debug)]
 pub(crate) struct Meter {

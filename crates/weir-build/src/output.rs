@@ -6,11 +6,13 @@ use rayon::prelude::*;
 use weir_object::Identity;
 use weir_yaml::{KeyOrder, Location, Node, Str};
 
-use crate::Read;
-use crate::error::{Place, Warning};
-use crate::files::{FileNames, Log};
+use crate::files::Log;
+use crate::inputs::Read;
 use crate::meter::Meter;
+use crate::place::{FileNames, Place};
 use crate::resource::Resource;
+use crate::revision::Revision;
+use crate::warning::Warning;
 
 /// The outcome of a build. A large one counts against
 /// [`Limits::memory_bytes`](crate::Limits::memory_bytes) until it is dropped.
@@ -48,17 +50,6 @@ pub struct Object {
     pub place: Option<Place>,
     /// Its state after each pass that changed it, if [`Options::trace`](crate::Options::trace) is set.
     pub history: Vec<Revision>,
-}
-
-/// An object as one pass left it.
-#[derive(Clone)]
-pub struct Revision {
-    /// The pass, by kustomize's name for it.
-    pub pass: &'static str,
-    /// The line that asked for the pass; see [`Build::place`].
-    pub at: Location,
-    /// The object.
-    pub node: Node,
 }
 
 impl Build {
@@ -153,11 +144,5 @@ impl fmt::Debug for Object {
 impl fmt::Debug for CopiedSecrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("***")
-    }
-}
-
-impl fmt::Debug for Revision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.pass)
     }
 }

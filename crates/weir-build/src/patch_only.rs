@@ -3,7 +3,7 @@
 
 use weir_yaml::Location;
 
-use crate::error::Result;
+use crate::fault::Result;
 use crate::meter::Meter;
 use crate::resource::Resource;
 use crate::types::{NO_NAMESPACE, Types};

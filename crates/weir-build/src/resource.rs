@@ -3,12 +3,12 @@ use std::sync::Arc;
 use weir_object::{Identity, Selector};
 use weir_yaml::{Entry, Kind, Location, Node, Str, Style, Tag};
 
-use crate::error::Result;
+use crate::fault::Result;
 use crate::fields::{child_map, new_string, set_field};
 use crate::files::Files;
 use crate::meter::{Meter, NODE_BYTES};
 use crate::origin::Origin;
-use crate::output::Revision;
+use crate::revision::Revision;
 use crate::twins::Twins;
 use crate::types::Types;
 

@@ -2,10 +2,11 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use foldhash::{HashMap, fast::RandomState};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use weir_object::{Identity, Selector};
 
-use crate::error::{Cause, Result};
+use crate::fault::{Cause, Fault, Result};
 use crate::meter::Meter;
 use crate::resource::Resource;
 use crate::types::Types;
@@ -252,7 +253,7 @@ pub(crate) fn check_all_unique<'a>(
     Ok(())
 }
 
-fn duplicate(first: &Resource, second: &Resource) -> Box<crate::error::Fault> {
+fn duplicate(first: &Resource, second: &Resource) -> Box<Fault> {
     Cause::Duplicate(second.id().to_string())
         .at(second.at)
         .see("the other is at", first.at)

@@ -3,14 +3,15 @@
 use std::any::Any;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use sha2::{Digest as _, Sha256};
 
-use crate::files::lock;
+use crate::lock::lock;
 
 /// What an entry costs apart from its value.
 const ENTRY_BYTES: usize = 256;

@@ -4,12 +4,13 @@ use std::sync::{Arc, LazyLock};
 
 use weir_yaml::{Kind, Location, Node};
 
-use crate::config::{self, Kustomization, Mode, settings};
-use crate::error::{Cause, Fault, Result, require_kind};
+use crate::config::Kustomization;
+use crate::fault::{Cause, Fault, Result, require_kind};
 use crate::fields::{FieldSpec, Kinds};
 use crate::files::{Files, Site};
 use crate::meter::{Meter, NODE_BYTES};
-use crate::passes::sort;
+use crate::settings::{self, Mode, settings};
+use crate::sort;
 
 static DEFAULTS: LazyLock<Arc<Tables>> = LazyLock::new(|| Arc::new(defaults()));
 
@@ -108,7 +109,7 @@ impl Tables {
         }
         for path in &kustomization.configurations {
             configured.add(
-                config::read(&files.settings(directory, path)?, Mode::KNOWN_FIELDS)?,
+                settings::read(&files.settings(directory, path)?, Mode::KNOWN_FIELDS)?,
                 path.at,
             )?;
         }

@@ -4,7 +4,8 @@
 //! that follows. The built-in merge keys stay beside a custom schema only if something had already
 //! called for them, so that is tracked here too.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use weir_object::{Identity, Schemas, Scope};
 use weir_yaml::Node;

@@ -6,35 +6,13 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 
 use super::glob;
+use crate::fault::SubstitutionError;
 use crate::mask::SHORTEST_FRAGMENT;
 use crate::meter::Loan;
 
 const DEEPEST_NESTING: usize = 64;
 /// The most names to report as unset in one object.
 const MOST_UNSET: usize = 100;
-
-/// Why variables cannot be substituted. It quotes no value.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum SubstitutionError {
-    #[error(
-        "variable not set (strict mode): \"{0}\"; set it, give it a default, or pass --feature-gates=StrictPostBuildSubstitutions=false"
-    )]
-    Unset(String),
-    #[error(
-        "'{0}' var name is invalid: it must be letters, digits and `_`, and not start with a digit"
-    )]
-    InvalidName(String),
-    #[error("bad substitution: {0}; write `$${{` for a literal `${{`")]
-    Syntax(&'static str),
-    #[error("a slice has a negative length")]
-    NegativeLength,
-    #[error("the substitution passes the limit of {0} bytes")]
-    TooLarge(usize),
-    #[error(
-        "the object is no longer valid YAML once variables are substituted; a value may need quotes of its own"
-    )]
-    NotYaml,
-}
 
 type Result<T> = std::result::Result<T, SubstitutionError>;
 

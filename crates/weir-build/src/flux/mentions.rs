@@ -6,11 +6,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use foldhash::HashSet;
 use weir_yaml::FileId;
 
-use super::Overlay;
+use super::overlay::Overlay;
 use super::post_build::Variables;
 use crate::entries::is_remote;
 use crate::files::{Files, KUSTOMIZATION_NAMES};
-use crate::{Entry, EntryKind, Inputs, Options, paths};
+use crate::inputs::{Entry, EntryKind, Inputs};
+use crate::options::Options;
+use crate::paths;
 
 /// Bounds on the cost. Past them, there are gaps.
 const MOST_BYTES: usize = 32 << 20;

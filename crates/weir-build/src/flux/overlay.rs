@@ -6,11 +6,13 @@ use std::fmt;
 use serde::Deserialize;
 use weir_object::Target;
 
-use crate::CRD_SCHEMAS;
-use crate::config::{Image, Kustomization, Located, Patch};
-use crate::error::{Result, WarningKind, require};
+use crate::config::{Image, Kustomization, Patch};
+use crate::crd_schemas::CRD_SCHEMAS;
+use crate::fault::{Result, require};
 use crate::files::{Files, Site};
 use crate::remote::{self, RemoteBase};
+use crate::settings::Located;
+use crate::warning::WarningKind;
 
 /// What a Flux Kustomization adds to its directory. It deserializes from the Kustomization's
 /// `spec`, whose other fields it ignores.

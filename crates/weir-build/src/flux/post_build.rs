@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use weir_yaml::{Dialect, KeyOrder, Kind, Location, Node, Quoting};
 
-use super::expand::{Expander, SubstitutionError};
-use super::{PostBuild, Strategy, placed_like};
-use crate::error::{Cause, Class, Result, WarningKind};
+use super::expand::Expander;
+use super::overlay::{PostBuild, Strategy};
+use super::placing::placed_like;
+use crate::error::Class;
+use crate::fault::{Cause, Result, SubstitutionError};
 use crate::files::Files;
 use crate::resource::Resource;
+use crate::warning::WarningKind;
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
 

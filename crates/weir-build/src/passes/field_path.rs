@@ -3,7 +3,7 @@
 use weir_object::Pattern;
 use weir_yaml::{Entry, Kind, Location, Node, Style, Tag};
 
-use crate::error::{Cause, Result, require};
+use crate::fault::{Cause, Result, require};
 use crate::fields::split_escaped;
 use crate::meter::{MAP_BYTES, Meter};
 

@@ -6,7 +6,7 @@ use weir_object::Schemas;
 use weir_patch::Folds;
 use weir_yaml::{Location, Node};
 
-use crate::error::Result;
+use crate::fault::Result;
 use crate::meter::{Loan, Meter, NODE_BYTES};
 use crate::resources::{Resources, Slot};
 

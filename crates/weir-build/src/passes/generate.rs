@@ -6,13 +6,14 @@ use std::sync::Arc;
 use base64::Engine;
 use weir_yaml::{Entry, Location, Node, Str, Style, Tag};
 
-use super::{Decryption, Pass};
+use super::pass::{Decryption, Pass};
 use crate::config::{Generator, GeneratorOptions, Text};
-use crate::error::{Cause, Result, WarningKind, require};
+use crate::fault::{Cause, Result, require};
 use crate::meter::NODE_BYTES;
 use crate::origin::Origin;
 use crate::paths;
 use crate::resource::{Past, Resource};
+use crate::warning::WarningKind;
 
 /// kustomize stops reading an env file, without a word, at a line of this many bytes.
 const ENV_LINE_BYTES: usize = 64 << 10;

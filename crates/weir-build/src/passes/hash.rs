@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use weir_yaml::{Kind, Node, Quoting};
 
-use super::Pass;
-use crate::error::Result;
+use super::pass::Pass;
+use crate::fault::Result;
 
 /// Hexadecimal digits, with those that could spell words swapped for consonants.
 const ALPHABET: &[u8; 16] = b"gh2k456789mbcdtf";

@@ -1,11 +1,12 @@
 use weir_object::Pattern;
 use weir_yaml::{Kind, Node, Str};
 
-use super::Pass;
-use crate::config::{Image, Located};
-use crate::error::{Cause, Result, require_kind};
+use super::pass::Pass;
+use crate::config::Image;
+use crate::fault::{Cause, Result, require_kind};
 use crate::fields::{self, FieldSpec, set_string};
 use crate::meter::Meter;
+use crate::settings::Located;
 
 pub(crate) fn run(
     pass: &mut Pass<'_>,

@@ -2,9 +2,9 @@
 
 use weir_yaml::{Kind, Location};
 
-use super::Pass;
+use super::pass::Pass;
 use crate::config::Pairs;
-use crate::error::{Result, require_kind};
+use crate::fault::{Result, require_kind};
 use crate::fields::{self, FieldSpec, new_string, set_field};
 use crate::meter::Meter;
 use crate::resource::Resource;

@@ -8,131 +8,14 @@ pub(crate) mod images;
 pub(crate) mod metadata;
 pub(crate) mod names;
 pub(crate) mod namespace;
+mod pass;
 pub(crate) mod patch;
 pub(crate) mod references;
 mod referents;
 pub(crate) mod replacements;
 pub(crate) mod replicas;
-pub(crate) mod sort;
 mod surprises;
 pub(crate) mod value_add;
 pub(crate) mod vars;
 
-use std::sync::Arc;
-
-use weir_object::{Selector, Target};
-use weir_yaml::Location;
-
-use self::folding::{FEW_PATCHES, Folding};
-use crate::error::{Cause, Result};
-use crate::files::{Files, Site, Source};
-use crate::meter::NODE_BYTES;
-use crate::origin::Origin;
-use crate::resource::Resource;
-use crate::resources::Resources;
-use crate::twins;
-use crate::types::Types;
-
-/// What a pass works on and with.
-pub(crate) struct Pass<'a> {
-    pub(crate) files: &'a Files<'a>,
-    pub(crate) types: &'a Types,
-    /// Where the paths in its settings start.
-    pub(crate) directory: &'a Site,
-    pub(crate) resources: &'a mut Resources,
-    /// The line that asks for it. The values that it makes up are placed there.
-    pub(crate) at: Location,
-    /// There is one while a long list of patches is applied.
-    pub(crate) folding: Option<Folding<'a>>,
-}
-
-/// Whether Flux would decrypt the files of a pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Decryption {
-    Offered,
-    NotOffered,
-}
-
-impl Pass<'_> {
-    /// Runs one pass, and records it in each object's history and build metadata.
-    pub(crate) fn step(
-        &mut self,
-        kind: &'static str,
-        at: Location,
-        origin: Option<Arc<Origin>>,
-        run: &dyn Fn(&mut Pass<'_>) -> Result<()>,
-    ) -> Result<()> {
-        self.at = at;
-        let meter = &self.files.meter;
-        meter.check()?;
-        run(self).map_err(|fault| {
-            if fault.at.file == at.file {
-                fault
-            } else {
-                fault.included_from(at)
-            }
-        })?;
-        if let Some(origin) = origin {
-            meter.spend(self.resources.len() * NODE_BYTES, at)?;
-            for Resource { node, past, .. } in self.resources.iter_mut_keeping_names() {
-                // kustomize keeps this record in the annotations, and makes them anew to do so.
-                if let Some(annotations) = node
-                    .get_mut("metadata")
-                    .and_then(|metadata| metadata.get_mut("annotations"))
-                {
-                    twins::unmark(annotations);
-                }
-                match past.origin {
-                    Some(_) => past.transformations.push(origin.clone()),
-                    None => past.origin = Some(origin.clone()),
-                }
-            }
-        }
-        if self.files.options.trace {
-            for resource in self.resources.iter_mut_keeping_names() {
-                let revisions = resource.history.len();
-                resource.note(self.files, kind, at);
-                if resource.history.len() > revisions {
-                    resource.account(meter)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Runs `apply`, which applies `count` patches, at a cost that follows their size.
-    pub(crate) fn patching(
-        &mut self,
-        count: usize,
-        apply: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        // A history has the whole object as each patch left it.
-        if count <= FEW_PATCHES || self.folding.is_some() || self.files.options.trace {
-            return apply(self);
-        }
-        self.folding = Some(Folding::new(&self.files.meter)?);
-        apply(self)?;
-        let folding = self.folding.take();
-        folding.map_or(Ok(()), |it| it.finish(self.resources, &self.files.meter))
-    }
-
-    fn load(
-        &self,
-        path: &str,
-        at: Location,
-        decryption: Decryption,
-        name: &str,
-        is_env: bool,
-    ) -> Result<Source> {
-        match decryption {
-            Decryption::Offered => self
-                .files
-                .load_secret(self.directory, path, at, name, is_env),
-            Decryption::NotOffered => self.files.load(self.directory, path, at),
-        }
-    }
-}
-
-fn selector(target: &Target, at: Location) -> Result<Selector> {
-    Selector::new(target).map_err(|error| Cause::Selector(error).at(at))
-}
+pub(crate) use pass::{Decryption, Pass};

@@ -2,8 +2,8 @@
 
 use weir_yaml::Kind;
 
-use super::Pass;
-use crate::error::Result;
+use super::pass::Pass;
+use crate::fault::Result;
 use crate::fields::{FieldSpec, set_string};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 use weir_yaml::{Kind, Location, Node};
 
-use super::Pass;
-use crate::error::{Result, require_kind};
+use super::pass::Pass;
+use crate::fault::{Result, require_kind};
 use crate::fields::{self, FieldSpec, set_string};
 use crate::meter::Meter;
 use crate::resources::check_all_unique;

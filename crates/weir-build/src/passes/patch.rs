@@ -1,19 +1,22 @@
 //! `patches`, `patchesStrategicMerge` and `patchesJson6902`.
 
 use serde::de::IgnoredAny;
-use weir_object::{Identity, Target};
+use weir_object::{Identity, Schemas, Target};
 use weir_patch::{Folds, JsonPatch};
 use weir_yaml::{Kind, Location, Node, Quoting};
 
-use super::{Decryption, Pass, surprises};
+use super::pass::{Decryption, Pass};
+use super::surprises;
 use crate::config::{Patch, PatchOptions, Text};
+use crate::crd_schemas::is_custom;
 use crate::entries::inline_objects;
-use crate::error::{Cause, Fault, Result, WarningKind, require};
+use crate::fault::{Cause, Fault, Result, require};
 use crate::fields::{child_map, set_field};
+use crate::files::manifest;
 use crate::meter::MAP_BYTES;
 use crate::resource::{Past, Resource, stringify_metadata};
 use crate::resources::Slot;
-use crate::{crd_schemas, manifest};
+use crate::warning::WarningKind;
 
 /// An entry of `patches`, which may be of either kind.
 pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption) -> Result<()> {
@@ -153,7 +156,7 @@ fn apply_operations(
 
 fn operate(pass: &mut Pass<'_>, slot: Slot, patch: &JsonPatch, remember_name: bool) -> Result<()> {
     let (files, types, limits) = (pass.files, pass.types, pass.files.options.limits.yaml);
-    let schemas = crd_schemas::for_patching(pass, slot);
+    let schemas = with_crd(pass, slot);
     pass.resources.edit(slot, types, &files.meter, |resource| {
             if remember_name {
                 resource.remember_name(types, &files.meter)?;
@@ -189,6 +192,24 @@ fn operate(pass: &mut Pass<'_>, slot: Slot, patch: &JsonPatch, remember_name: bo
             stringify_metadata(&mut resource.node, "annotations");
             Ok(())
         })
+}
+
+/// The schemas by which to patch the object in `slot`, if its CRD adds to the build's own.
+fn with_crd(pass: &mut Pass<'_>, slot: Slot) -> Option<Schemas> {
+    let types = pass.types;
+    let id = pass
+        .resources
+        .get(slot)
+        .filter(|_| types.crds.enabled)?
+        .id();
+    let wanted = is_custom(&id).then(|| (id.group.into(), id.kind.into()))?;
+    let as_patched = |written: &Node| {
+        let is_same = |it: &Resource| Schemas::defined_by(&it.node) == Schemas::defined_by(written);
+        let slots = (pass.resources).filter(Some(Identity::of(written).name), types, is_same);
+        Some(pass.resources.get(*slots.first()?)?.node.clone())
+    };
+    let own = (types.crds).for_patching(wanted, pass.files, pass.at, as_patched)?;
+    Some(types.as_they_are().clone().or(own))
 }
 
 fn while_patching(fault: Box<Fault>, resource: &Resource) -> Box<Fault> {
@@ -272,12 +293,15 @@ fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -
         return Ok(());
     }
     let (files, types) = (pass.files, pass.types);
-    let with_crd = crd_schemas::for_patching(pass, slot);
+    let with_own_crd = with_crd(pass, slot);
     pass.resources.edit(slot, types, &files.meter, |resource| {
         if options.allow_name_change || options.allow_kind_change {
             resource.remember_name(types, &files.meter)?;
         }
-        let (schemas, mut remarks) = (with_crd.as_ref().unwrap_or(types.for_merging()), Vec::new());
+        let (schemas, mut remarks) = (
+            with_own_crd.as_ref().unwrap_or(types.for_merging()),
+            Vec::new(),
+        );
         if let Some(folding) = &mut pass.folding {
             folding.before_patch(slot, &mut resource.node, |folds, object| {
                 folds.prepare_merge(object, patch, schemas);

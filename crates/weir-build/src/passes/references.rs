@@ -3,9 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use weir_yaml::{Kind, Node};
 
-use super::Pass;
+use super::pass::Pass;
 use super::referents::{Question, Referents, Referrer};
-use crate::error::{Cause, Result, require};
+use crate::fault::{Cause, Result, require};
 use crate::fields::{FieldSpec, Kinds, set_field, set_string};
 use crate::meter::Meter;
 use crate::resource::Resource;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use foldhash::{HashMap, HashSet};
 use weir_yaml::Str;
 
-use crate::error::Cause;
+use crate::fault::Cause;
 use crate::fields::Kinds;
 use crate::resource::{Past, Resource};
 use crate::types::{NO_NAMESPACE, Types, or_default};

@@ -3,16 +3,15 @@ use weir_yaml::{Dialect, Kind, Location, Node, Quoting, Str, Tag};
 
 use super::field_path::{self, Step, TargetPath, Visit};
 use super::hash::go_json;
-use super::{Pass, selector};
-use crate::config::{
-    self, FieldOptions, Located, Mode, Replacement, ReplacementSource, ReplacementTarget,
-};
-use crate::error::{Cause, Result, require};
+use super::pass::{Pass, selector};
+use crate::config::{FieldOptions, Replacement, ReplacementSource, ReplacementTarget};
+use crate::fault::{Cause, Fault, Result, require};
 use crate::fields::Kinds;
 use crate::files::Files;
 use crate::meter::NODE_BYTES;
 use crate::resource::Resource;
 use crate::resources::Slot;
+use crate::settings::{self, Located, Mode};
 use crate::twins;
 use crate::types::or_default;
 
@@ -39,7 +38,7 @@ pub(crate) fn run(pass: &mut Pass<'_>, entries: &[Located<Replacement>]) -> Resu
             std::slice::from_ref(&root)
         };
         for node in listed {
-            replace(pass, &config::read(node, Mode::LENIENT)?)?;
+            replace(pass, &settings::read(node, Mode::LENIENT)?)?;
         }
     }
     Ok(())
@@ -118,7 +117,8 @@ fn read_source(pass: &mut Pass<'_>, source: &Located<ReplacementSource>) -> Resu
         delimiter, index, ..
     } = &source.options;
     if delimiter.is_empty() {
-        pass.files.note_copy(resource, &source.field_path, &node);
+        pass.files
+            .note_copy(&resource.id(), &source.field_path, &node);
         return Ok(Value {
             node,
             live: Some((slot, steps)),
@@ -136,11 +136,12 @@ fn read_source(pass: &mut Pass<'_>, source: &Located<ReplacementSource>) -> Resu
     node.set_text(
         part.ok_or_else(|| Cause::Invalid("the source has no part at this `index`").at(source.at))?,
     );
-    pass.files.note_copy(resource, &source.field_path, &node);
+    pass.files
+        .note_copy(&resource.id(), &source.field_path, &node);
     Ok(Value { node, live: None })
 }
 
-fn no_field(resource: &Resource, path: &str, at: Location) -> Box<crate::error::Fault> {
+fn no_field(resource: &Resource, path: &str, at: Location) -> Box<Fault> {
     Cause::NoField {
         object: resource.id().to_string(),
         path: path.to_owned(),

@@ -1,8 +1,8 @@
 use weir_yaml::{Kind, Node, Tag};
 
-use super::Pass;
+use super::pass::Pass;
 use crate::config::Replica;
-use crate::error::{Cause, Result, require_kind};
+use crate::fault::{Cause, Result, require_kind};
 use crate::fields::FieldSpec;
 
 pub(crate) fn run(pass: &mut Pass<'_>, replica: &Replica, fields: &[FieldSpec]) -> Result<()> {

@@ -4,12 +4,13 @@ use weir_object::{Identity, Selector, Target};
 use weir_patch::Remark;
 use weir_yaml::Node;
 
-use super::{Pass, selector};
+use super::pass::{Pass, selector};
 use crate::crd_schemas::is_custom;
-use crate::error::{Result, WarningKind};
+use crate::fault::Result;
 use crate::files::Files;
 use crate::resource::Resource;
 use crate::resources::Slot;
+use crate::warning::WarningKind;
 
 pub(super) const NO_BASE: &str = "to edit an object that the build does not hold, list a partial manifest with `weir.gitops/apply: patch` under `resources`";
 

@@ -4,11 +4,13 @@ use weir_object::Target;
 use weir_yaml::{Kind, Location, Node, Tag};
 
 use super::field_path::{self, Step};
-use super::{Pass, namespace, selector};
-use crate::config::{self, Located, Mode, Text, settings};
-use crate::error::{Cause, Result, require};
+use super::namespace;
+use super::pass::{Pass, selector};
+use crate::config::Text;
+use crate::fault::{Cause, Result, require, require_kind};
 use crate::fields::split_escaped;
 use crate::paths;
+use crate::settings::{self, Located, Mode, settings};
 
 settings! {
     struct Settings {
@@ -26,7 +28,7 @@ settings! {
 
 pub(crate) fn run(pass: &mut Pass<'_>, mut settings: Settings) -> Result<()> {
     if !settings.target_file_path.is_empty() {
-        let more: Settings = config::read(
+        let more: Settings = settings::read(
             &pass
                 .files
                 .settings(pass.directory, &settings.target_file_path)?,
@@ -69,7 +71,7 @@ pub(crate) fn run(pass: &mut Pass<'_>, mut settings: Settings) -> Result<()> {
                 let Some(scalar) = reach(&mut resource.node, &steps, field.at) else {
                     return Ok(());
                 };
-                crate::error::require_kind(scalar, Kind::Scalar)?;
+                require_kind(scalar, Kind::Scalar)?;
                 let text = position.checked_sub(1).map_or(value.to_owned(), |index| {
                     with_part(scalar.text(), index, value)
                 });

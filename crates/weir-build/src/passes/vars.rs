@@ -6,11 +6,14 @@ use foldhash::{HashMap, HashSet};
 use weir_object::split_api_version;
 use weir_yaml::{Kind, Node, Quoting, Str, Style, Tag};
 
-use super::{Pass, field_path};
-use crate::config::{Located, Var};
-use crate::error::{Cause, Result, WarningKind, require};
+use super::field_path;
+use super::pass::Pass;
+use crate::config::Var;
+use crate::fault::{Cause, Result, require};
 use crate::fields::{self, FieldSpec};
 use crate::meter::Meter;
+use crate::settings::Located;
+use crate::warning::WarningKind;
 
 pub(crate) type Vars = BTreeMap<Str, Located<Var>>;
 
@@ -121,7 +124,7 @@ fn values(pass: &Pass<'_>, vars: &Vars) -> Result<HashMap<Str, Node>> {
                 .at(var.at)
             })?
             .clone();
-        pass.files.note_copy(source, path, &value);
+        pass.files.note_copy(&source.id(), path, &value);
         if value.kind() == Kind::Scalar {
             value.style = Style::Plain;
             let is_typed = matches!(value.tag, Tag::Int | Tag::Float | Tag::Bool);

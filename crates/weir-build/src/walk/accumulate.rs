@@ -3,96 +3,28 @@
 //! Directories are taken in order, since a schema or a component changes what follows it. The
 //! files that one kustomization lists are read and parsed in parallel.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use foldhash::HashMap;
 use rayon::prelude::*;
-use weir_object::Schemas;
-use weir_yaml::{Location, Node, Str};
+use weir_yaml::Location;
 
-use crate::config::{Kustomization, Located, Mode, Text, Var};
+use super::builder::Builder;
+use super::gathered::Gathered;
+use super::openapi::settle_schema;
+use super::scope::Scope;
+use super::{finish, plugins, steps};
+use crate::config::{Kustomization, Text};
 use crate::entries::{Included, inline_objects, is_remote, local_base, open_local, open_remote};
-use crate::error::{Cause, Class, Result, require};
-use crate::files::{Files, Site, SiteKey};
-use crate::finish::{self, DefaultOrder};
-use crate::journal::{Crd, Event, Events};
+use crate::error::Class;
+use crate::fault::{Result, require};
+use crate::files::Site;
 use crate::origin::Origin;
-use crate::passes::{Pass, vars};
+use crate::passes::vars;
 use crate::remote::RemoteBase;
 use crate::resource::Resource;
-use crate::resources::Resources;
+use crate::settings::Mode;
+use crate::sort::DefaultOrder;
 use crate::tables::Tables;
-use crate::types::Types;
-use crate::{paths, plugins, steps};
 
-/// What a kustomization hands to the one that includes it.
-#[derive(Clone, Default)]
-pub(crate) struct Gathered {
-    pub(crate) resources: Resources,
-    pub(crate) tables: Option<Arc<Tables>>,
-    pub(crate) vars: BTreeMap<Str, Located<Var>>,
-    /// Whether a kustomization says `resources: []`, or its patches delete all that it has.
-    pub(crate) asks_for_nothing: bool,
-}
-
-impl Gathered {
-    fn absorb(&mut self, base: Self, types: &Types, at: Location) -> Result<()> {
-        self.asks_for_nothing |= base.asks_for_nothing;
-        if self.resources.is_empty() {
-            self.resources = base.resources;
-        } else {
-            self.resources.append(base.resources, types)?;
-        }
-        if let Some(tables) = base.tables {
-            Tables::gather(&mut self.tables, tables, at)?;
-        }
-        base.vars
-            .into_values()
-            .try_for_each(|var| vars::define(&mut self.vars, var))
-    }
-}
-
-/// A kustomization's directory, and its origin if `buildMetadata` asks for origins.
-#[derive(Clone)]
-pub(crate) struct Scope {
-    pub(crate) directory: Site,
-    pub(crate) origin: Option<Origin>,
-}
-
-impl Scope {
-    pub(crate) fn origin_of(&self, path: &str) -> Option<Origin> {
-        self.origin.as_ref().map(|origin| origin.join(path))
-    }
-}
-
-pub(crate) struct Builder<'a> {
-    pub(crate) files: &'a Files<'a>,
-    pub(crate) types: Types,
-    /// The directories being built, outermost first.
-    pub(crate) trail: Vec<Site>,
-    pub(crate) visits: usize,
-    /// As in [`Gathered`], for the whole build once it is done.
-    pub(crate) asks_for_nothing: bool,
-    /// A base is kept from its second use on, so that one that is used once can be edited in place.
-    pub(crate) bases: HashMap<BaseKey, Option<(Gathered, Events)>>,
-}
-
-/// A directory, whether the schema is settled, and whether CRDs are used as schemas.
-type BaseKey = (SiteKey, bool, bool);
-
-impl<'a> Builder<'a> {
-    pub(crate) fn new(files: &'a Files<'a>) -> Self {
-        Self {
-            files,
-            types: Types::new(),
-            trail: Vec::new(),
-            visits: 0,
-            asks_for_nothing: false,
-            bases: HashMap::default(),
-        }
-    }
-
+impl Builder<'_> {
     pub(crate) fn build(
         &mut self,
         directory: &Site,
@@ -117,17 +49,6 @@ impl<'a> Builder<'a> {
         )
     }
 
-    fn pass<'b>(&'b self, scope: &'b Scope, resources: &'b mut Resources) -> Pass<'b> {
-        Pass {
-            files: self.files,
-            types: &self.types,
-            directory: &scope.directory,
-            resources,
-            at: Location::default(),
-            folding: None,
-        }
-    }
-
     fn run(
         &mut self,
         scope: &Scope,
@@ -135,7 +56,7 @@ impl<'a> Builder<'a> {
         gathered: &mut Gathered,
     ) -> Result<()> {
         self.trail.push(scope.directory.clone());
-        self.settle_schema(scope, kustomization)?;
+        settle_schema(&mut self.types, self.files, scope, kustomization)?;
         let outer_crd_schemas = self.types.crds.enter(kustomization)?;
         if self.types.crds.enabled && !outer_crd_schemas {
             let message = "Flux ignores `weir.gitops/crd-schemas`, and replaces a custom resource's lists whole";
@@ -202,40 +123,6 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn settle_schema(&mut self, scope: &Scope, kustomization: &Kustomization) -> Result<()> {
-        let openapi = &kustomization.openapi;
-        let document = openapi
-            .get("path")
-            .map(|path| self.files.settings(&scope.directory, path))
-            .transpose()?;
-        match (document, openapi.get("version")) {
-            _ if self.types.is_settled() => {}
-            (Some(document), version) => {
-                require(
-                    version.is_none(),
-                    openapi.at,
-                    "`openapi` takes a `path` or a `version`, not both",
-                )?;
-                require(
-                    document.kind() == weir_yaml::Kind::Map,
-                    document.at,
-                    "expected an OpenAPI document",
-                )?;
-                self.types.settle(Some(&document));
-            }
-            (None, Some(version)) if !version.is_empty() => {
-                require(
-                    **version == "v1.21.2",
-                    version.at,
-                    "the only built-in OpenAPI version is v1.21.2",
-                )?;
-                self.types.settle(None);
-            }
-            (None, _) => {}
-        }
-        Ok(())
-    }
-
     fn include(
         &mut self,
         scope: &Scope,
@@ -272,6 +159,7 @@ impl<'a> Builder<'a> {
                             origin: scope.origin_of(path),
                         },
                         path.at,
+                        Self::fresh_base,
                     )?;
                     gathered.absorb(base, &self.types, path.at)
                 }
@@ -282,33 +170,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn add(&self, objects: &[Node], origin: Option<Origin>, gathered: &mut Gathered) -> Result<()> {
-        let origin = origin.map(Arc::new);
-        objects.iter().try_for_each(|node| {
-            if Schemas::defined_by(node).is_some() {
-                self.types.crds.see(node);
-                self.files.note(|| Event::Saw(Crd(node.clone())));
-            }
-            let mut resource = Resource::new(node.clone(), origin.clone());
-            if self.files.options.trace {
-                resource.note(self.files, "resources", node.at);
-            }
-            resource.account(&self.files.meter)?;
-            gathered.resources.push(resource, &self.types)?;
-            self.check_count(gathered, node.at)
-        })
-    }
-
-    fn check_count(&self, gathered: &Gathered, at: Location) -> Result<()> {
-        let limit = self.files.options.limits.objects;
-        if gathered.resources.len() > limit {
-            Err(Cause::Limit("objects", limit).at(at))
-        } else {
-            Ok(())
-        }
-    }
-
-    pub(crate) fn fresh_base(&mut self, scope: &Scope, at: Location) -> Result<Gathered> {
+    fn fresh_base(&mut self, scope: &Scope, at: Location) -> Result<Gathered> {
         let kustomization = self.read(scope, at)?;
         require(
             !kustomization.is_component(),
@@ -355,26 +217,6 @@ impl<'a> Builder<'a> {
                 }
                 fault
             })
-    }
-
-    pub(crate) fn check_entry(&mut self, directory: &Site, at: Location) -> Result<()> {
-        let limits = self.files.options.limits;
-        let encloses = |outer: &Site| {
-            outer.repository() == directory.repository()
-                && paths::is_within(&outer.path, &directory.path)
-        };
-        self.visits += 1;
-        self.files.meter.check()?;
-        self.files.note(|| Event::Entered(directory.path.clone()));
-        if self.trail.iter().any(encloses) {
-            Err(Cause::Cycle(self.files.name(directory)).at(at))
-        } else if self.trail.len() >= limits.kustomization_depth {
-            Err(Cause::Limit("levels of kustomizations", limits.kustomization_depth).at(at))
-        } else if self.visits > limits.objects {
-            Err(Cause::Limit("included kustomizations", limits.objects).at(at))
-        } else {
-            Ok(())
-        }
     }
 
     /// The plugin settings that `entries` hold or name. Those written in place come first.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use weir_yaml::{Dialect, Document, FileId, Location, Node, ParseOptions, Parsed};
 
-use crate::error::{Result, WarningKind};
-use crate::files::Files;
+use super::log::Files;
+use crate::fault::Result;
 use crate::meter::{Loan, NODE_BYTES};
 use crate::shared::digest;
+use crate::warning::WarningKind;
 
 /// A shorter text is parsed sooner than it is handed to another thread.
 const PARALLEL_BYTES: usize = 32 << 10;

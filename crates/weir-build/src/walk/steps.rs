@@ -5,15 +5,16 @@ use std::sync::Arc;
 use weir_object::Identity;
 use weir_yaml::Location;
 
-use crate::accumulate::Scope;
-use crate::config::{Kustomization, Labels, Located, Patch};
-use crate::error::Result;
+use super::scope::Scope;
+use crate::config::{Kustomization, Labels, Patch};
+use crate::fault::Result;
 use crate::fields::FieldSpec;
 use crate::origin::Origin;
 use crate::passes::generate::{self, Output};
 use crate::passes::{
     Decryption, Pass, images, metadata, names, namespace, patch, replacements, replicas,
 };
+use crate::settings::Located;
 use crate::tables::{Tables, add_fields};
 
 type Apply = fn(&mut Pass<'_>, &Patch) -> Result<()>;

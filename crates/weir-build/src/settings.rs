@@ -8,12 +8,23 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visit
 use serde::{Deserialize, forward_to_deserialize_any};
 use weir_yaml::{FileId, Kind, Location, Node, Style, Tag};
 
-use crate::error::{self, Cause};
+use crate::fault::{self, Cause};
+
+/// Declares structs whose every field may be left out.
+macro_rules! settings {
+    ($($(#[$attribute:meta])* struct $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
+        #[derive(Debug, Clone, Default, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $(#[$attribute])*
+        pub(crate) struct $name { $($(#[$note])* pub(crate) $field: $type,)* }
+    )*};
+}
+pub(crate) use settings;
 
 /// How much to forgive.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Mode {
-    pub(super) ignores_unknown_fields: bool,
+    pub(crate) ignores_unknown_fields: bool,
     /// Whether a number or a boolean may stand for a string.
     coerces: bool,
 }
@@ -36,7 +47,7 @@ impl Mode {
     };
 }
 
-pub(crate) fn read<T: DeserializeOwned>(node: &Node, mode: Mode) -> error::Result<T> {
+pub(crate) fn read<T: DeserializeOwned>(node: &Node, mode: Mode) -> fault::Result<T> {
     let value = T::deserialize(Reader {
         node,
         mode,

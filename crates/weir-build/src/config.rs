@@ -1,41 +1,16 @@
-//! The kustomization file.
-
-mod de;
+//! The fields of a kustomization file.
 
 use std::collections::BTreeMap;
 
-pub(crate) use de::{Located, Mode, read};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use weir_object::Target;
-use weir_yaml::{Location, Node};
 
-use crate::error::{Cause, Result, WarningKind, require};
 use crate::fields::FieldSpec;
-use crate::files::Files;
+use crate::settings::{Located, settings};
 
 pub(crate) type Text = Located<String>;
 pub(crate) type Pairs = BTreeMap<String, String>;
-
-const DEPRECATED: [(&str, &str); 6] = [
-    ("bases", "resources"),
-    ("commonLabels", "labels"),
-    ("imageTags", "images"),
-    ("patchesJson6902", "patches"),
-    ("patchesStrategicMerge", "patches"),
-    ("vars", "replacements"),
-];
-
-/// Declares structs whose every field may be left out.
-macro_rules! settings {
-    ($($(#[$attribute:meta])* struct $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
-        #[derive(Debug, Clone, Default, serde::Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        $(#[$attribute])*
-        pub(crate) struct $name { $($(#[$note])* pub(crate) $field: $type,)* }
-    )*};
-}
-pub(crate) use settings;
 
 settings! {
     struct Kustomization {
@@ -218,92 +193,4 @@ impl Kustomization {
     pub(crate) fn is_component(&self) -> bool {
         *self.kind == "Component"
     }
-}
-
-/// Reads and checks a kustomization file.
-pub(crate) fn kustomization(
-    files: &Files<'_>,
-    root: &Node,
-    file_name: &'static str,
-    mode: Mode,
-) -> Result<Kustomization> {
-    let kustomization = Kustomization {
-        file_name,
-        lists_nothing: root
-            .get("resources")
-            .is_some_and(|list| list.items().is_empty()),
-        ..read(root, mode)?
-    };
-    let Kustomization {
-        kind, api_version, ..
-    } = &kustomization;
-    require(
-        matches!(kind.as_str(), "" | "Kustomization" | "Component"),
-        kind.at,
-        "`kind` must be Kustomization or Component",
-    )?;
-    let (version, rule) = if kustomization.is_component() {
-        (
-            "kustomize.config.k8s.io/v1alpha1",
-            "a Component's `apiVersion` must be kustomize.config.k8s.io/v1alpha1",
-        )
-    } else {
-        (
-            "kustomize.config.k8s.io/v1beta1",
-            "a kustomization's `apiVersion` must be kustomize.config.k8s.io/v1beta1",
-        )
-    };
-    require(
-        api_version.is_empty() || **api_version == version,
-        api_version.at,
-        rule,
-    )?;
-    if let Some(chart) = kustomization
-        .helm_charts
-        .iter()
-        .chain(&kustomization.helm_chart_inflation_generator)
-        .next()
-    {
-        return Err(Cause::Unsupported("Helm chart inflation (`helmCharts`)".into()).at(chart.at));
-    }
-    if !mode.ignores_unknown_fields {
-        require(
-            says_something(root),
-            Location { line: 0, ..root.at },
-            "the kustomization is empty; give it `resources: []` if that is meant",
-        )?;
-        if let Some(stray) = kustomization
-            .config_map_generator
-            .iter()
-            .find_map(|generator| generator.r#type.as_ref())
-        {
-            return Err(Cause::Field(
-                "unknown field `type`; only a secretGenerator has one".into(),
-            )
-            .at(stray.at));
-        }
-    }
-    for entry in root.entries().iter().filter(|entry| !entry.value.is_null()) {
-        if let Some((old, new)) = DEPRECATED
-            .iter()
-            .find(|(old, _)| old.eq_ignore_ascii_case(entry.key.text()))
-        {
-            files.warn(
-                entry.key.at,
-                WarningKind::Deprecated,
-                format!("`{old}` is deprecated; use `{new}`"),
-            );
-        }
-    }
-    Ok(kustomization)
-}
-
-fn says_something(root: &Node) -> bool {
-    root.entries().iter().any(
-        |entry| match entry.key.text().to_ascii_lowercase().as_str() {
-            "apiversion" | "kind" => false,
-            "bases" | "imagetags" => !entry.value.is_void(),
-            _ => !entry.value.is_null() && entry.value.as_str() != Some(""),
-        },
-    )
 }

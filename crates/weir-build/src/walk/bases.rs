@@ -4,15 +4,20 @@ use std::sync::Arc;
 
 use weir_yaml::Location;
 
-use crate::accumulate::{Builder, Gathered, Scope};
-use crate::error::Result;
-use crate::journal::{Event, Events};
+use super::builder::Builder;
+use super::gathered::Gathered;
+use super::scope::Scope;
+use crate::fault::Result;
+use crate::files::{Event, Events};
 use crate::paths;
 use crate::shared::{Digest, Shared, digest};
 use crate::types::Usage;
 
 /// How many other contents of one directory are passed over on the way to the right one.
 const MOST_DETOURS: usize = 8;
+
+/// Builds a base that is not known yet.
+type Build<B> = fn(&mut B, &Scope, Location) -> Result<Gathered>;
 
 /// A base in the cache.
 struct Cached {
@@ -32,7 +37,12 @@ enum Lookup {
 }
 
 impl Builder<'_> {
-    pub(crate) fn base(&mut self, scope: &Scope, at: Location) -> Result<Gathered> {
+    pub(crate) fn base(
+        &mut self,
+        scope: &Scope,
+        at: Location,
+        build: Build<Self>,
+    ) -> Result<Gathered> {
         self.check_entry(&scope.directory, at)?;
         let files = self.files;
         let key = (
@@ -49,14 +59,19 @@ impl Builder<'_> {
             }
             known => known.is_some(),
         };
-        let (base, events) = self.cached_base(scope, at)?;
+        let (base, events) = self.cached_base(scope, at, build)?;
         // An origin depends on the way to the base, so then each use differs.
         let kept = (used_before && scope.origin.is_none()).then(|| (base.clone(), events));
         self.bases.insert(key, kept);
         Ok(base)
     }
 
-    fn cached_base(&mut self, scope: &Scope, at: Location) -> Result<(Gathered, Events)> {
+    fn cached_base(
+        &mut self,
+        scope: &Scope,
+        at: Location,
+        build: Build<Self>,
+    ) -> Result<(Gathered, Events)> {
         let files = self.files;
         let is_shareable = scope.origin.is_none()
             && scope.directory.repository().is_none()
@@ -72,7 +87,7 @@ impl Builder<'_> {
             return Ok((cached.gathered.clone(), cached.events.clone()));
         }
         let (visits, spent) = (self.visits, files.meter.spent());
-        let (gathered, events) = files.journaled(|| self.fresh_base(scope, at))?;
+        let (gathered, events) = files.journaled(|| build(self, scope, at))?;
         // Whatever building it took is more than what is left of that.
         let bytes = files.meter.spent() - spent;
         let size = bytes + events.iter().map(Event::bytes).sum::<usize>();

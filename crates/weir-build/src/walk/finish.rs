@@ -4,13 +4,14 @@ use rayon::prelude::*;
 use weir_yaml::{Node, Quoting};
 
 use crate::config::Kustomization;
-use crate::error::Result;
-use crate::manifest;
+use crate::fault::Result;
+use crate::files::manifest;
 use crate::meter::Meter;
 use crate::origin::{self, ORIGIN, Origin, TRANSFORMATIONS};
-use crate::passes::{Pass, hash, references, sort, vars};
+use crate::passes::{Pass, hash, references, vars};
 use crate::resource::{Resource, stringify_metadata};
 use crate::resources::check_all_unique;
+use crate::sort::{self, DefaultOrder};
 use crate::tables::Tables;
 
 /// The release of kustomize whose results weir gives.
@@ -41,15 +42,6 @@ const STRIPPED: [&str; 3] = [
     "config.kubernetes.io/index",
     "config.k8s.io/id",
 ];
-
-/// The order of a build without `sortOptions`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum DefaultOrder {
-    /// By kind and name, as the kustomize command has it.
-    Legacy,
-    /// As listed, as Flux has it.
-    Listed,
-}
 
 pub(crate) fn finish(
     mut pass: Pass<'_>,

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use weir_yaml::{Entry, Node, Quoting};
 
-use crate::config::{
-    self, Generator, Image, Located, Mode, Pairs, Patch, Replacement, Replica, Text, settings,
-};
-use crate::error::{Cause, Result, require};
+use crate::config::{Generator, Image, Pairs, Patch, Replacement, Replica, Text};
+use crate::fault::{Cause, Result, require};
 use crate::fields::FieldSpec;
 use crate::origin::Origin;
 use crate::passes::generate::{self, Output};
-use crate::passes::names::Affix;
+use crate::passes::names::{self, Affix};
 use crate::passes::{
-    Decryption, Pass, hash, images, metadata, names, namespace, patch, replacements, replicas,
-    value_add,
+    Decryption, Pass, hash, images, metadata, namespace, patch, replacements, replicas, value_add,
 };
 use crate::resource::Resource;
+use crate::settings::{self, Located, Mode, settings};
 
 type Transformer = fn(&mut Pass<'_>, &Resource) -> Result<()>;
 
@@ -132,7 +130,7 @@ settings! {
 }
 
 fn read<T: DeserializeOwned>(plugin: &Resource) -> Result<T> {
-    config::read(&plugin.node.normalize(Quoting::Kept)?, Mode::LENIENT)
+    settings::read(&plugin.node.normalize(Quoting::Kept)?, Mode::LENIENT)
 }
 
 /// The plugin's kind, if it is a built-in one.

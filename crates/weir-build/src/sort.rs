@@ -2,10 +2,19 @@
 
 use weir_object::Identity;
 
-use crate::config::{KindOrder, Located, SortOptions};
-use crate::error::{Result, require};
-use crate::finish::DefaultOrder;
+use crate::config::{KindOrder, SortOptions};
+use crate::fault::{Result, require};
 use crate::resource::Resource;
+use crate::settings::Located;
+
+/// The order of a build without `sortOptions`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DefaultOrder {
+    /// By kind and name, as the kustomize command has it.
+    Legacy,
+    /// As listed, as Flux has it.
+    Listed,
+}
 
 const FIRST: [&str; 22] = [
     "Namespace",

@@ -1,12 +1,39 @@
 //! From the text of a manifest to its objects.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use weir_object::Identity;
 use weir_yaml::{Kind, Location, Node, Quoting};
 
-use crate::error::{Cause, Result, require, require_kind};
-use crate::files::Files;
+use super::log::Files;
+use super::site::Site;
+use crate::fault::{Cause, Result, require, require_kind};
+use crate::lock::lock;
+
+impl Files<'_> {
+    /// The objects in `file`, which a kustomization in `directory` lists at `at`.
+    pub(crate) fn manifests(
+        &self,
+        directory: &Site,
+        file: &Site,
+        at: Location,
+    ) -> Result<Arc<[Node]>> {
+        self.check_reach(directory, file, at)?;
+        let key = file.key();
+        let known = lock(&self.manifests).get(&key).cloned();
+        if let Some((objects, events)) = known {
+            self.repeat(&events, at)?;
+            return Ok(objects);
+        }
+        let (objects, events) = self.journaled(|| {
+            let source = self.read(directory, file, at)?;
+            self::objects(self, &source.text()?, source.start).map(Arc::<[Node]>::from)
+        })?;
+        lock(&self.manifests).insert(key, (objects.clone(), events));
+        Ok(objects)
+    }
+}
 
 /// The objects in `text`, with Lists unpacked.
 pub(crate) fn objects(files: &Files<'_>, text: &str, start: Location) -> Result<Vec<Node>> {
