@@ -7,9 +7,10 @@ use globset::{GlobBuilder, GlobMatcher};
 use weir_source::{Content, Kind, Limits, Snapshot};
 use weir_yaml::{Dialect, KeyOrder, Node, ParseOptions};
 
+use crate::key::Key;
 use crate::paths::{files_below, join};
-use crate::repository::Follows;
-use crate::{Key, Source, Unavailable, items, text};
+use crate::source::{Follows, Source, Unavailable};
+use crate::values::{items, text};
 
 /// The alias and the pattern of a copy's `from`.
 pub(crate) fn origin(copy: &Node) -> (&str, &str) {

@@ -6,7 +6,9 @@ use weir_build::{Object, Place};
 use weir_object::Identity;
 use weir_yaml::{Location, Node, Style};
 
-use crate::{Source, Variables, text};
+use crate::source::Source;
+use crate::values::text;
+use crate::variables::Variables;
 
 /// The objects of one Kustomization, and what they were made from.
 pub struct Built {

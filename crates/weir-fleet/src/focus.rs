@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use weir_build::{Place, Read};
 
+use crate::built::{Built, Declared};
+use crate::outcome::Outcome;
 use crate::paths::is_within;
-use crate::repository::Follows;
-use crate::{Built, Declared, Fleet, Member, Outcome};
+use crate::source::Follows;
+use crate::walk::{Fleet, Member};
 
 impl Fleet<'_> {
     /// Those that `folder` declares or holds the path of, their children, and those that read from it.

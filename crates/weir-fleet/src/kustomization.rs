@@ -10,7 +10,7 @@ use weir_engine::{KustomizationRef, drop_nulls};
 use weir_object::Identity;
 use weir_yaml::Node;
 
-use crate::Key;
+use crate::key::Key;
 use crate::paths::clean;
 
 /// A Kustomization, from a build or from a cluster.

@@ -6,9 +6,11 @@ use std::iter::successors;
 use weir_source::{Kind, Snapshot};
 use weir_yaml::{Node, ParseOptions};
 
-use crate::catalog::FLUX_SYSTEM;
+use crate::key::FLUX_SYSTEM;
 use crate::paths::{clean, documents, files_below, is_within, is_yaml, join, split};
-use crate::{Repository, items, nearest, text};
+use crate::repository::Repository;
+use crate::spelling::nearest;
+use crate::values::{items, text};
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

@@ -10,56 +10,33 @@ mod catalog;
 mod check;
 mod crds;
 mod focus;
+mod holders;
+mod key;
 mod kustomization;
 mod layout;
+mod options;
+mod outcome;
 mod paths;
 mod recipe;
 mod repository;
+mod rule;
 mod schema;
+mod source;
+mod spelling;
+mod values;
 mod variables;
 mod walk;
 
 pub use built::{Built, Declared};
-pub use catalog::{Catalog, Key};
-pub use check::{Finding, Rule, Severity};
+pub use catalog::Catalog;
+pub use check::{Finding, Severity};
+pub use key::Key;
 pub use kustomization::{Kustomization, SpecFault};
 pub use layout::Clusters;
-pub use repository::{Repository, Source, Unavailable};
+pub use options::Options;
+pub use outcome::Outcome;
+pub use repository::Repository;
+pub use rule::Rule;
+pub use source::{Source, Unavailable};
 pub use variables::{Variable, Variables};
-pub use walk::{Fleet, Member, Options, Outcome};
-
-use weir_yaml::Node;
-
-/// How SOPS starts a value.
-const CIPHERTEXT: &str = "ENC[AES256_GCM,";
-
-/// The string at `path`, or an empty one.
-fn text<'a>(node: &'a Node, path: &[&str]) -> &'a str {
-    node.lookup(path).and_then(Node::as_str).unwrap_or_default()
-}
-
-/// The items of the list at `path`, or none.
-fn items<'a>(node: &'a Node, path: &[&str]) -> &'a [Node] {
-    node.lookup(path).map_or(&[], Node::items)
-}
-
-/// The candidate that `written` is most likely a slip for.
-fn nearest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let (written, tolerance) = (written.to_lowercase(), (written.len() / 4).clamp(1, 2));
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(written.len()) <= tolerance)
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&written, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, _)| *distance <= tolerance)
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
-fn suggestion(candidate: Option<&str>) -> String {
-    candidate.map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
-}
+pub use walk::{Fleet, Member};

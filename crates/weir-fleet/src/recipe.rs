@@ -9,9 +9,13 @@ use weir_build::{
 use weir_engine::{BuildInputs, SnapshotFiles};
 use weir_yaml::Node;
 
-use crate::built::Context;
+use crate::built::{Built, Context};
 use crate::crds::CrdFiles;
-use crate::{Built, CIPHERTEXT, Kustomization, Options, Outcome, Variables};
+use crate::kustomization::Kustomization;
+use crate::options::Options;
+use crate::outcome::Outcome;
+use crate::values::CIPHERTEXT;
+use crate::variables::Variables;
 
 /// The most broken files of one plain folder that are reported.
 const MOST_FAULTS: usize = 20;

@@ -7,9 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use weir_source::{Limits, Reference, Selection, Snapshot, WorkTree};
 use weir_yaml::Node;
 
-use crate::catalog::FLUX_SYSTEM;
-use crate::paths::is_within;
-use crate::{Catalog, Key, Kustomization, artifact, items, text};
+use crate::artifact;
+use crate::catalog::Catalog;
+use crate::key::{FLUX_SYSTEM, Key};
+use crate::kustomization::Kustomization;
+use crate::source::{Follows, Source, Unavailable};
+use crate::values::{items, text};
 
 /// Artifacts that are made from artifacts. It ends a loop of them.
 const LONGEST_CHAIN: usize = 8;
@@ -31,89 +34,6 @@ pub struct Repository {
     names: Vec<String>,
     /// By all that each was made from, so that the same inputs give the same `Arc`.
     sources: Mutex<HashMap<String, Resolved>>,
-}
-
-/// What a source publishes.
-pub struct Source {
-    /// Its files.
-    pub files: Snapshot,
-    /// The repository's path for each file that has another one here.
-    pub(crate) origins: HashMap<String, String>,
-    /// The folders that it includes from other repositories.
-    pub(crate) gaps: Vec<String>,
-    pub(crate) follows: Follows,
-    /// What its files were selected from, unless it is an artifact.
-    pub(crate) whole: Option<Snapshot>,
-    /// The root, if that is the working tree.
-    pub(crate) on_disk: Option<PathBuf>,
-}
-
-/// What a source's ref is to this checkout. The files of a later one are less sure.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Follows {
-    /// The line of history that is checked out.
-    Checkout,
-    /// A tag or a commit, from which its files are read.
-    Pin(String),
-    /// Another branch, for which the checkout stands in.
-    Branch(String),
-    /// A tag or a commit that is not read or that the clone lacks, for which the checkout stands in.
-    UnreadPin(String),
-}
-
-/// Why a source has no files here.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Unavailable {
-    /// They are not in this repository.
-    Elsewhere(String),
-    /// Its controller would fail too.
-    Broken(String),
-}
-
-impl Source {
-    /// Why this checkout cannot stand in for it at `path`, if it cannot.
-    pub fn lacks(&self, path: &str) -> Option<String> {
-        let is_absent = self.files.kind(path) == Ok(None);
-        if let Follows::Branch(name) | Follows::UnreadPin(name) = &self.follows
-            && is_absent
-        {
-            return Some(format!(
-                "its source follows `{name}`, and this checkout has no `{path}`"
-            ));
-        }
-        let gap = self
-            .gaps
-            .iter()
-            .find(|gap| is_within(gap, path) || is_within(path, gap))?;
-        Some(format!(
-            "its source includes `{gap}` from another repository"
-        ))
-    }
-
-    /// Why its files tell nothing of what would change, if they only stand in for a pinned revision.
-    pub fn unread_pin(&self) -> Option<String> {
-        match &self.follows {
-            Follows::UnreadPin(name) => Some(format!(
-                "its source follows `{name}`, which this clone lacks"
-            )),
-            _ => None,
-        }
-    }
-
-    /// Why a path that it lacks is there for the user to see, if it is.
-    pub(crate) fn left_out(&self, path: &str) -> Option<&'static str> {
-        if matches!(self.whole.as_ref()?.kind(path), Ok(Some(_))) {
-            return Some("is left out by the source's ignore rules or `sparseCheckout`");
-        }
-        let work_tree = WorkTree::at(self.on_disk.as_ref()?).ok()?;
-        work_tree
-            .ignores(path)
-            .then_some("is ignored by Git, so no commit has it")
-    }
-
-    pub(crate) fn origin<'a>(&'a self, path: &'a str) -> &'a str {
-        self.origins.get(path).map_or(path, String::as_str)
-    }
 }
 
 impl Repository {

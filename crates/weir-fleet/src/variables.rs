@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use weir_api::SubstituteKind;
 use weir_build::Place;
-use weir_yaml::Node;
 
-use crate::{CIPHERTEXT, Catalog, Declared, Kustomization};
+use crate::kustomization::Kustomization;
+use crate::values::CIPHERTEXT;
 
 /// What a Kustomization substitutes. A variable that has no value here stays as `${name}`.
 #[derive(Clone, Default, PartialEq)]
@@ -30,40 +27,6 @@ pub struct Variable {
 }
 
 impl Variables {
-    pub(crate) fn of(
-        kustomization: &Kustomization,
-        declaration: &Declared,
-        catalog: &Catalog,
-    ) -> Self {
-        let mut variables = Self::default();
-        let Some(post_build) = &kustomization.spec.post_build else {
-            return variables;
-        };
-        for from in &post_build.substitute_from {
-            let is_secret = from.kind == SubstituteKind::Secret;
-            let holders = if is_secret {
-                &catalog.secrets
-            } else {
-                &catalog.config_maps
-            };
-            match holders.get(&kustomization.key.beside(None, &from.name)) {
-                Some(holder) => variables.take(holder, is_secret),
-                None => variables
-                    .absent
-                    .push(format!("{:?}/{}", from.kind, from.name)),
-            }
-        }
-        for (name, value) in &post_build.substitute {
-            let variable = Variable {
-                place: declaration.field(&["spec", "postBuild", "substitute", name]),
-                value: Some(value.clone()),
-                is_secret: declaration.built().has_copied_secret(value),
-            };
-            variables.defined.insert(name.clone(), variable);
-        }
-        variables
-    }
-
     /// Only these, and those of the spec itself, have a value.
     pub(crate) fn plain(kustomization: &Kustomization, known: &BTreeMap<String, String>) -> Self {
         let mut variables = Self::default();
@@ -82,27 +45,6 @@ impl Variables {
                 .extend(sources.map(|from| from.name.clone()));
         }
         variables
-    }
-
-    fn take(&mut self, holder: &Declared, is_secret: bool) {
-        for section in ["data", "stringData"] {
-            for entry in holder.node().get(section).map_or(&[][..], Node::entries) {
-                let written = entry.value.as_str().unwrap_or_default();
-                let value = match is_secret && section == "data" {
-                    true => BASE64_STANDARD
-                        .decode(written.replace(['\r', '\n'], ""))
-                        .ok()
-                        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-                    false => Some(written.to_owned()),
-                };
-                let variable = Variable {
-                    place: holder.place_of(entry.value.at),
-                    value: value.filter(|value| !value.contains(CIPHERTEXT)),
-                    is_secret: is_secret || holder.built().has_copied_secret(written),
-                };
-                self.defined.insert(entry.key.text().to_string(), variable);
-            }
-        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

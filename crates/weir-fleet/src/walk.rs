@@ -10,38 +10,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use weir_apply::{Manifest, Origin};
-use weir_build::{Class, Error, Mask, Place};
-use weir_engine::Remotes;
-use weir_yaml::Node;
+use weir_build::Mask;
 
-use crate::built::Context;
+use crate::built::{Built, Context, Declared};
+use crate::catalog::Catalog;
 use crate::crds::CrdFiles;
+use crate::key::Key;
+use crate::kustomization::{Kustomization, SpecFault};
+use crate::options::Options;
+use crate::outcome::Outcome;
 use crate::recipe::Recipe;
-use crate::repository::Follows;
-use crate::{
-    Built, Catalog, Declared, Key, Kustomization, Repository, Source, SpecFault, Unavailable,
-    Variables,
-};
+use crate::repository::Repository;
+use crate::source::{Follows, Source, Unavailable};
+use crate::variables::Variables;
 
 /// A Kustomization can declare others of ever new names.
 const MOST_MEMBERS: usize = 10_000;
 /// Variables can redefine themselves without end.
 const MOST_BUILDS: usize = 10;
-
-/// How to walk.
-#[derive(Clone, Default)]
-pub struct Options {
-    /// For each build.
-    pub build: weir_build::Options,
-    /// Without it, a Kustomization that has a remote base is skipped.
-    pub remotes: Option<Remotes>,
-    /// CustomResourceDefinitions that the cluster has, and the repository may not.
-    pub crds: Vec<Node>,
-    /// Whether a variable from a Secret stays as `${name}`, so that the objects can be shown.
-    pub hide_secrets: bool,
-    /// Whether a source that is pinned to what the clone lacks is skipped. Otherwise the checkout stands in.
-    pub needs_pins: bool,
-}
 
 /// What one cluster's folder leads to.
 pub struct Fleet<'a> {
@@ -66,34 +52,6 @@ pub struct Member {
     pub outcome: Outcome,
     /// What its source follows, if that is this repository.
     pub(crate) follows: Option<Follows>,
-}
-
-/// What came of a [`Member`].
-#[derive(Clone)]
-pub enum Outcome {
-    /// Its objects.
-    Built(Arc<Built>),
-    /// What the controller would fail on, and the objects of the files that are sound, if any can be told.
-    Failed(Vec<Error>, Option<Arc<Built>>),
-    /// Why it cannot be built from the repository alone.
-    Skipped(String),
-}
-
-impl Outcome {
-    pub(crate) fn fault(place: Option<Place>, message: impl ToString) -> Error {
-        Error::new(Class::Build, place, message.to_string())
-    }
-
-    pub(crate) fn built(&self) -> Option<&Arc<Built>> {
-        match self {
-            Self::Built(built) | Self::Failed(_, Some(built)) => Some(built),
-            _ => None,
-        }
-    }
-
-    fn refused(declaration: &Declared, field: &[&str], message: impl ToString) -> Self {
-        Self::Failed(vec![Self::fault(declaration.field(field), message)], None)
-    }
 }
 
 impl Member {

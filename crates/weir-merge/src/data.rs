@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use foldhash::{HashMap, HashSet};
 use weir_yaml::{Kind, Node, Str};
 
-use crate::Options;
+use crate::options::Options;
 
 /// Whether two nodes hold the same data.
 #[derive(Clone, Copy)]

@@ -6,7 +6,8 @@ use weir_yaml::{Entry, Kind, Node};
 
 use crate::data::{Equality, fields, weave};
 use crate::guide::Guide;
-use crate::{Conflict, Options, Prefer};
+use crate::options::{Options, Prefer};
+use crate::report::Conflict;
 
 /// Mappings whose entries have nothing to do with each other. Taking the last one out takes the
 /// mapping along, which is no verdict on what the other side added to it.

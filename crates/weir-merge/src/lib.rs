@@ -18,7 +18,9 @@ mod fields;
 mod guide;
 mod lines;
 mod matching;
+mod merged;
 mod moves;
+mod options;
 mod report;
 mod resource;
 mod rewrite;
@@ -29,64 +31,9 @@ mod tree;
 
 use std::collections::BTreeMap;
 
+pub use merged::Merged;
+pub use options::{Options, Prefer, Side, Tree};
 pub use report::{Conflict, Error, Flaw, Warning};
-
-/// The contents of a folder, by path within it.
-pub type Tree = BTreeMap<String, Vec<u8>>;
-
-/// One of the three inputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    /// The release that the local copy was made from.
-    Original,
-    /// The new release.
-    Updated,
-    /// The edited copy.
-    Local,
-}
-
-/// Who wins a conflict.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Prefer {
-    /// The new release.
-    Upstream,
-    /// The edited copy.
-    Local,
-}
-
-/// How to merge.
-#[derive(Debug, Clone, Default)]
-pub struct Options {
-    /// Settles conflicts, which are otherwise an [`Error::Conflicts`].
-    pub prefer: Option<Prefer>,
-    /// Makes `null`, an empty value and an absent field three different things.
-    pub preserve_nulls: bool,
-    /// CustomResourceDefinitions, which go before any in the inputs.
-    pub crds: Vec<weir_yaml::Node>,
-    /// The bounds on each document.
-    pub limits: weir_yaml::Limits,
-}
-
-/// A finished merge.
-#[derive(Debug, Clone)]
-pub struct Merged<T> {
-    /// What the local copy becomes.
-    pub result: T,
-    /// The conflicts that [`Options::prefer`] settled.
-    pub settled: Vec<Conflict>,
-    /// What else the owner of the copy should know.
-    pub warnings: Vec<Warning>,
-}
-
-impl<T> Merged<T> {
-    fn map<R>(self, change: impl FnOnce(T) -> R) -> Merged<R> {
-        Merged {
-            result: change(self.result),
-            settled: self.settled,
-            warnings: self.warnings,
-        }
-    }
-}
 
 /// Merges three versions of one YAML or JSON text. In what it reports, the file's name is empty.
 pub fn merge(

@@ -3,9 +3,9 @@
 use similar::{MergeResolution, TextMerge};
 use weir_yaml::FileId;
 
-use crate::report::Report;
+use crate::options::Prefer;
+use crate::report::{Conflict, Report};
 use crate::text::{LineEnd, encode_like};
-use crate::{Conflict, Prefer};
 
 pub(crate) fn merge(
     file: &str,

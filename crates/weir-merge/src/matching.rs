@@ -5,9 +5,9 @@ use foldhash::{HashMap, HashSet};
 use crate::data::digest;
 use crate::guide::Pairs;
 use crate::moves::part_strangers;
-use crate::report::Report;
+use crate::options::Side;
+use crate::report::{Error, Flaw, Report};
 use crate::resource::Resource;
-use crate::{Error, Flaw, Side};
 
 /// Where one document is in the original, the updated and the local input.
 pub(crate) type Versions = [Option<usize>; 3];

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Side;
+use crate::options::Side;
 
 /// A value is cut to this many characters in a message.
 const LONGEST_VALUE: usize = 200;

@@ -5,15 +5,16 @@ use std::borrow::Cow;
 use weir_object::{Identity, Schemas};
 use weir_yaml::{Kind, Node, ParseOptions};
 
+use crate::comments;
 use crate::data::Equality;
 use crate::fields::{self, is_sealed};
 use crate::guide::{Guide, is_kustomization};
-use crate::report::Report;
+use crate::options::{Options, Side};
+use crate::report::{Conflict, Error, Flaw, Report};
 use crate::rewrite::{Documents, rewrite};
 use crate::stream::Piece;
 use crate::syntax::Syntax;
 use crate::text::LineEnd;
-use crate::{Conflict, Error, Flaw, Options, Side, comments};
 
 const IDENTITY_COMMENT: &str = "kpt-merge:";
 /// kpt writes this, and the comment above, into every copy that it fetches.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use weir_yaml::{Document, Event, EventKind, Kind, Node, ParseOptions, Problem, Str, Style, Tag};
 
-use crate::Flaw;
+use crate::report::Flaw;
 use crate::text::{is_comment, line_end, line_start, slice};
 
 /// A flaw, and its line within the document.

@@ -9,13 +9,15 @@ use weir_object::Schemas;
 use weir_yaml::{ParseOptions, Problem};
 
 use crate::data::weave;
+use crate::lines;
 use crate::matching::{self, Versions};
-use crate::report::Report;
+use crate::merged::Merged;
+use crate::options::{Options, Side, Tree};
+use crate::report::{Error, Flaw, Report};
 use crate::resource::{Context, Resource};
 use crate::stream::{self, Piece, Stream, starts_with_marker};
 use crate::syntax::{Flawed, Syntax};
 use crate::text::LineEnd;
-use crate::{Error, Flaw, Merged, Options, Side, Tree, lines};
 
 const SIDES: [Side; 3] = [Side::Original, Side::Updated, Side::Local];
 

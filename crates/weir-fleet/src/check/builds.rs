@@ -3,9 +3,14 @@
 use weir_build::{Error, Read, Warning, WarningKind};
 use weir_engine::{Checks, SpecError};
 
+use super::finding::{Finding, Severity};
 use super::shared_patches::SharedPatches;
-use crate::repository::Follows;
-use crate::{Built, Finding, Member, Outcome, Rule, Severity, nearest, suggestion};
+use crate::built::Built;
+use crate::outcome::Outcome;
+use crate::rule::Rule;
+use crate::source::Follows;
+use crate::spelling::{nearest, suggestion};
+use crate::walk::Member;
 
 pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> {
     let mut findings = match &member.outcome {

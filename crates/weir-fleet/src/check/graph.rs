@@ -4,8 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use weir_object::find_cycle;
 
+use super::finding::{Finding, Severity};
+use crate::built::Declared;
+use crate::key::Key;
+use crate::outcome::Outcome;
+use crate::rule::Rule;
 use crate::schema::{Type, Types};
-use crate::{Declared, Finding, Key, Member, Outcome, Rule, Severity, nearest, suggestion};
+use crate::spelling::{nearest, suggestion};
+use crate::walk::Member;
 
 fn wanted_by(member: &Member) -> Vec<Key> {
     let Some(kustomization) = &member.kustomization else {

@@ -4,8 +4,12 @@ use std::collections::BTreeSet;
 
 use weir_build::Ciphertext;
 
+use super::finding::{Finding, Severity};
+use crate::built::Declared;
+use crate::kustomization::Kustomization;
+use crate::rule::Rule;
 use crate::schema::{Schema, Type, Types};
-use crate::{Declared, Finding, Kustomization, Member, Rule, Severity};
+use crate::walk::Member;
 
 /// Without these a workload cannot be created.
 const WORKLOAD_FIELDS: [&str; 5] = [

@@ -6,8 +6,13 @@ use weir_build::{Place, Read};
 use weir_source::Snapshot;
 use weir_yaml::{EventKind, ParseOptions};
 
+use super::finding::{Finding, Severity};
+use crate::built::{Built, Declared};
+use crate::kustomization::Kustomization;
 use crate::paths::{files_below, is_yaml};
-use crate::{Built, Declared, Finding, Kustomization, Member, Rule, Severity, text};
+use crate::rule::Rule;
+use crate::values::text;
+use crate::walk::Member;
 
 pub(super) fn in_member(member: &Member) -> Vec<Finding> {
     let mut found: Vec<_> = member

@@ -2,8 +2,13 @@
 
 use std::collections::HashMap;
 
-use crate::catalog::FLUX_SYSTEM;
-use crate::{Finding, Key, Member, Outcome, Rule, Severity, items, nearest, text};
+use super::finding::{Finding, Severity};
+use crate::key::{FLUX_SYSTEM, Key};
+use crate::outcome::Outcome;
+use crate::rule::Rule;
+use crate::spelling::nearest;
+use crate::values::{items, text};
+use crate::walk::Member;
 
 pub(super) fn misspelt(members: &[Member]) -> Vec<Finding> {
     // By kind, and by a key that has no name.

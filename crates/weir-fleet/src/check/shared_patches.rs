@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use weir_build::{Place, Read, Warning, WarningKind};
 use weir_yaml::Node;
 
-use crate::{Built, Member, Outcome, items};
+use crate::built::Built;
+use crate::outcome::Outcome;
+use crate::values::items;
+use crate::walk::Member;
 
 /// Where a patch was written. Those of a spec may share a line, so their target counts too.
 type Written = (Place, Option<serde_json::Value>);

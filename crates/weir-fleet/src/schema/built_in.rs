@@ -15,8 +15,8 @@ use k8s_openapi::{NamespaceResourceScope, Resource};
 use weir_object::Identity;
 use weir_yaml::Node;
 
-use super::{Schema, Type};
-use crate::nearest;
+use super::definition::{Schema, Type};
+use crate::spelling::nearest;
 
 pub(super) static METADATA: LazyLock<Schema> = LazyLock::new(|| generate::<ObjectMeta>(false));
 

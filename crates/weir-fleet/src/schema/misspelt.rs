@@ -3,7 +3,7 @@
 use weir_object::Identity;
 
 use super::built_in;
-use crate::nearest;
+use crate::spelling::nearest;
 
 const FLUX: [(&str, &[&str]); 6] = [
     ("helm.toolkit.fluxcd.io", &["HelmRelease"]),

@@ -1,6 +1,7 @@
 //! The OpenAPI schemas of kinds, and what an object has that its schema refuses.
 
 mod built_in;
+mod definition;
 mod misspelt;
 mod validate;
 
@@ -10,37 +11,9 @@ use weir_object::{Identity, Schemas};
 use weir_yaml::{Node, Str};
 
 use crate::crds::CrdFiles;
-use crate::{items, text};
+use crate::values::{items, text};
 
-/// The schema of one version of a kind.
-#[derive(Clone)]
-pub(crate) struct Schema {
-    root: Node,
-    /// What a `$ref` can name.
-    definitions: HashMap<Str, Node>,
-    pub(crate) is_namespaced: bool,
-    pub(crate) is_built_in: bool,
-}
-
-impl Schema {
-    /// It admits any content, and so checks only `metadata`.
-    pub(crate) fn open() -> Self {
-        Self {
-            root: Node::null(),
-            definitions: HashMap::new(),
-            is_namespaced: false,
-            is_built_in: false,
-        }
-    }
-}
-
-/// What is known of an object's type.
-pub(crate) enum Type {
-    Known(Schema),
-    /// The server would not know it, for this reason.
-    Unserved(String),
-    Unknown,
-}
+pub(crate) use definition::{Schema, Type};
 
 /// The types of a fleet's objects, each with the file of its CRD if that only lies in the repository.
 pub(crate) struct Types(HashMap<(Str, Str, Str), (Type, Option<String>)>);

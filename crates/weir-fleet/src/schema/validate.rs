@@ -7,9 +7,11 @@ use base64::engine::{GeneralPurpose, general_purpose};
 use serde_json::Value;
 use weir_yaml::{Kind, Location, Node};
 
-use super::Schema;
 use super::built_in::METADATA;
-use crate::{CIPHERTEXT, Rule, items, nearest, suggestion, text};
+use super::definition::Schema;
+use crate::rule::Rule;
+use crate::spelling::{nearest, suggestion};
+use crate::values::{CIPHERTEXT, items, text};
 
 /// As Go reads it.
 const BASE64: GeneralPurpose = GeneralPurpose::new(

@@ -4,9 +4,9 @@ use foldhash::HashSet;
 use weir_yaml::{Entry, KeyOrder, Kind, Node};
 
 use super::slots::Slot;
-use super::{Documents, Target, Writer};
 use crate::comments;
 use crate::guide::Guide;
+use crate::rewrite::{Documents, Target, Writer};
 use crate::syntax::{Form, Member, Syntax};
 use crate::text::{is_comment, line_start, shift, shift_line};
 

@@ -3,7 +3,7 @@
 use weir_yaml::{Kind, Node};
 
 use super::slots::Slot;
-use super::{Target, Writer};
+use crate::rewrite::{Target, Writer};
 use crate::syntax::{Form, Member, Syntax};
 use crate::text::{is_comment, shift};
 

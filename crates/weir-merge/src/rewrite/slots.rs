@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use weir_yaml::{Kind, Node, Str};
 
-use super::{Target, Writer};
 use crate::data::{fields, weave};
+use crate::rewrite::{Target, Writer};
 use crate::syntax::{Form, Member, Value};
 
 /// One place in a rewritten collection.

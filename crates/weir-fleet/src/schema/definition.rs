@@ -1,0 +1,35 @@
+//! The schema of one type.
+
+use std::collections::HashMap;
+
+use weir_yaml::{Node, Str};
+
+/// The schema of one version of a kind.
+#[derive(Clone)]
+pub(crate) struct Schema {
+    pub(super) root: Node,
+    /// What a `$ref` can name.
+    pub(super) definitions: HashMap<Str, Node>,
+    pub(crate) is_namespaced: bool,
+    pub(crate) is_built_in: bool,
+}
+
+impl Schema {
+    /// It admits any content, and so checks only `metadata`.
+    pub(crate) fn open() -> Self {
+        Self {
+            root: Node::null(),
+            definitions: HashMap::new(),
+            is_namespaced: false,
+            is_built_in: false,
+        }
+    }
+}
+
+/// What is known of an object's type.
+pub(crate) enum Type {
+    Known(Schema),
+    /// The server would not know it, for this reason.
+    Unserved(String),
+    Unknown,
+}
