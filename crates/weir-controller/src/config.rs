@@ -80,7 +80,7 @@ pub enum RoleMode {
     Flux,
 }
 
-/// How pushes are taken from a Git host.
+/// How pushes are taken from Git hosts and registries.
 #[derive(Clone, Debug)]
 pub struct Webhook {
     /// Where `/hook` listens.

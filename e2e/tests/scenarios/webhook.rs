@@ -1,4 +1,4 @@
-//! Pushes, in the form of each Git host.
+//! Pushes, in the form of each Git host and registry.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -8,8 +8,10 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
 use serde_json::json;
+use weir_e2e::helm_repo::HelmRepo;
 use weir_e2e::net::reserve_port;
 use weir_e2e::process;
+use weir_e2e::registry::Registry;
 use weir_e2e::weir;
 
 use crate::world::*;
@@ -62,9 +64,13 @@ impl Hook {
 
     /// The status and the body of the answer.
     fn post(&self, header: &str, body: &str) -> Result<String> {
+        self.post_to("/hook", header, body)
+    }
+
+    fn post_to(&self, target: &str, header: &str, body: &str) -> Result<String> {
         let mut stream = TcpStream::connect(&self.address)?;
         let request = format!(
-            "POST /hook HTTP/1.0\r\n{header}\r\nContent-Length: {}\r\n\r\n{body}",
+            "POST {target} HTTP/1.0\r\n{header}\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
         stream.write_all(request.as_bytes())?;
@@ -99,6 +105,69 @@ fn a_push_from_each_host_lands_its_commit() -> Result<()> {
         hook.world.applied("app", &commit)?;
     }
     Ok(())
+}
+
+#[test]
+fn a_push_to_a_registry_fetches_its_artifacts_and_charts() -> Result<()> {
+    let (hook, registry, charts) = (Hook::start()?, Registry::start()?, HelmRepo::start()?);
+    let world = &hook.world;
+    let publish = |version: &str| {
+        registry.push(&format!("team/app:{version}"), &[("a.txt", version)])?;
+        registry.push_chart("team", &charts.package("chart", version, &[])?)
+    };
+    publish("1.0.0")?;
+    let source = |kind: &str, spec: &str| {
+        format!(
+            "---\n{{apiVersion: source.toolkit.fluxcd.io/v1, kind: {kind}, metadata: {{name: app}}, spec: {{interval: 1h, {spec}}}}}\n"
+        )
+    };
+    let (app, team) = (registry.url("team/app"), registry.url("team"));
+    world.apply(
+        &[
+            source(
+                "OCIRepository",
+                &format!("url: '{app}', insecure: true, ref: {{semver: '*'}}"),
+            ),
+            source(
+                "HelmRepository",
+                &format!("url: '{team}', insecure: true, type: oci"),
+            ),
+            source(
+                "HelmChart",
+                "chart: chart, sourceRef: {kind: HelmRepository, name: app}",
+            ),
+        ]
+        .concat(),
+    )?;
+    let is_at = |source, version: &str| {
+        world.until(source, |live| {
+            text(&live["status"]["artifact"]["revision"]).starts_with(version)
+        })
+    };
+    is_at("ocirepository/app", "1.0.0")?;
+    is_at("helmchart/app", "1.0.0")?;
+
+    publish("2.0.0")?;
+    let event = |action, repository| {
+        json!({"events": [{"action": action, "target": {"repository": repository}}]}).to_string()
+    };
+    let bearer = format!("Authorization: Bearer {SECRET}");
+    assert!(
+        hook.post("Authorization: Bearer guess", &event("push", "team/app"))?
+            .starts_with("401")
+    );
+    for idle in [event("pull", "team/app"), event("push", "other-team/app")] {
+        assert_eq!(hook.post(&bearer, &idle)?, "200 sources asked to fetch: 0");
+    }
+    assert_eq!(
+        hook.post(&bearer, &event("push", "team/app"))?,
+        "200 sources asked to fetch: 1"
+    );
+    is_at("ocirepository/app", "2.0.0")?;
+    let quay = json!({"repository": "team/chart", "updated_tags": ["2.0.0"]}).to_string();
+    let answer = hook.post_to("/hook?token=correct%20horse", "Accept: */*", &quay)?;
+    assert_eq!(answer, "200 sources asked to fetch: 1");
+    is_at("helmchart/app", "2.0.0").map(drop)
 }
 
 #[test]

@@ -55,7 +55,7 @@ pub(super) enum Component {
     MultiTenant,
     /// A PodMonitor, alert rules and a dashboard
     Monitoring,
-    /// Take pushes from a Git host; needs the Secret weir-webhook
+    /// Take pushes from Git hosts and registries; needs the Secret weir-webhook
     Webhook,
 }
 

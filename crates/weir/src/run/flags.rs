@@ -56,10 +56,10 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "URL", help_heading = PORTS)]
     events_addr: Option<String>,
 
-    /// Where /hook takes pushes from GitHub, GitLab or Gitea [default: nowhere]
+    /// Where /hook takes pushes from Git hosts and registries [default: nowhere]
     #[arg(long, value_name = "ADDR", help_heading = WEBHOOK)]
     webhook_addr: Option<String>,
-    /// Holds the secret that the Git host signs with
+    /// Holds the secret that the Git host or the registry knows too
     #[arg(long, value_name = "FILE", help_heading = WEBHOOK)]
     webhook_secret_file: Option<PathBuf>,
     /// The most bytes in the body of one push

@@ -1,7 +1,9 @@
-//! Turns a Git host's push into reconcile requests. They go through the API server, so any replica
+//! Turns a push to a Git host or a registry into reconcile requests. They go through the API server, so any replica
 //! can take a push for the leader, for another shard, or for source-controller.
 
-mod push;
+mod followers;
+mod git;
+mod registry;
 mod signature;
 
 use std::path::Path;
@@ -10,25 +12,24 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
-use kube::runtime::watcher;
-use serde_json::json;
+use kube::api::{DynamicObject, Patch, PatchParams};
+use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use weir_api::{GitRepository, RECONCILE_REQUEST};
+use weir_api::RECONCILE_REQUEST;
+use weir_api::kinds::Kind;
 use weir_apply::{ApiError, with_deadline};
 
-use self::push::{Followed, Push};
+use self::followers::Followers;
 use self::signature::Proof;
 use super::connections;
 use crate::runtime::context::Context;
-use crate::runtime::reflector::Reflector;
-use crate::runtime::watch_map::{Key, WatchMap};
+use crate::runtime::watch_map::Key;
 use crate::{Error, Webhook};
 
 /// A body is read before its sender is known, so all that are being read share a budget.
@@ -47,7 +48,7 @@ enum Refusal {
     Incomplete,
     #[error("too many requests are being read")]
     Busy,
-    #[error("the body is not a Git host's event: {0}")]
+    #[error("the body is not JSON: {0}")]
     Malformed(#[from] serde_json::Error),
     #[error("the webhook's secret cannot be read")]
     NoSecret,
@@ -70,7 +71,7 @@ impl Refusal {
 pub(crate) struct Receiver {
     context: Arc<Context>,
     settings: Webhook,
-    sources: WatchMap<Option<Followed>>,
+    sources: Followers,
     budget: Semaphore,
 }
 
@@ -81,27 +82,26 @@ impl Receiver {
         Ok(Arc::new(Self {
             context: context.clone(),
             settings: settings.clone(),
-            sources: WatchMap::default(),
+            sources: Followers::default(),
             budget: Semaphore::new((settings.body_bytes as usize).saturating_mul(BODIES_AT_ONCE)),
         }))
     }
 
     /// Answers nothing until it knows the sources, or it would miss some.
     pub(crate) async fn serve(self: Arc<Self>, listener: tokio::net::TcpListener) {
-        let api = self.context.watched::<DynamicObject>(&kind());
-        let mut reflector =
-            Reflector::new(api, watcher::Config::default(), &self.sources, Followed::of);
-        reflector.fill().await;
+        let _watches = self.sources.watch(&self.context).await;
         let routes = Router::new().route("/hook", post(answer)).with_state(self);
-        tokio::select! {
-            never = reflector.run() => never,
-            () = connections::serve(listener, routes) => {}
-        }
+        connections::serve(listener, routes).await;
     }
 
     /// Returns how many sources were asked to fetch.
-    async fn receive(&self, headers: &HeaderMap, body: Body) -> Result<usize, Refusal> {
-        let proofs = Proof::all(headers);
+    async fn receive(
+        &self,
+        headers: &HeaderMap,
+        query: &str,
+        body: Body,
+    ) -> Result<usize, Refusal> {
+        let proofs = Proof::all(headers, query);
         if proofs.is_empty() {
             return Err(Refusal::Unproven);
         }
@@ -115,18 +115,12 @@ impl Receiver {
         if !proofs.iter().any(|proof| proof.holds(&secret, &body)) {
             return Err(Refusal::Unproven);
         }
-        let push = Push::parse(&body)?;
+        let moved = self.sources.moved_by(&parse(&body)?);
         drop((body, room));
 
-        let mut moved = self.sources.keys();
-        moved.retain(|key| {
-            let source = self.sources.get(key);
-            source
-                .as_deref()
-                .and_then(Option::as_ref)
-                .is_some_and(|source| push.moves(source))
-        });
-        let requests = stream::iter(moved).map(|key| self.request(key));
+        let requests = stream::iter(Vec::from_iter(
+            moved.into_iter().map(|(kind, key)| self.request(kind, key)),
+        ));
         let results: Vec<_> = requests
             .buffer_unordered(CONCURRENT_REQUESTS)
             .collect()
@@ -157,11 +151,11 @@ impl Receiver {
         Ok((bytes, room))
     }
 
-    async fn request(&self, key: Key) -> Result<(), ApiError> {
+    async fn request(&self, kind: &Kind, key: Key) -> Result<(), ApiError> {
         let api = Api::<DynamicObject>::namespaced_with(
             self.context.client.clone(),
             &key.namespace,
-            &kind(),
+            &kind.resource(),
         );
         let patch =
             json!({"metadata": {"annotations": {RECONCILE_REQUEST: Timestamp::now().to_string()}}});
@@ -171,14 +165,14 @@ impl Receiver {
         let Key { namespace, name } = key;
         match result {
             Ok(_) => tracing::info!(
-                controllerKind = "GitRepository",
+                controllerKind = kind.name,
                 name,
                 namespace,
                 "a push asks for a fetch"
             ),
             Err(error) if error.code() == Some(404) => {}
             Err(error) => {
-                tracing::error!(controllerKind = "GitRepository", name, namespace, %error, "cannot ask for a fetch");
+                tracing::error!(controllerKind = kind.name, name, namespace, %error, "cannot ask for a fetch");
                 return Err(error);
             }
         }
@@ -189,9 +183,13 @@ impl Receiver {
 async fn answer(
     State(receiver): State<Arc<Receiver>>,
     headers: HeaderMap,
+    RawQuery(query): RawQuery,
     body: Body,
 ) -> (StatusCode, String) {
-    match receiver.receive(&headers, body).await {
+    match receiver
+        .receive(&headers, &query.unwrap_or_default(), body)
+        .await
+    {
         Ok(count) => (StatusCode::OK, format!("sources asked to fetch: {count}\n")),
         Err(refusal) => {
             // Anyone can cause this line, and the host's delivery log shows the answer anyway.
@@ -201,8 +199,15 @@ async fn answer(
     }
 }
 
-fn kind() -> ApiResource {
-    ApiResource::erase::<GitRepository>(&())
+/// GitHub sends a form, unless it is told to send JSON.
+fn parse(body: &[u8]) -> serde_json::Result<Value> {
+    match form_urlencoded::parse(body)
+        .next()
+        .filter(|_| body.starts_with(b"payload="))
+    {
+        Some((_, json)) => serde_json::from_str(&json),
+        None => serde_json::from_slice(body),
+    }
 }
 
 /// Without the line break that an editor or `echo` adds.

@@ -1,4 +1,4 @@
-//! Proof that a request comes from a Git host that knows the secret.
+//! Proof that a request comes from a Git host or a registry that knows the secret.
 
 use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,7 +11,7 @@ const MOST_SKEW_SECONDS: u64 = 300;
 pub(super) enum Proof {
     /// An HMAC-SHA256 of the body: GitHub, Gitea and Forgejo.
     Signature(Vec<u8>),
-    /// The secret itself: GitLab's secret token.
+    /// The secret itself: GitLab's secret token, and that of registries, which sign nothing.
     Token(Vec<u8>),
     /// By the Standard Webhooks specification: GitLab's signing token.
     Standard {
@@ -24,11 +24,17 @@ pub(super) enum Proof {
 
 impl Proof {
     /// GitLab sends two if it has both tokens, and weir's secret may be either.
-    pub(super) fn all(headers: &HeaderMap) -> Vec<Self> {
+    pub(super) fn all(headers: &HeaderMap, query: &str) -> Vec<Self> {
         let header = |name| headers.get(name).map(|value| value.as_bytes());
         let github = header("x-hub-signature-256").and_then(|value| value.strip_prefix(b"sha256="));
         let digits = github.or_else(|| header("x-gitea-signature"));
+        let authorization =
+            header("authorization").map(|value| value.strip_prefix(b"Bearer ").unwrap_or(value));
+        // Docker Hub and Quay can be given nothing but a URL.
+        let in_url = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "token");
         let proofs = [
+            authorization.map(|token| Self::Token(token.to_vec())),
+            in_url.map(|(_, token)| Self::Token(token.as_bytes().to_vec())),
             digits.and_then(|digits| hex::decode(digits).ok().map(Self::Signature)),
             header("x-gitlab-token").map(|token| Self::Token(token.to_vec())),
             Self::standard(headers),

@@ -1,4 +1,4 @@
-//! What a push is about, and which GitRepository objects follow that.
+//! What a push to Git is about, and which GitRepository objects follow that.
 
 use kube::api::DynamicObject;
 use serde::Deserialize;
@@ -21,18 +21,6 @@ struct Repository {
 }
 
 impl Push {
-    /// GitHub sends a form, unless it is told to send JSON.
-    pub(super) fn parse(body: &[u8]) -> serde_json::Result<Self> {
-        let is_form = body.starts_with(b"payload=");
-        match is_form
-            .then(|| form_urlencoded::parse(body).next())
-            .flatten()
-        {
-            Some((_, json)) => serde_json::from_str(&json),
-            None => serde_json::from_slice(body),
-        }
-    }
-
     /// By the path alone, since a host often has another name inside the cluster. A needless
     /// fetch does no harm.
     pub(super) fn moves(&self, followed: &Followed) -> bool {
@@ -96,7 +84,7 @@ mod tests {
         let source =
             json!({"metadata": {}, "spec": {"interval": "1m", "url": url, "ref": reference}});
         let push = json!({"ref": pushed, "repository": {"full_name": "Team/fleet"}});
-        let push = Push::parse(push.to_string().as_bytes()).unwrap();
+        let push = serde_json::from_value::<Push>(push).unwrap();
         Followed::of(serde_json::from_value(source).unwrap())
             .is_some_and(|followed| push.moves(&followed))
     }
