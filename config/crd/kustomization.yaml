@@ -5,6 +5,8 @@ kind: Kustomization
 labels:
   - pairs:
       app.kubernetes.io/name: weir
+      # By this one `flux check` finds them.
+      app.kubernetes.io/part-of: flux
 resources:
   - buckets.yaml
   - gitrepositories.yaml

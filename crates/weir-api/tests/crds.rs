@@ -12,6 +12,8 @@ kind: Kustomization
 labels:
   - pairs:
       app.kubernetes.io/name: weir
+      # By this one `flux check` finds them.
+      app.kubernetes.io/part-of: flux
 resources:
 ";
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use weir_e2e::control_plane::ControlPlane;
 use weir_e2e::git::{Auth, GitServer, Repo, SshKey};
-use weir_e2e::net::ClientCertificate;
+use weir_e2e::net::{ClientCertificate, Listener, Response, http_handler};
 
 use crate::image::{Image, REGISTRY};
 use crate::node::Node;
@@ -29,6 +29,23 @@ pub(crate) fn pull(name: &str) -> Option<Image> {
         .then(|| REGISTRY.image.clone())
 }
 
+/// `flux check` also asks the web for its latest release, so it gets a proxy that passes nothing on.
+fn flux_check_passes(terminal: &Terminal) -> Result<()> {
+    let proxy = Listener::start(http_handler(|_| Ok(Response::new(403, ""))))?;
+    let address = proxy.address();
+    let report = terminal.run(&format!(
+        "HTTPS_PROXY=http://{address} https_proxy= NO_PROXY= no_proxy= flux check 2>&1"
+    ))?;
+    for line in [
+        "weir: deployment ready",
+        "helmcharts.source.toolkit.fluxcd.io/v1",
+        "all checks passed",
+    ] {
+        ensure!(report.contains(line), "{report}");
+    }
+    Ok(())
+}
+
 const OWN: &str = "kubectl get deploy,pods,svc,pdb,netpol,sa,clusterrolebindings -A -l app.kubernetes.io/name=weir -o name";
 
 #[test]
@@ -46,7 +63,7 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
                 .run("weir install --crds-only")?
                 .matches(" created\n")
                 .count(),
-            2
+            6
         );
         Ok(cluster)
     })?;
@@ -76,6 +93,7 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
             .contains("Service/flux-system/weir-webhook deleted")
     );
     page.run("Install weir", &terminal)?;
+    flux_check_passes(&terminal)?;
     page.run("Give it a key", &terminal)?;
     let public = std::fs::read_to_string(world.dir.path().join("weir-key.pub"))?;
     ssh.authorize(&SshKey {
