@@ -179,7 +179,7 @@ fn add_and_remove_components(install: &mut Page, terminal: &Terminal) -> Result<
     let ready = "kubectl -n flux-system get deploy -o jsonpath='{.items[*].status.readyReplicas}'";
     assert_eq!(terminal.run(ready)?, "1");
     let again = install.run("The controller", terminal)?;
-    assert_eq!(again.matches(" unchanged\n").count(), 7, "{again}");
+    assert_eq!(again.matches(" unchanged\n").count(), 11, "{again}");
 
     install.run("Components", terminal)?;
     assert_eq!(terminal.run(ready)?, "2 2");
