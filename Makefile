@@ -1,7 +1,7 @@
 TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
-.PHONY: tools test unit chaos fuzz lint alerts image merge-keys crds binaries demo playground peer conformance
+.PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
 .PHONY: bench-build bench-check bench-binaries bench soak
 
 ## tools: install the pinned test tools into .tools
@@ -34,12 +34,33 @@ lint: $(TOOLS)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 IMAGE_DIR ?= $(BIN:%/debug=%/image)
+DIST ?= $(BIN:%/debug=%/dist)
+PACKED = $(or $(BINARY),$(BIN:%/debug=%/release)/weir)
+# Only the system has authorities on a machine for which the tools are not built.
+AUTHORITIES = $(firstword $(wildcard .tools/ssl/cacert.pem) /etc/ssl/certs/ca-certificates.crt)
+ARCH = $(subst aarch64,arm64,$(subst x86_64,amd64,$(shell uname -m)))
+
+layout:
+	$(if $(BINARY),,cargo build --release --locked -p weir)
+	deploy/image/build.py "$(PACKED)" $(AUTHORITIES) --layout "$(IMAGE_DIR)"
 
 ## image: pack a release build, or BINARY, as an OCI image in IMAGE_DIR, and push it to IMAGE if that is set
-image: $(TOOLS)
-	$(if $(BINARY),,cargo build --release --locked -p weir)
-	deploy/image/build.py "$(or $(BINARY),$(BIN:%/debug=%/release)/weir)" .tools/ssl/cacert.pem --layout "$(IMAGE_DIR)"
+image: $(TOOLS) layout
 	$(if $(IMAGE),.tools/bin/crane push "$(IMAGE_DIR)" "$(IMAGE)")
+
+## dist: put this machine's binary and image for the release TAG in DIST
+dist: override IMAGE_DIR = $(DIST)/image-$(ARCH)
+dist: layout
+	test "$$("$(PACKED)" --version)" = "weir $(TAG:v%=%)" || { echo "TAG is not v and the binary's version" >&2; exit 1; }
+	tar -czf "$(DIST)/weir-$(TAG)-linux-$(ARCH).tar.gz" LICENSE -C "$(dir $(PACKED))" "$(notdir $(PACKED))"
+
+## publish: push the images in DIST as the one multi-arch IMAGE, and list the checksums of its binaries
+publish: $(TOOLS)
+	set -e; for layout in "$(DIST)"/image-*; do \
+		one="$(or $(IMAGE),$(error set IMAGE to registry/name:tag))-$${layout##*-}"; \
+		.tools/bin/crane push "$$layout" "$$one"; all="$$all --manifest $$one"; \
+	done; .tools/bin/crane index append $$all --tag "$(IMAGE)"
+	cd "$(DIST)" && sha256sum weir-*.tar.gz > checksums.txt
 
 ## alerts: check and test the alert rules, with the promtool in PATH
 alerts:

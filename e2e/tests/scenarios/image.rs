@@ -135,3 +135,34 @@ fn the_dockerfile_configures_the_same() -> Result<()> {
     assert_eq!(dockerfile.split_once("FROM scratch\n").unwrap().1, expected);
     Ok(())
 }
+
+#[test]
+fn a_release_is_a_binary_and_an_index_of_images() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let mut terminal = Terminal::new(dir.path(), tools::project_root())?;
+    terminal.variables.push(("BINARY", weir::binary()?.into()));
+    terminal
+        .variables
+        .push(("DIST", dir.path().join("dist").into()));
+    let (tag, image) = (
+        concat!("v", env!("CARGO_PKG_VERSION")),
+        format!("{}/released:v1", REGISTRY.address),
+    );
+    terminal.run(&format!(
+        "make dist TAG={tag} && make publish IMAGE={image}"
+    ))?;
+
+    let index = yaml(&terminal.run(&format!("crane manifest {image}"))?);
+    let platform = &index["manifests"][0]["platform"];
+    assert_eq!(
+        (&platform["os"], &platform["architecture"]),
+        (
+            &"linux".into(),
+            &yaml(&terminal.run(&format!("crane config {}/weir:0.1.0", REGISTRY.address))?)["architecture"]
+        )
+    );
+    let files =
+        terminal.run("cd $DIST && sha256sum --quiet -c checksums.txt && tar -tzf weir-*.tar.gz")?;
+    assert_eq!(files, "LICENSE\nweir\n");
+    Ok(())
+}
