@@ -2,13 +2,16 @@
 //! libFuzzer adds the bounds on time and memory.
 #![allow(clippy::expect_used)]
 
+mod buckets;
 mod git_pack;
 mod helm_index;
 mod ids;
 mod oci;
 mod patches;
+mod pkcs12;
 mod selectors;
 mod semver;
+mod signatures;
 mod sops;
 mod substitution;
 mod yaml;
@@ -28,13 +31,16 @@ const LIMITS: weir_yaml::Limits = weir_yaml::Limits {
 /// The target whose seeds are in the folder `name`.
 pub fn target(name: &str) -> Option<fn(&[u8])> {
     Some(match name {
+        "buckets" => buckets::run,
         "git_pack" => git_pack::run,
         "helm_index" => helm_index::run,
         "ids" => |input| ids::run(&String::from_utf8_lossy(input)),
         "oci" => |input| oci::run(&String::from_utf8_lossy(input)),
         "patches" => |input| patches::run(&String::from_utf8_lossy(input)),
+        "pkcs12" => pkcs12::run,
         "selectors" => |input| selectors::run(&String::from_utf8_lossy(input)),
         "semver" => |input| semver::run(&String::from_utf8_lossy(input)),
+        "signatures" => signatures::run,
         "sops" => sops::run,
         "substitution" => |input| substitution::run(&String::from_utf8_lossy(input)),
         "yaml" => yaml::run,
