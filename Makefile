@@ -2,7 +2,7 @@ TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
-.PHONY: bench-build bench-check bench-binaries bench soak
+.PHONY: bench-build bench-check bench-binaries bench bench-sources soak
 
 ## tools: install the pinned test tools into .tools
 tools: $(TOOLS)
@@ -122,6 +122,11 @@ bench-binaries: $(TOOLS)
 bench: bench-binaries
 	@$(BENCH) compare $(PROGRAMS) $(call option,sizes,SIZES) $(call option,contenders,CONTENDERS) \
 		$(call option,connections,CONNECTIONS) --chart="$(or $(CHART),$(BENCH).svg)" $(if $(BREAKDOWN),--breakdown)
+
+## bench-sources: measure OCIRepositories and HelmCharts, beside the source-controller in PEER
+bench-sources: bench-binaries
+	@$(BENCH) sources $(PROGRAMS) $(call option,artifacts,ARTIFACTS) $(call option,charts,CHARTS) \
+		$(call option,index-mb,INDEX_MB) $(call option,concurrent,CONCURRENT) $(call option,contenders,CONTENDERS)
 
 ## soak: commit to a fleet of SIZE for MINUTES, every PACE seconds, and follow weir's memory
 soak: bench-binaries

@@ -25,17 +25,20 @@ impl Flux {
         }
     }
 
-    /// Starts source-controller.
-    pub fn source_controller(&self) -> Result<Server> {
+    /// Starts source-controller with these further flags.
+    pub fn source_controller(&self, flags: &[&str]) -> Result<Server> {
         let address = format!("127.0.0.1:{}", reserve_port()?);
         let storage = self.dir.join("storage");
         std::fs::create_dir_all(&storage)?;
-        let flags = [
+        let storage = [
             &format!("--storage-addr={address}"),
             &format!("--storage-adv-addr={address}"),
             &format!("--storage-path={}", storage.display()),
         ];
-        self.start("source-controller", &flags.map(String::as_str))
+        self.start(
+            "source-controller",
+            &[&storage.map(String::as_str), flags].concat(),
+        )
     }
 
     /// Starts kustomize-controller with these further flags.

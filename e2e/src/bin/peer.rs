@@ -55,7 +55,7 @@ fn main() -> Result<()> {
     let (dir, git) = (tempfile::tempdir()?, GitServer::http(Auth::None)?);
     let bed = Bed::new(&fs::canonicalize(peer)?, dir.path(), &git)?;
 
-    let sources = bed.flux.source_controller()?;
+    let sources = bed.flux.source_controller(&[])?;
     let flux = bed.flux.kustomize_controller(&[RETRY_SOON])?;
     bed.declare()?;
     let by_flux = bed.settle()?;
@@ -82,7 +82,7 @@ fn main() -> Result<()> {
     bed.declare()?;
     let by_weir = bed.settle()?;
     drop(weir);
-    let _sources = bed.flux.source_controller()?;
+    let _sources = bed.flux.source_controller(&[])?;
     // Or kustomize-controller would retry the URL of weir's artifact for minutes.
     bed.reconcile("gitrepo/fleet")?;
     let _flux = bed.flux.kustomize_controller(&[RETRY_SOON])?;

@@ -26,3 +26,16 @@ fn the_benchmark_counts_the_contenders_requests_and_no_others() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn the_benchmark_of_sources_takes_weir_to_every_revision() -> Result<()> {
+    let mut bench = Command::new(env!("CARGO_BIN_EXE_bench"));
+    bench.args(["sources", "--artifacts=3", "--charts=2", "--index-mb=0.1"]);
+    let tables = process::run(&mut bench)?;
+    let rows = tables.lines().filter(|line| line.starts_with("| weir "));
+    assert_eq!(rows.count(), 2, "{tables}");
+    for title in ["3 OCIRepositories", "2 HelmCharts from an index of 0.1 MB"] {
+        assert!(tables.contains(title), "{tables}");
+    }
+    Ok(())
+}

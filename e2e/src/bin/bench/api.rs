@@ -54,8 +54,10 @@ impl Api {
         )?)
     }
 
+    /// Starts from what the server's cache has, since one that is idle may never reach the latest
+    /// version.
     pub(crate) async fn watch(&self, collection: &str) -> Result<Response> {
-        let path = format!("{collection}?watch=true&timeoutSeconds=86400");
+        let path = format!("{collection}?watch=true&resourceVersion=0&timeoutSeconds=86400");
         accepted(self.request(Method::GET, &path).send().await?).await
     }
 

@@ -1,33 +1,23 @@
 //! A fresh cluster that declares the fleet, and has no controller yet.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
-use weir_e2e::control_plane::ControlPlane;
 use weir_e2e::git::{Auth, GitServer};
-use weir_e2e::process::retry;
 
-use crate::api::{self, Api};
+use crate::api;
 use crate::fleet::{Change, Fleet, KUSTOMIZATIONS, SOURCE, SOURCES, app_name};
 use crate::interrupt;
 use crate::progress::Progress;
+use crate::stage::Stage;
 
 pub(crate) struct Bed {
-    // Fields drop in order: clients, then servers, then their folders.
-    pub(crate) runtime: Runtime,
-    /// The harness's own client, whose requests are not counted.
-    pub(crate) api: Api,
+    pub(crate) stage: Stage,
     pub(crate) progress: Progress,
     pub(crate) fleet: Fleet,
-    pub(crate) cluster: ControlPlane,
     _git: GitServer,
-    /// For the contender's temporary files and logs.
-    pub(crate) in_memory: TempDir,
-    dir: TempDir,
 }
 
 impl Bed {
@@ -37,25 +27,15 @@ impl Bed {
         size: usize,
         interval: &str,
     ) -> Result<Self> {
-        let cluster = ControlPlane::bare(dir.path(), api_server_flags)?;
-        cluster.install_flux_crds()?;
+        let stage = Stage::new(dir, api_server_flags)?;
         let git = GitServer::http(Auth::None)?;
         let mut fleet = Fleet::new(git.repo("fleet")?, size);
         fleet.commit(Change::All)?;
         // As a hosting service would have it, or the first fetch would measure the Git server.
         fleet.repack()?;
 
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()?;
-        let api = Api::new(&cluster, cluster.endpoint().1)?;
-        warm_caches(&runtime, &api)?;
-        runtime.block_on(async {
-            for name in ["flux-system", "apps"] {
-                api.create("/api/v1/namespaces", &json!({"metadata": {"name": name}}))
-                    .await?;
-            }
+        let api = &stage.api;
+        stage.runtime.block_on(async {
             api.create(SOURCES, &fleet.source(interval)).await?;
             let declare = async |app| {
                 api.create(KUSTOMIZATIONS, &Fleet::kustomization(app, interval))
@@ -64,34 +44,19 @@ impl Bed {
             api::for_each(0..size, 16, declare).await
         })?;
         Ok(Self {
-            progress: Progress::watch(&runtime, api.clone(), size)?,
-            runtime,
-            api,
+            progress: Progress::watch(&stage, KUSTOMIZATIONS, size)?,
+            stage,
             fleet,
-            cluster,
             _git: git,
-            in_memory: tempfile::Builder::new()
-                .prefix("weir-bench-")
-                .tempdir_in("/dev/shm")?,
-            dir,
         })
-    }
-
-    /// A kubeconfig for the user whose requests are counted.
-    pub(crate) fn contender_kubeconfig(&self) -> Result<PathBuf> {
-        let path = self.dir.path().join("contender.kubeconfig");
-        std::fs::write(
-            &path,
-            self.cluster.kubeconfig_with(&self.cluster.second_token())?,
-        )?;
-        Ok(path)
     }
 
     /// What a webhook or `flux reconcile source git` does.
     pub(crate) fn request_fetch(&self) -> Result<()> {
         let patch = json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": self.fleet.revision}}});
-        self.runtime
-            .block_on(self.api.merge(&format!("{SOURCES}/{SOURCE}"), &patch))
+        self.stage
+            .runtime
+            .block_on(self.stage.api.merge(&format!("{SOURCES}/{SOURCE}"), &patch))
     }
 
     /// When the GitRepository was first seen to offer the last commit.
@@ -106,11 +71,13 @@ impl Bed {
     /// Deletes every Kustomization, and says when the last was first seen to be gone.
     pub(crate) fn delete_fleet(&self) -> Result<Instant> {
         let delete = async |app| {
-            self.api
+            self.stage
+                .api
                 .delete(&format!("{KUSTOMIZATIONS}/{}", app_name(app)))
                 .await
         };
-        self.runtime
+        self.stage
+            .runtime
             .block_on(api::for_each(0..self.fleet.size(), 16, delete))?;
         let is_empty = |list: &Value| list["items"][0].is_null();
         let waited = self.poll(
@@ -131,7 +98,7 @@ impl Bed {
         let start = Instant::now();
         while start.elapsed() < limit {
             interrupt::check()?;
-            if is_wanted(&self.runtime.block_on(self.api.get(path))?) {
+            if is_wanted(&self.stage.runtime.block_on(self.stage.api.get(path))?) {
                 return Ok(Some(Instant::now()));
             }
             std::thread::sleep(Duration::from_millis(20));
@@ -140,30 +107,8 @@ impl Bed {
     }
 
     pub(crate) fn verify(&self) -> Result<()> {
-        self.runtime.block_on(self.fleet.verify(&self.api))
+        self.stage
+            .runtime
+            .block_on(self.fleet.verify(&self.stage.api))
     }
-}
-
-/// The API server fills its cache of a custom kind at the first request, and refuses watches until
-/// it has. That would cost a controller a second of back-off.
-fn warm_caches(runtime: &Runtime, api: &Api) -> Result<()> {
-    let crds =
-        runtime.block_on(api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions"))?;
-    for crd in crds["items"].as_array().context("no list of CRDs")? {
-        let parts = [
-            &crd["spec"]["group"],
-            &crd["status"]["storedVersions"][0],
-            &crd["spec"]["names"]["plural"],
-        ];
-        let collection = format!(
-            "/apis/{}",
-            parts
-                .map(|part| part.as_str().unwrap_or_default())
-                .join("/")
-        );
-        retry(Duration::from_secs(60), || {
-            runtime.block_on(api.watch(&collection))
-        })?;
-    }
-    Ok(())
 }

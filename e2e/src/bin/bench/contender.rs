@@ -84,8 +84,9 @@ impl Contender {
             "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "manager", "image": "none"}]}},
         }});
         let deployments = "/apis/apps/v1/namespaces/flux-system/deployments";
-        bed.runtime
-            .block_on(bed.api.create(deployments, &deployment))
+        bed.stage
+            .runtime
+            .block_on(bed.stage.api.create(deployments, &deployment))
     }
 }
 
@@ -124,13 +125,13 @@ impl Programs {
         Ok(())
     }
 
-    fn weir(&self) -> Result<PathBuf> {
+    pub(crate) fn weir(&self) -> Result<PathBuf> {
         self.weir
             .as_ref()
             .map_or_else(weir::binary, |path| Ok(std::path::absolute(path)?))
     }
 
-    fn peer(&self) -> Result<&Path> {
+    pub(crate) fn peer(&self) -> Result<&Path> {
         self.peer
             .as_deref()
             .context("set PEER (--peer) to the folder of Flux's binaries")
@@ -141,13 +142,18 @@ impl Running {
     pub(crate) fn start(programs: &Programs, contender: Contender, bed: &Bed) -> Result<Self> {
         let mut running = Self::default();
         if let Contender::Floor(connections) = contender {
-            running.floor = Some(Floor::new(&bed.cluster, connections)?);
+            running.floor = Some(Floor::new(&bed.stage.cluster, connections)?);
             return Ok(running);
         }
-        let (kubeconfig, dir) = (bed.contender_kubeconfig()?, bed.in_memory.path());
+        let (kubeconfig, dir) = (
+            bed.stage.contender_kubeconfig()?,
+            bed.stage.in_memory.path(),
+        );
         if contender != Contender::Weir {
             let flux = Flux::new(programs.peer()?, &kubeconfig, dir);
-            let sources = running.source_controller.insert(flux.source_controller()?);
+            let sources = running
+                .source_controller
+                .insert(flux.source_controller(&[])?);
             // Or each Kustomization would first report that there is none, and wait to try again.
             bed.wait_for_artifact()
                 .with_context(|| last_lines(sources))?;
@@ -165,7 +171,10 @@ impl Running {
     pub(crate) fn deliver(&mut self, bed: &Bed, change: Change) -> Result<Delivery> {
         let mut fetched = None;
         match (&mut self.floor, change) {
-            (Some(floor), _) => bed.runtime.block_on(floor.deliver(&bed.fleet, change))?,
+            (Some(floor), _) => bed
+                .stage
+                .runtime
+                .block_on(floor.deliver(&bed.fleet, change))?,
             (None, Change::All) => {}
             (None, Change::Delete) => {
                 let ready = vec![bed.delete_fleet()?];
@@ -176,17 +185,22 @@ impl Running {
                 fetched = Some(bed.wait_for_artifact()?);
             }
         }
-        let ready = bed.progress.wait(&bed.fleet, || self.check())?;
+        let ready = bed.progress.wait(&bed.fleet.revisions(), || self.check())?;
         Ok(Delivery { fetched, ready })
     }
 
     fn check(&self) -> Result<()> {
         for server in self.applier.iter().chain(&self.source_controller) {
-            let is_alive = Path::new(&format!("/proc/{}", server.id())).exists();
-            ensure!(is_alive, "a controller has ended:\n{}", last_lines(server));
+            ensure_alive(server)?;
         }
         interrupt::check()
     }
+}
+
+pub(crate) fn ensure_alive(server: &Server) -> Result<()> {
+    let is_alive = Path::new(&format!("/proc/{}", server.id())).exists();
+    ensure!(is_alive, "a controller has ended:\n{}", last_lines(server));
+    Ok(())
 }
 
 fn last_lines(server: &Server) -> String {

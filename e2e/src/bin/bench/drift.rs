@@ -22,10 +22,10 @@ pub(crate) fn measure(bed: &Bed) -> Result<Repairs> {
     let edit = json!({"spec": {"replicas": 9}});
     Ok(Repairs {
         edit: slowest(bed, Kind::Deployment, async |path| {
-            bed.api.merge(path, &edit).await
+            bed.stage.api.merge(path, &edit).await
         })?,
         deletion: slowest(bed, Kind::ConfigMap, async |path| {
-            bed.api.delete(path).await
+            bed.stage.api.delete(path).await
         })?,
     })
 }
@@ -40,7 +40,7 @@ fn slowest(
     for app in (0..size).step_by(size.div_ceil(TRIALS)) {
         let (path, wanted) = (kind.path(app), bed.fleet.object(kind, app));
         let start = Instant::now();
-        bed.runtime.block_on(damage(&path))?;
+        bed.stage.runtime.block_on(damage(&path))?;
         match bed.poll(&path, PATIENCE, |live| holds(live, &wanted))? {
             Some(repaired) => slowest = slowest.max(repaired - start),
             None => return Ok(None),

@@ -148,6 +148,12 @@ impl Fleet {
         self.releases.len()
     }
 
+    /// The name of each Kustomization, and the revision that it must reach.
+    pub(crate) fn revisions(&self) -> Vec<(String, String)> {
+        let names = (0..self.size()).map(app_name);
+        names.map(|name| (name, self.revision.clone())).collect()
+    }
+
     pub(crate) fn commit(&mut self, change: Change) -> Result<()> {
         match change {
             Change::All => {

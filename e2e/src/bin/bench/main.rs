@@ -1,5 +1,5 @@
-//! `make bench` and `make soak`: weir, Flux and a bare client on the same generated fleet.
-//! docs/performance.md has the method.
+//! `make bench`, `make bench-sources` and `make soak`: weir, Flux and a bare client on the same
+//! generated work. docs/performance.md has the method.
 
 mod api;
 mod audit;
@@ -14,6 +14,8 @@ mod measure;
 mod progress;
 mod report;
 mod soak;
+mod sources;
+mod stage;
 mod usage;
 
 use std::num::NonZeroUsize;
@@ -33,6 +35,8 @@ enum Mode {
     Compare(Compare),
     /// Keep committing, and follow weir's resident memory
     Soak(Soak),
+    /// Measure how OCIRepositories and HelmCharts become Ready
+    Sources(sources::Options),
 }
 
 #[derive(Args)]
@@ -86,6 +90,7 @@ fn main() -> Result<()> {
     interrupt::listen()?;
     match mode {
         Mode::Compare(options) => compare(&options),
+        Mode::Sources(options) => sources::run(&options),
         Mode::Soak(options) => soak::run(
             &options.programs,
             options.size.get(),

@@ -108,8 +108,6 @@ pub(crate) fn run(
     let mut audit = Audit::prepare(dir.path())?;
     let mut bed = Bed::new(dir, &audit::FLAGS, size, INTERVAL)?;
     contender.prepare(&bed)?;
-    let servers = bed.cluster.process_ids();
-    let server_cpu = || servers.iter().map(|&id| cpu(id)).sum::<Result<f64>>();
     // In the middle, where no order of names favours it.
     let app = size / 2;
     let mut running = Running::default();
@@ -138,7 +136,7 @@ pub(crate) fn run(
         // So that the servers have finished with the harness's last requests.
         std::thread::sleep(Duration::from_secs(1));
         let before = Shares::of(&running, cpu)?;
-        let (server_before, harness_before) = (server_cpu()?, cpu(std::process::id())?);
+        let (server_before, harness_before) = (bed.stage.server_cpu()?, cpu(std::process::id())?);
         let start = Instant::now();
         if work == Work::FirstApply {
             running = Running::start(programs, contender, &bed)?;
@@ -154,7 +152,7 @@ pub(crate) fn run(
             changed_app: (work == Work::OneApp).then(|| seconds(&ready[app])),
             cpu: Shares::of(&running, cpu)?.map(|now| now.since(before)),
             memory: Shares::of(&running, usage::peak_memory)?,
-            server_cpu: server_cpu()? - server_before,
+            server_cpu: bed.stage.server_cpu()? - server_before,
             harness_cpu: cpu(std::process::id())? - harness_before,
             requests: audit.take()?,
         };

@@ -4,27 +4,26 @@ use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use tokio::runtime::Runtime;
 
 use crate::api::Api;
-use crate::fleet::{Fleet, KUSTOMIZATIONS, app_name};
+use crate::stage::Stage;
 
-/// A work may take any time, as long as one more Kustomization finishes this often.
+/// A work may take any time, as long as one more object finishes this often.
 const STALL: Duration = Duration::from_secs(300);
 
 pub(crate) struct Progress {
-    sightings: Receiver<Result<(Instant, Kustomization)>>,
+    sightings: Receiver<Result<(Instant, Object)>>,
 }
 
 #[derive(Deserialize)]
 struct Event {
-    object: Kustomization,
+    object: Object,
 }
 
 #[derive(Deserialize)]
-struct Kustomization {
+struct Object {
     metadata: Metadata,
     #[serde(default)]
     status: Status,
@@ -39,7 +38,13 @@ struct Metadata {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     last_applied_revision: String,
+    artifact: Option<Artifact>,
     conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize)]
+struct Artifact {
+    revision: String,
 }
 
 #[derive(Deserialize)]
@@ -49,13 +54,21 @@ struct Condition {
     message: String,
 }
 
+impl Status {
+    /// That which a source offers, or a Kustomization has applied.
+    fn revision(&self) -> &str {
+        (self.artifact.as_ref()).map_or(&self.last_applied_revision, |its| &its.revision)
+    }
+}
+
 impl Progress {
-    /// Returns once the watch has listed the fleet, so that no work pays for that.
-    pub(crate) fn watch(runtime: &Runtime, api: Api, size: usize) -> Result<Self> {
+    /// Returns once the watch has listed `size` objects, so that no work pays for that.
+    pub(crate) fn watch(stage: &Stage, collection: &str, size: usize) -> Result<Self> {
         let (sender, sightings) = channel();
-        runtime.spawn(async move {
+        let (api, collection) = (stage.api.clone(), collection.to_owned());
+        stage.runtime.spawn(async move {
             loop {
-                if let Err(error) = follow(&api, &sender).await {
+                if let Err(error) = follow(&api, &collection, &sender).await {
                     // Nobody listens once the cluster is gone.
                     let _ = sender.send(Err(error.context("the benchmark's watch failed")));
                     return;
@@ -63,30 +76,32 @@ impl Progress {
             }
         });
         for _ in 0..size {
-            sightings.recv_timeout(STALL)??;
+            let sighting = sightings.recv_timeout(STALL);
+            sighting.context("the benchmark's watch does not list what was declared")??;
         }
         Ok(Self { sightings })
     }
 
-    /// When each app was first seen Ready at the fleet's revision, with no prune held. An error of
-    /// `check` ends the wait.
+    /// When the object of each name was first seen Ready at its revision, with no prune held. An
+    /// error of `check` ends the wait.
     pub(crate) fn wait(
         &self,
-        fleet: &Fleet,
+        revisions: &[(String, String)],
         check: impl Fn() -> Result<()>,
     ) -> Result<Vec<Instant>> {
-        let mut waiting: HashMap<_, _> =
-            (0..fleet.size()).map(|app| (app_name(app), app)).collect();
+        let mut waiting: HashMap<_, _> = revisions.iter().map(|(name, _)| name).zip(0..).collect();
         let mut advanced = Instant::now();
-        let mut times = vec![advanced; fleet.size()];
+        let mut times = vec![advanced; revisions.len()];
         let mut failure = "none".to_owned();
         while !waiting.is_empty() {
             check()?;
             if advanced.elapsed() > STALL {
                 let count = waiting.len();
-                bail!("{count} Kustomizations do not become Ready; the last failure: {failure}");
+                bail!(
+                    "{count} objects do not become Ready at their revisions; the last failure: {failure}"
+                );
             }
-            let (time, Kustomization { metadata, status }) =
+            let (time, Object { metadata, status }) =
                 match self.sightings.recv_timeout(Duration::from_secs(1)) {
                     Err(RecvTimeoutError::Timeout) => continue,
                     sighting => sighting??,
@@ -101,14 +116,19 @@ impl Progress {
             if ready.status == "False" {
                 failure = format!("{}: {}", metadata.name, ready.message);
             } else if ready.status == "True"
-                && status.last_applied_revision == fleet.revision
                 && status
                     .conditions
                     .iter()
                     .all(|other| other.r#type != "PruneHeld")
-                && let Some(app) = waiting.remove(&metadata.name)
+                && let Some(&place) = waiting.get(&metadata.name)
             {
-                (times[app], advanced) = (time, time);
+                let (name, wanted): &(String, String) = &revisions[place];
+                if status.revision() == wanted {
+                    waiting.remove(name);
+                    (times[place], advanced) = (time, time);
+                } else {
+                    failure = format!("{name} is at {}, not {wanted}", status.revision());
+                }
             }
         }
         Ok(times)
@@ -116,8 +136,12 @@ impl Progress {
 }
 
 /// Runs until the server ends the watch. The next one starts with the current state of everything.
-async fn follow(api: &Api, sender: &Sender<Result<(Instant, Kustomization)>>) -> Result<()> {
-    let mut response = api.watch(KUSTOMIZATIONS).await?;
+async fn follow(
+    api: &Api,
+    collection: &str,
+    sender: &Sender<Result<(Instant, Object)>>,
+) -> Result<()> {
+    let mut response = api.watch(collection).await?;
     let mut unread = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         let now = Instant::now();
@@ -127,7 +151,7 @@ async fn follow(api: &Api, sender: &Sender<Result<(Instant, Kustomization)>>) ->
             .rposition(|&byte| byte == b'\n')
             .map_or(0, |end| end + 1);
         for event in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event>() {
-            // What is no Kustomization is the server's error, such as that a version has expired.
+            // What is no object is the server's error, such as that a version has expired.
             let Ok(event) = event else { return Ok(()) };
             sender.send(Ok((now, event.object)))?;
         }

@@ -5,7 +5,7 @@ use crate::drift::{PATIENCE, Repairs};
 use crate::measure::{Row, Shares, Work};
 
 /// Titles with their widths.
-struct Table<const N: usize>([(&'static str, usize); N]);
+pub(crate) struct Table<const N: usize>(pub(crate) [(&'static str, usize); N]);
 
 const CONTENDER: (&str, usize) = ("Contender", 24);
 const WORK: (&str, usize) = ("Work", 18);
@@ -39,7 +39,7 @@ const AGAINST_FLOOR: Table<5> = Table([
 
 impl<const N: usize> Table<N> {
     /// Prints nothing if there are no rows.
-    fn print(&self, rows: impl Iterator<Item = [String; N]>) {
+    pub(crate) fn print(&self, rows: impl Iterator<Item = [String; N]>) {
         for (index, row) in rows.enumerate() {
             if index == 0 {
                 self.head();
@@ -48,13 +48,13 @@ impl<const N: usize> Table<N> {
         }
     }
 
-    fn head(&self) {
+    pub(crate) fn head(&self) {
         println!();
         self.row(self.0.map(|(title, _)| title.to_owned()));
         self.row(self.widths().map(|width| "-".repeat(width)));
     }
 
-    fn row(&self, cells: [String; N]) {
+    pub(crate) fn row(&self, cells: [String; N]) {
         let cells = cells
             .iter()
             .zip(self.widths())
@@ -173,7 +173,7 @@ fn share_ratios(flux: Option<Shares>, weir: Option<Shares>) -> String {
 }
 
 /// Empty if the divisor was too small to measure.
-fn ratio(dividend: f64, divisor: f64) -> String {
+pub(crate) fn ratio(dividend: f64, divisor: f64) -> String {
     if divisor > 0.0 {
         format!("{}×", rounded(dividend / divisor))
     } else {
