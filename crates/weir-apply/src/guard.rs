@@ -24,7 +24,7 @@ pub enum Guard {
     PruneOff,
     /// It is left to this owner, which has no need to relabel it.
     LeftTo(Owner),
-    /// Another object took its name while it was being deleted. The next run judges that one.
+    /// Another object took its name, or a release adopted it, while it was being deleted. The next run judges again.
     Replaced,
     /// Another owner declares it.
     Claimed(Owner),
@@ -42,7 +42,7 @@ pub enum Guard {
     Unapproved,
 }
 
-/// Why it is not known whether a Kustomization declares an object.
+/// Why it is not known whether an owner declares an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
     /// Its build fails, and its files name the object.
@@ -53,6 +53,8 @@ pub enum Doubt {
     Building,
     /// Its source or its cluster does not answer.
     Unreachable,
+    /// It has labelled the object, and is not Ready.
+    Unsettled,
 }
 
 /// An object that a Namespace or CRD would take along.
@@ -92,7 +94,7 @@ impl fmt::Display for Guard {
             Self::Protected => f.write_str("weir itself needs it"),
             Self::PruneOff => f.write_str("pruning is off"),
             Self::LeftTo(owner) => write!(f, "it is left to {}", owner.titled()),
-            Self::Replaced => f.write_str("another object has just taken its name"),
+            Self::Replaced => f.write_str("it has just been replaced or adopted"),
             Self::Claimed(owner) => write!(f, "{} declares it", owner.titled()),
             Self::MaybeClaimed(owner, doubt) => {
                 write!(f, "{} may declare it, {doubt}", owner.titled())
@@ -126,6 +128,7 @@ impl fmt::Display for Doubt {
             Self::Named => "since its files name it and its build is broken",
             Self::Hidden => "since its build broke when this was dropped",
             Self::Building => "and is still being built",
+            Self::Unsettled => "since it has labelled it and is not Ready",
             Self::Unreachable => "and its source or cluster does not answer",
         })
     }

@@ -12,7 +12,9 @@ use crate::error::Cause;
 use crate::ownership::Mark;
 use crate::patch_only::PatchManagers;
 use crate::reference::text;
-use crate::{Action, ApiError, Applier, Change, Error, Guard, ObjectRef, Outcome, apply_order};
+use crate::{
+    Action, ApiError, Applier, Change, Error, Guard, ObjectRef, Outcome, OwnerKind, apply_order,
+};
 
 /// What becomes of the objects that left an inventory.
 pub struct PrunePlan {
@@ -234,8 +236,11 @@ impl Applier {
                 .await
                 .map_err(|error| Cause::Read(error).about(object))?;
             let mut step = self.judge(object, live, rules);
-            // The caller's guards were passed by another object of this name.
-            if step.live.is_some() && step.change.uid != planned.change.uid {
+            // The caller's guards were passed by another object of this name, or before its adoption.
+            let adopter = |step: &Step| OwnerKind::HelmRelease.owner_of(step.live.as_ref()?);
+            let is_another =
+                step.change.uid != planned.change.uid || adopter(&step) != adopter(planned);
+            if step.live.is_some() && is_another {
                 (step.change.action, step.change.guard) = (Action::Held, Some(Guard::Replaced));
             }
             result = self.carry_out(&step).await;

@@ -40,8 +40,19 @@ fn a_prune_leaves_what_a_release_has_adopted_and_a_guard_covers_the_release() ->
     }
 
     world.update("")?;
-    lets_go(&world, "app")?;
+    holds(
+        &world,
+        "app",
+        "ClaimsUnknown",
+        "HelmRelease '$NS/busy' may declare it",
+    )?;
     assert_eq!(world.config_maps()?, "coming=1 listed=1");
+    world.apply(
+        &release("busy", &format!("{ready}, {inventory}"))
+            .replace("observedGeneration: 1", "observedGeneration: 2"),
+    )?;
+    lets_go(&world, "app")?;
+    assert_eq!(world.config_maps()?, "listed=1");
     world.event("ConfigMap/$NS/listed skipped: it is left to HelmRelease '$NS/web'")?;
 
     world.update(&(release("guarded", "") + &config_map("stays", "1")))?;
@@ -55,4 +66,37 @@ fn a_prune_leaves_what_a_release_has_adopted_and_a_guard_covers_the_release() ->
         "would delete HelmRelease/$NS/guarded",
     )
     .map(drop)
+}
+
+#[test]
+fn a_namespace_stays_for_an_adopted_object_that_is_pruned_with_it() -> Result<()> {
+    let mut world = World::alone(ControlPlane::with_crds)?;
+    world.start_weir(&[])?;
+    world.apply(HELM_RELEASE_CRD)?;
+    world.apply(&release(
+        "web",
+        "observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]",
+    ))?;
+    let labels =
+        "labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: $NS}";
+    let adopted = config_map_with("adopted", "1", labels).replacen(
+        "namespace: $NS,",
+        "namespace: $NS-shop,",
+        1,
+    );
+    world.deploy(
+        &format!(
+            "---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: $NS-shop}}}}\n{adopted}"
+        ),
+        "",
+    )?;
+    world.update("")?;
+    holds(
+        &world,
+        "app",
+        "InUse",
+        "ConfigMap/$NS-shop/adopted along, which is part of the Helm release 'web'",
+    )?;
+    assert!(world.get("namespace/$NS-shop")?["metadata"]["deletionTimestamp"].is_null());
+    Ok(())
 }

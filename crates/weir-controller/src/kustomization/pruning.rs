@@ -145,7 +145,15 @@ impl Cause {
             Guard::MaybeClaimed(..) => Self::Doubt,
             Guard::Contains(_) | Guard::Unlisted(_) => Self::Use,
             Guard::GoesAfter(_) => Self::Order,
-            _ => Self::Move,
+            Guard::Claimed(_) | Guard::Replaced => Self::Move,
+            // These hold nothing: the object leaves the inventory.
+            Guard::StillWanted
+            | Guard::Unmanaged
+            | Guard::NoPrune
+            | Guard::Foreign(_)
+            | Guard::Protected
+            | Guard::PruneOff
+            | Guard::LeftTo(_) => Self::Move,
         }
     }
 

@@ -11,16 +11,9 @@ use crate::owner_object;
 
 /// Reads each HelmRelease once.
 pub(super) struct Adopters<'a> {
-    /// Where one may be: with weir, or beside the object.
+    /// Where one may be: with weir, or beside the object. Both may have one of a name.
     clusters: Vec<&'a Cluster>,
-    known: HashMap<Owner, Release>,
-}
-
-enum Release {
-    Absent,
-    Unreachable,
-    /// With the ids in its inventory, if it shows one.
-    Present(Option<Vec<Value>>),
+    known: HashMap<Owner, Vec<Result<Value, ApiError>>>,
 }
 
 impl<'a> Adopters<'a> {
@@ -32,43 +25,55 @@ impl<'a> Adopters<'a> {
         }
     }
 
-    /// The claim of the HelmRelease that the object's labels name, if that one still has it.
-    pub(super) async fn claim_on(&mut self, seen: &Sighting) -> Option<Claim> {
-        let owner = seen.helm_release.clone()?;
-        if !self.known.contains_key(&owner) {
-            let release = Box::pin(self.read(&owner)).await;
-            self.known.insert(owner.clone(), release);
+    /// The claims of the HelmReleases that the object's labels name.
+    pub(super) async fn claims_on(&mut self, seen: &Sighting) -> Vec<Claim> {
+        let Some(owner) = &seen.helm_release else {
+            return Vec::new();
+        };
+        if !self.known.contains_key(owner) {
+            let releases = Box::pin(self.read(owner)).await;
+            self.known.insert(owner.clone(), releases);
         }
         let id = seen.object.inventory_id();
-        let basis = match self.known.get(&owner)? {
-            Release::Absent => return None,
-            Release::Present(Some(entries)) if entries.iter().all(|entry| entry["id"] != id) => {
-                return None;
-            }
-            Release::Present(_) => Basis::Inherits,
-            Release::Unreachable => Basis::Unreachable,
+        let bases = self.known[owner]
+            .iter()
+            .filter_map(|release| match release {
+                Ok(release) => basis(release, &id),
+                Err(_) => Some(Basis::Unreachable),
+            });
+        let claim = |basis| Claim {
+            owner: owner.clone(),
+            basis,
         };
-        Some(Claim { owner, basis })
+        bases.map(claim).collect()
     }
 
-    async fn read(&self, owner: &Owner) -> Release {
+    async fn read(&self, owner: &Owner) -> Vec<Result<Value, ApiError>> {
+        let mut releases = Vec::new();
         for cluster in &self.clusters {
             match cluster.get(&owner_object(owner)).await {
-                Ok(Some(live)) => {
-                    // While an action runs or after it has failed, the inventory is that of the last one.
-                    let (status, generation) = (&live["status"], &live["metadata"]["generation"]);
-                    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-                    let is_settled = status["observedGeneration"] == *generation
-                        && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
-                    let entries = status["inventory"]["entries"].as_array();
-                    return Release::Present(entries.filter(|_| is_settled).cloned());
-                }
                 // A label may hold any text.
-                Ok(None) | Err(ApiError::InvalidName(_) | ApiError::NoNamespace) => {}
-                Err(error) if error.code() == Some(403) => return Release::Present(None),
-                Err(_) => return Release::Unreachable,
+                Err(ApiError::InvalidName(_) | ApiError::NoNamespace) => {}
+                found => releases.extend(found.transpose()),
             }
         }
-        Release::Absent
+        releases
+    }
+}
+
+/// What a live HelmRelease has to do with the object of this inventory id.
+fn basis(release: &Value, id: &str) -> Option<Basis> {
+    let status = &release["status"];
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    // While an action runs or after it has failed, the inventory is that of the last one.
+    let is_settled = status["observedGeneration"] == release["metadata"]["generation"]
+        && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
+    let entries = status["inventory"]["entries"].as_array();
+    match entries.map(|entries| entries.iter().any(|entry| entry["id"] == id)) {
+        Some(true) => Some(Basis::Inherits),
+        _ if !is_settled => Some(Basis::Unsettled),
+        Some(false) => None,
+        // An older helm-controller shows no inventory.
+        None => Some(Basis::Inherits),
     }
 }

@@ -163,7 +163,8 @@ impl Gatherer<'_> {
         if let Some(mark) = seen.mark {
             return Ok(Some(Need::Marked(mark)));
         }
-        if is_going {
+        // One that a release has adopted may stay.
+        if is_going && seen.helm_release.is_none() {
             return Ok(None);
         }
         if let Some(owner) = seen

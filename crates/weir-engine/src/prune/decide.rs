@@ -123,6 +123,7 @@ impl<'a> Judge<'a> {
             Basis::Restrains => (Guard::Restrained(owner.clone()), tie),
             Basis::Uses => (Guard::GoesAfter(owner_object(owner).into()), None),
             Basis::Names => (maybe(Doubt::Named), Some(Tie::Gaps)),
+            Basis::Unsettled => (maybe(Doubt::Unsettled), None),
             Basis::Unreachable => (maybe(Doubt::Unreachable), tie),
             Basis::Building(checked) => {
                 let is_fresh = checked

@@ -84,6 +84,8 @@ pub(super) enum Basis {
     /// With the time at which its last build was found to be right.
     Building(Option<Instant>),
     Unreachable,
+    /// It is a HelmRelease whose labels the object has, and its last action has not succeeded.
+    Unsettled,
     /// It is the pruner's parent, and is about to turn the prune off or to guard it.
     Restrains,
     /// It is on its way out, and needs the object to delete its own.

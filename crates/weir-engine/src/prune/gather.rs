@@ -85,7 +85,7 @@ impl Claims {
                 ),
             };
             if change.action == Action::Deleted {
-                claims.extend(adopters.claim_on(&lead.itself).await);
+                claims.extend(adopters.claims_on(&lead.itself).await);
             }
             for user in users.get(&change.object).into_iter().flatten() {
                 lead.owners.push(user.clone());
