@@ -47,11 +47,7 @@ impl Conditions<'_> {
             observed_generation: Some(self.generation),
             last_transition_time: now(),
         };
-        if let Some(old) = self.get(kind)
-            && (&old.status, &old.reason, &old.message) == (&new.status, &new.reason, &new.message)
-        {
-            new.last_transition_time = old.last_transition_time.clone();
-        }
+        keep_transition_time(&mut new, self.list);
         match kind {
             RECONCILING => self.remove(STALLED),
             STALLED => self.remove(RECONCILING),
@@ -69,6 +65,16 @@ impl Conditions<'_> {
 
     pub(crate) fn remove(&mut self, kind: &str) {
         self.list.retain(|condition| condition.type_ != kind);
+    }
+}
+
+/// Gives `new` the time of an earlier condition that says the same, if there is one.
+pub(super) fn keep_transition_time(new: &mut Condition, earlier: &[Condition]) {
+    fn says(it: &Condition) -> [&String; 4] {
+        [&it.type_, &it.status, &it.reason, &it.message]
+    }
+    if let Some(old) = earlier.iter().find(|old| says(old) == says(new)) {
+        new.last_transition_time = old.last_transition_time.clone();
     }
 }
 

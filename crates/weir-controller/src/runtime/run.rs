@@ -10,7 +10,8 @@ use tokio::time::Instant;
 use weir_apply::ApiError;
 
 use crate::runtime::conditions::{
-    Conditions, LONGEST_MESSAGE, PROGRESSING, READY, RECONCILING, STALLED, Truth, shorten,
+    Conditions, LONGEST_MESSAGE, PROGRESSING, READY, RECONCILING, STALLED, Truth,
+    keep_transition_time, shorten,
 };
 use crate::runtime::decoded::Decoded;
 use crate::runtime::events::Recorder;
@@ -105,6 +106,11 @@ impl<'a, K: FluxResource> Run<'a, K> {
     }
 
     async fn save(&mut self) -> Result<(), ApiError> {
+        // A condition that ends a run as the server has it made no transition, and needs no write.
+        let stored = self.writer.newest(None);
+        for condition in self.status.common().conditions {
+            keep_transition_time(condition, stored.status.conditions());
+        }
         self.writer.write(&self.status).await
     }
 
