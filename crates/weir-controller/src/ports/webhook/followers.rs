@@ -1,9 +1,12 @@
 //! The sources that a push can change.
 
+use std::time::Duration;
+
 use kube::api::DynamicObject;
 use kube::runtime::watcher;
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use weir_api::kinds::{GIT_REPOSITORY, HELM_CHART, HELM_REPOSITORY, Kind, OCI_REPOSITORY};
 use weir_api::{ChartSourceKind, HelmChartSpec, HelmRepositorySpec, OCIRepositorySpec};
@@ -13,6 +16,9 @@ use super::registry::pushed_repositories;
 use crate::runtime::context::Context;
 use crate::runtime::reflector::Reflector;
 use crate::runtime::watch_map::{Key, WatchMap};
+
+/// A kind that cannot be listed must not keep pushes from the others.
+const LONGEST_LIST: Duration = Duration::from_secs(10);
 
 /// For each source, what it follows, if anything.
 type Following<T> = WatchMap<Option<T>>;
@@ -29,7 +35,7 @@ pub(super) struct Followers {
 }
 
 impl Followers {
-    /// Returns once all are known, and keeps them current for as long as the tasks are kept.
+    /// Returns once all are known or overdue, and keeps them current for as long as the tasks are kept.
     pub(super) async fn watch(&self, context: &Context) -> JoinSet<()> {
         let mut tasks = JoinSet::new();
         follow(
@@ -93,8 +99,13 @@ async fn follow<T: PartialEq + Send + Sync + 'static>(
 ) {
     let api = context.watched(&kind.resource());
     let mut reflector = Reflector::new(api, watcher::Config::default(), map, convert);
-    reflector.fill().await;
-    tasks.spawn(async { reflector.run().await });
+    let (listed, is_listed) = oneshot::channel();
+    tasks.spawn(async move {
+        reflector.fill().await;
+        let _ = listed.send(());
+        reflector.run().await
+    });
+    let _ = tokio::time::timeout(LONGEST_LIST, is_listed).await;
 }
 
 fn select<T>(

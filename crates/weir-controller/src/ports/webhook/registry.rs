@@ -15,7 +15,8 @@ pub(super) fn pushed_repositories(event: &Value) -> Vec<String> {
         .into_iter()
         .flatten()
         .chain([event]);
-    let pushes = all.filter(|event| event["action"] == "push");
+    let is_blob = |event: &Value| event["target"]["mediaType"] == "application/octet-stream";
+    let pushes = all.filter(|event| event["action"] == "push" && !is_blob(event));
     let targets = pushes.filter_map(|event| event["target"]["repository"].as_str());
     let others = [
         text("/event_data/repository/repo_full_name").filter(|_| is("/type", &["PUSH_ARTIFACT"])),
@@ -63,6 +64,7 @@ mod tests {
             assert_eq!(pushed_repositories(&event), ["team/app"], "{event}");
         }
         for event in [
+            json!({"action": "push", "target": {"repository": "team/app", "mediaType": "application/octet-stream"}}),
             json!({"type": "PULL_ARTIFACT", "event_data": harbor}),
             json!({"action": "deleted", "package": package}),
             json!({"ref": "refs/heads/main", "repository": {"full_name": "team/app"}}),

@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use ring::hmac;
 
 /// How far a signed time may be from the clock. It bounds how long a delivery can be replayed.
@@ -28,13 +29,17 @@ impl Proof {
         let header = |name| headers.get(name).map(|value| value.as_bytes());
         let github = header("x-hub-signature-256").and_then(|value| value.strip_prefix(b"sha256="));
         let digits = github.or_else(|| header("x-gitea-signature"));
-        let authorization =
-            header("authorization").map(|value| value.strip_prefix(b"Bearer ").unwrap_or(value));
-        // Docker Hub and Quay can be given nothing but a URL.
-        let in_url = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "token");
+        let authorization = header("authorization").map(|value| match value.split_at_checked(7) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case(b"Bearer ") => token,
+            _ => value,
+        });
+        // Docker Hub and Quay can be given nothing but a URL. A `+` in it is no space: base64 has some.
+        let in_url = query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("token="));
         let proofs = [
             authorization.map(|token| Self::Token(token.to_vec())),
-            in_url.map(|(_, token)| Self::Token(token.as_bytes().to_vec())),
+            in_url.map(|token| Self::Token(percent_decode_str(token).collect())),
             digits.and_then(|digits| hex::decode(digits).ok().map(Self::Signature)),
             header("x-gitlab-token").map(|token| Self::Token(token.to_vec())),
             Self::standard(headers),
