@@ -16,7 +16,8 @@ use crate::runtime::context::Context;
 use crate::runtime::metrics::Metrics;
 use crate::runtime::notifier::Notifier;
 use crate::runtime::outbox::Outbox;
-use crate::runtime::shard::{PeerScan, Shard};
+use crate::runtime::peer_scan::PeerScan;
+use crate::runtime::shard::Shard;
 use crate::source::{self, Sources, Storage};
 use crate::{Config, Error, kustomization};
 

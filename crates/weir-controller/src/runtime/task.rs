@@ -21,8 +21,8 @@ use crate::runtime::queue::{Queue, Urgency, Worker};
 use crate::runtime::reconciler::{Reconciler, Wake};
 use crate::runtime::run::{Run, Triggers, subject};
 use crate::runtime::schedule::{Next, Schedule, sleep};
-use crate::runtime::shard::Tenure;
 use crate::runtime::status::StatusWriter;
+use crate::runtime::tenure::Tenure;
 use crate::runtime::watch_map::{Key, WatchMap};
 use weir_api::FluxResource;
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use weir_build::{Inputs, Read};
 use weir_source::{ContentId, Snapshot};
 
+use crate::build::inputs::{BuildInputs, SnapshotFiles};
 use crate::digest::{Digest, Digester};
-use crate::inputs::{BuildInputs, SnapshotFiles};
 
 #[derive(Clone, Copy)]
 enum Question {

@@ -1,10 +1,13 @@
 //! From a Kustomization and a snapshot to manifests that are ready to apply.
 
 mod children;
+mod decrypt;
 mod error;
+pub(crate) mod inputs;
 mod key;
 mod lines;
 mod output;
+mod variables;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,11 +19,11 @@ use weir_source::Snapshot;
 
 pub use self::children::drop_nulls;
 pub use self::error::BuildError;
+use self::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
 use self::key::BuildKey;
 pub use self::output::Build;
+use self::variables::SecretVariables;
 use crate::digest::Digester;
-use crate::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
-use crate::variables::SecretVariables;
 use crate::{Engine, KustomizationRef, blocking};
 
 /// Gives the thread back when nobody waits for its build any more.

@@ -12,7 +12,7 @@ use super::fleet::{AsKustomization, Files, FleetView};
 use super::inputs::Reads;
 use super::latest::{BuildState, Inputs, Latest};
 use super::scan::{ClaimScan, Claimant, Sight};
-use crate::inputs::SnapshotFiles;
+use crate::build::inputs::SnapshotFiles;
 use crate::{Engine, KustomizationRef, blocking};
 
 const CONCURRENT_BUILDS: usize = 8;

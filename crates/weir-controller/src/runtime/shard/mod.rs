@@ -4,9 +4,7 @@
 //! match is left to the [senior](peers) instance, and one that may have another writer is worked on
 //! only within [`TERM`] of a read which shows that it has none. Whoever takes it over waits longer.
 
-mod peers;
-mod scan;
-mod tenure;
+pub(super) mod peers;
 
 use std::time::Duration;
 
@@ -15,25 +13,23 @@ use tokio::time::Instant;
 
 use self::peers::{Labels, Senior};
 pub(crate) use self::peers::{lease_name, marks};
-pub(crate) use self::scan::PeerScan;
-pub(crate) use self::tenure::Tenure;
 use crate::{Config, Selector};
 use weir_api::kinds::{Controller, Kind};
 
 /// How long a read is relied on.
-const TERM: Duration = Duration::from_secs(5);
+pub(super) const TERM: Duration = Duration::from_secs(5);
 /// The last writer's term, and time for its last request to land.
-const HANDOVER: Duration = Duration::from_secs(7);
+pub(super) const HANDOVER: Duration = Duration::from_secs(7);
 
 /// The resources that this instance runs.
 pub(crate) struct Shard {
-    selector: Option<Selector>,
-    is_elected: bool,
+    pub(super) selector: Option<Selector>,
+    pub(super) is_elected: bool,
     /// It writes nothing, and so is in nobody's way.
-    observes: bool,
-    seniors: watch::Sender<Vec<Senior>>,
+    pub(super) observes: bool,
+    pub(super) seniors: watch::Sender<Vec<Senior>>,
     /// When the request that gave them was sent.
-    scanned: watch::Sender<Option<Instant>>,
+    pub(super) scanned: watch::Sender<Option<Instant>>,
 }
 
 impl Shard {
@@ -62,7 +58,7 @@ impl Shard {
         (self.selector.iter()).all(|selector| selector.matches(labels))
     }
 
-    fn senior_for(&self, kind: &Kind, labels: &Labels) -> Option<String> {
+    pub(super) fn senior_for(&self, kind: &Kind, labels: &Labels) -> Option<String> {
         // These leases say nothing of sources. Only between two elected pods is it safe to assume
         // that both fetch.
         if !self.is_elected && kind.controller != Controller::Kustomize {
@@ -74,7 +70,7 @@ impl Shard {
     }
 
     /// Whether a label could give a resource to another instance.
-    fn is_partial(&self) -> bool {
+    pub(super) fn is_partial(&self) -> bool {
         !self.observes && (self.selector.is_some() || !self.seniors.borrow().is_empty())
     }
 }

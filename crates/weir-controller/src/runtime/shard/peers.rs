@@ -12,7 +12,7 @@ use kube::ResourceExt;
 
 use crate::Selector;
 
-pub(super) type Labels = BTreeMap<String, String>;
+pub(crate) type Labels = BTreeMap<String, String>;
 
 /// Flux's own, so that the two never write at once.
 const LEASE: &str = "kustomize-controller-leader-election";
@@ -41,28 +41,28 @@ pub(crate) fn marks(selector: Option<&Selector>, holder: &str) -> BTreeMap<Strin
 
 /// An instance that keeps the resources which both select.
 #[derive(PartialEq)]
-pub(super) struct Senior {
-    pub(super) lease: String,
-    pub(super) selector: Option<Selector>,
+pub(crate) struct Senior {
+    pub(crate) lease: String,
+    pub(crate) selector: Option<Selector>,
 }
 
 impl Senior {
-    pub(super) fn selects(&self, labels: &Labels) -> bool {
+    pub(crate) fn selects(&self, labels: &Labels) -> bool {
         (self.selector.iter()).all(|selector| selector.matches(labels))
     }
 }
 
-pub(super) fn is_of_a_shard(name: &str) -> bool {
+pub(crate) fn is_of_a_shard(name: &str) -> bool {
     name.starts_with(LEASE)
 }
 
-pub(super) fn holder(lease: &Lease) -> Option<&str> {
+pub(crate) fn holder(lease: &Lease) -> Option<&str> {
     let holder = lease.spec.as_ref()?.holder_identity.as_deref();
     holder.filter(|holder| !holder.is_empty())
 }
 
 /// Whether the holder of `other` goes before this instance, which holds `own` if it is elected.
-pub(super) fn is_senior(other: &Lease, own: Option<&Lease>) -> bool {
+pub(crate) fn is_senior(other: &Lease, own: Option<&Lease>) -> bool {
     let rank = |lease: &Lease| {
         let yields = lease.annotations().get(YIELDING_HOLDER).map(String::as_str) == holder(lease);
         let acquired = lease.spec.as_ref().and_then(|it| it.acquire_time.as_ref());
@@ -75,7 +75,7 @@ pub(super) fn is_senior(other: &Lease, own: Option<&Lease>) -> bool {
 
 /// The instance behind a lease, if the lease or else its holder's pod has the selector that the
 /// lease is named for.
-pub(super) fn identify(lease: &Lease, pod: Option<&Pod>) -> Option<Senior> {
+pub(crate) fn identify(lease: &Lease, pod: Option<&Pod>) -> Option<Senior> {
     let containers = pod.iter().flat_map(|pod| &pod.spec);
     let arguments: Vec<_> = containers
         .flat_map(|spec| &spec.containers)

@@ -15,7 +15,7 @@ pub use snapshot::SnapshotFiles;
 use weir_build::{Checkout, EncryptedFile, Entry, InputError, Inputs, Read, Repository};
 use weir_yaml::Node;
 
-use crate::decrypt::Decryptor;
+use crate::build::decrypt::Decryptor;
 use crate::digest::{Digest, Digester};
 use crate::lock;
 

@@ -13,14 +13,14 @@ use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until};
 use weir_apply::{ApiError, with_deadline};
 
-use super::HANDOVER;
-use super::peers::{self, Senior};
+use super::shard::HANDOVER;
+use super::shard::peers::{self, Senior};
 use crate::runtime::context::Context;
 use crate::runtime::lease::{Sighting, is_long_expired};
 use crate::runtime::reflector::Reflector;
 use crate::runtime::watch_map::WatchMap;
 
-/// Well within [`TERM`](super::TERM).
+/// Well within [`TERM`](super::shard::TERM).
 const PERIOD: Duration = Duration::from_secs(2);
 
 pub(crate) struct PeerScan<'a> {

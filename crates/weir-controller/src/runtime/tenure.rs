@@ -10,7 +10,7 @@ use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until};
 use weir_apply::with_deadline;
 
-use super::{HANDOVER, TERM};
+use super::shard::{HANDOVER, TERM};
 use crate::runtime::context::Context;
 use crate::runtime::decoded::Decoded;
 use crate::runtime::undecoded::Undecoded;
