@@ -6,52 +6,34 @@ use kube::api::ApiResource;
 
 use crate::{Bucket, GitRepository, HelmChart, HelmRepository, Kustomization, OCIRepository};
 
-/// Every kind that weir serves or reads.
-pub const ALL: &[&Kind] = &[
-    &BUCKET,
-    &EXTERNAL_ARTIFACT,
-    &GIT_REPOSITORY,
-    &HELM_CHART,
-    &HELM_RELEASE,
-    &HELM_REPOSITORY,
-    &KUSTOMIZATION,
-    &OCI_REPOSITORY,
-];
+/// Declares each row as a constant, and all of them as `ALL`.
+macro_rules! table {
+    ($($(#[$doc:meta])* $row:ident = $kind:expr;)*) => {
+        $($(#[$doc])* pub const $row: Kind = $kind;)*
 
-/// Files in an object store.
-pub const BUCKET: Kind = source("Bucket", "buckets", Some(Bucket::crd));
-/// Files that another controller publishes.
-pub const EXTERNAL_ARTIFACT: Kind = source("ExternalArtifact", "externalartifacts", None);
-/// Files in Git.
-pub const GIT_REPOSITORY: Kind =
-    source("GitRepository", "gitrepositories", Some(GitRepository::crd));
-/// One chart of another source.
-pub const HELM_CHART: Kind = source("HelmChart", "helmcharts", Some(HelmChart::crd));
-/// An index of charts, or a registry of them.
-pub const HELM_REPOSITORY: Kind = source(
-    "HelmRepository",
-    "helmrepositories",
-    Some(HelmRepository::crd),
-);
-/// An artifact in a registry.
-pub const OCI_REPOSITORY: Kind =
-    source("OCIRepository", "ocirepositories", Some(OCIRepository::crd));
-/// An installed chart.
-pub const HELM_RELEASE: Kind = Kind {
-    name: "HelmRelease",
-    plural: "helmreleases",
-    controller: Controller::Helm,
-    cascades: true,
-    definition: None,
-};
-/// An applied folder.
-pub const KUSTOMIZATION: Kind = Kind {
-    name: "Kustomization",
-    plural: "kustomizations",
-    controller: Controller::Kustomize,
-    cascades: true,
-    definition: Some(Kustomization::crd),
-};
+        /// Every kind that weir serves or reads.
+        pub const ALL: &[&Kind] = &[$(&$row),*];
+    };
+}
+
+table! {
+    /// Files in an object store.
+    BUCKET = source("Bucket", "buckets", Some(Bucket::crd));
+    /// Files that another controller publishes.
+    EXTERNAL_ARTIFACT = source("ExternalArtifact", "externalartifacts", None);
+    /// Files in Git.
+    GIT_REPOSITORY = source("GitRepository", "gitrepositories", Some(GitRepository::crd));
+    /// One chart of another source.
+    HELM_CHART = source("HelmChart", "helmcharts", Some(HelmChart::crd));
+    /// An installed chart.
+    HELM_RELEASE = owner("HelmRelease", "helmreleases", Controller::Helm, None);
+    /// An index of charts, or a registry of them.
+    HELM_REPOSITORY = source("HelmRepository", "helmrepositories", Some(HelmRepository::crd));
+    /// An applied folder.
+    KUSTOMIZATION = owner("Kustomization", "kustomizations", Controller::Kustomize, Some(Kustomization::crd));
+    /// An artifact in a registry.
+    OCI_REPOSITORY = source("OCIRepository", "ocirepositories", Some(OCIRepository::crd));
+}
 
 /// A row of the table.
 #[derive(Debug)]
@@ -77,6 +59,19 @@ const fn source(name: &'static str, plural: &'static str, definition: Option<Def
         controller: Controller::Source,
         cascades: false,
         definition,
+    }
+}
+
+const fn owner(
+    name: &'static str,
+    plural: &'static str,
+    controller: Controller,
+    definition: Option<Definition>,
+) -> Kind {
+    Kind {
+        controller,
+        cascades: true,
+        ..source(name, plural, definition)
     }
 }
 

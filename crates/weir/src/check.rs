@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long)]
     portable: bool,
     /// Leave out the findings of a rule; may be repeated
-    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = PossibleValuesParser::new(Rule::ALL.map(|(_, name)| name)))]
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = PossibleValuesParser::new(Rule::NAMES))]
     ignore: Vec<String>,
     /// Lines, one JSON object, or annotations for GitHub Actions
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

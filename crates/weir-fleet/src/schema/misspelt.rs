@@ -1,44 +1,34 @@
 //! Types that have no CRD here, and are nearly one of Flux's or of Kubernetes'.
 
+use weir_api::kinds;
 use weir_object::Identity;
 
 use super::built_in;
 use crate::spelling::nearest;
 
-const FLUX: [(&str, &[&str]); 6] = [
-    ("helm.toolkit.fluxcd.io", &["HelmRelease"]),
-    (
-        "image.toolkit.fluxcd.io",
-        &["ImagePolicy", "ImageRepository", "ImageUpdateAutomation"],
-    ),
-    ("kustomize.toolkit.fluxcd.io", &["Kustomization"]),
-    (
-        "notification.toolkit.fluxcd.io",
-        &["Alert", "Provider", "Receiver"],
-    ),
-    ("source.extensions.fluxcd.io", &["ArtifactGenerator"]),
-    (
-        "source.toolkit.fluxcd.io",
-        &[
-            "Bucket",
-            "ExternalArtifact",
-            "GitRepository",
-            "HelmChart",
-            "HelmRepository",
-            "OCIRepository",
-        ],
-    ),
+/// Flux's kinds that weir has nothing else to do with.
+const OTHERS: [(&str, &str); 7] = [
+    ("image.toolkit.fluxcd.io", "ImagePolicy"),
+    ("image.toolkit.fluxcd.io", "ImageRepository"),
+    ("image.toolkit.fluxcd.io", "ImageUpdateAutomation"),
+    ("notification.toolkit.fluxcd.io", "Alert"),
+    ("notification.toolkit.fluxcd.io", "Provider"),
+    ("notification.toolkit.fluxcd.io", "Receiver"),
+    ("source.extensions.fluxcd.io", "ArtifactGenerator"),
 ];
+
+/// Each with its group.
+fn flux_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    (kinds::ALL.iter().map(|kind| (kind.group(), kind.name))).chain(OTHERS)
+}
 
 /// What was meant, if `id` is such a slip. Other projects have a Bucket too, so the group must be close.
 pub(super) fn slip(id: &Identity<'_>) -> Option<String> {
     let is_near = |group| nearest(id.group, [group]).is_some();
     // A CRD's group has a dot.
-    let may_be_flux = !id.group.contains('.') || FLUX.iter().any(|(group, _)| is_near(*group));
-    let in_flux = FLUX
-        .iter()
-        .filter(|_| may_be_flux)
-        .find_map(|(group, kinds)| Some((*group, nearest(id.kind, kinds.iter().copied())?)));
+    let may_be_flux = !id.group.contains('.') || flux_kinds().any(|(group, _)| is_near(group));
+    let meant = nearest(id.kind, flux_kinds().map(|(_, kind)| kind)).filter(|_| may_be_flux);
+    let in_flux = flux_kinds().find(|(_, kind)| Some(*kind) == meant);
     let in_kubernetes =
         || built_in::kinds().find(|(group, kind)| *kind == id.kind && is_near(*group));
     match in_flux.or_else(in_kubernetes)? {
