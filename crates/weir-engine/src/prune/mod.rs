@@ -12,6 +12,8 @@ mod hold;
 mod leads;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod timing_tests;
 
 use std::sync::Arc;
 
