@@ -110,6 +110,17 @@ pub(super) enum Failure {
 }
 
 impl Failure {
+    /// Whether something was fetched, and then refused.
+    pub(super) fn is_about_content(&self) -> bool {
+        matches!(
+            self,
+            Self::Failed {
+                step: Step::Verify | Step::VerifyChart | Step::Build,
+                ..
+            }
+        )
+    }
+
     pub(super) fn unstored(error: StorageError) -> Self {
         Step::Store.fails("ArchiveOperationFailed", error)
     }

@@ -31,7 +31,8 @@ pub(super) trait Fetch: Send + Sync + 'static {
         memory: &mut Self::Memory,
     ) -> impl Future<Output = Result<Fetched, Failure>> + Send;
 
-    /// Gets again what the status of a suspended source names, whose file went with the last process.
+    /// Gets again what the status names, whose file went with the last process, for a source that
+    /// is suspended or whose newest revision is refused.
     /// A server that keeps no history has that only for as long as nothing changes there.
     fn restore(
         &self,

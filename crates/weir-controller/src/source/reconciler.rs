@@ -77,8 +77,16 @@ impl<F: Fetch> Reconciler for SourceReconciler<F> {
             return Next::Around(F::Kind::interval(spec).0);
         };
         if matches!(failure, Failure::Failed { .. }) && artifacts.current().is_none() {
-            show::<F>(run, None);
-            run.conditions().remove(IN_STORAGE);
+            // Its server answers, and may well have the last artifact that was good.
+            let announced = F::Kind::published(&mut run.status).artifact.clone();
+            let restored = match announced.filter(|_| failure.is_about_content()) {
+                Some(announced) => self.restore(run, spec, artifacts, &announced).await.ok(),
+                None => None,
+            };
+            show::<F>(run, restored.as_ref().map(|(artifact, _)| artifact));
+            if restored.is_none() {
+                run.conditions().remove(IN_STORAGE);
+            }
         }
         failure.report(run).await
     }
@@ -101,14 +109,11 @@ impl<F: Fetch> Reconciler for SourceReconciler<F> {
         let Some(announced) = announced.filter(|_| !is_sound) else {
             return Next::Never;
         };
-        let restored = async {
-            let Fetched { content, wording } = self.fetcher.restore(run, spec, &announced).await?;
-            let artifact = self.store(run, artifacts, content).await?;
-            mark_stored::<F>(run, &artifact, &wording);
-            Ok::<_, Failure>(())
-        };
-        match restored.await {
-            Ok(()) => Next::Never,
+        match self.restore(run, spec, artifacts, &announced).await {
+            Ok((artifact, wording)) => {
+                mark_stored::<F>(run, &artifact, &wording);
+                Next::Never
+            }
             // The artifact stays in the status, as the only record of what to fetch.
             Err(failure) => failure.report(run).await,
         }
@@ -127,6 +132,19 @@ impl<F: Fetch> Reconciler for SourceReconciler<F> {
 }
 
 impl<F: Fetch> SourceReconciler<F> {
+    async fn restore(
+        &self,
+        run: &mut Run<'_, F::Kind>,
+        spec: &Spec<F::Kind>,
+        artifacts: &mut Artifacts,
+        announced: &Artifact,
+    ) -> Result<(Artifact, Wording), Failure> {
+        // Boxed, since it is seldom needed.
+        let Fetched { content, wording } =
+            Box::pin(self.fetcher.restore(run, spec, announced)).await?;
+        Ok((self.store(run, artifacts, content).await?, wording))
+    }
+
     async fn store(
         &self,
         run: &mut Run<'_, F::Kind>,
