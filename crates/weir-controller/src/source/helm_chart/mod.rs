@@ -7,7 +7,6 @@ mod pull;
 use weir_api::{
     Artifact, ChartSourceKind, HelmChart, HelmChartSpec, HelmRepository, ReconcileStrategy, kinds,
 };
-use weir_source::ContentId;
 
 use self::dependencies::Dependencies;
 use self::package::{Edits, Packaged};
@@ -43,7 +42,7 @@ pub(super) struct Memory {
 enum Origin {
     /// A name, a version and a package's digest.
     Package([String; 3]),
-    Path(ContentId, String),
+    Path(String),
 }
 
 impl Fetch for Charts {
@@ -255,8 +254,10 @@ impl Charts {
     ) -> Result<((Origin, Edits), Packaged), Failure> {
         let files = self.0.sources.open(offer, DOWNLOAD_TIMEOUT).await;
         let files = files.map_err(|error| Step::Fetch.fails("NoSourceArtifact", error))?;
-        let basis = (Origin::Path(files.id(), spec.chart.clone()), edits);
-        if let Some(last) = last.filter(|(earlier, _)| *earlier == basis) {
+        let basis = (Origin::Path(spec.chart.clone()), edits);
+        if let Some(last) =
+            last.filter(|(earlier, chart)| *earlier == basis && chart.is_made_from(&files))
+        {
             return Ok(last);
         }
         let (path, mut dependencies) = (spec.chart.clone(), Dependencies::new(&self.0, &run.key));

@@ -1,13 +1,15 @@
 //! Makes a HelmChart's package, within the memory that all sources share. Each call blocks.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use weir_chart::{
     BuildError, BuildOptions, FetchError, FileKind, Files, Input, Meter, Package, RemoteChart,
 };
-use weir_source::{Blob, Cache, ErrorKind, Kind, Room, Snapshot};
+use weir_source::{Blob, Cache, ContentId, ErrorKind, Kind, Room, Snapshot};
 
 use crate::source::content::{Content, Payload};
 use crate::source::failure::{Failure, Step};
@@ -31,7 +33,9 @@ pub(super) struct Packaged {
     pub(super) values_files: Vec<String>,
     pub(super) package: Blob,
     /// Whether its bytes are weir's, and not its author's.
-    is_repacked: bool,
+    pub(super) is_repacked: bool,
+    /// What its build found at each path that it looked at in a source.
+    reads: Arc<BTreeMap<String, Option<ContentId>>>,
 }
 
 impl Edits {
@@ -83,8 +87,14 @@ impl Edits {
         fetch: &mut dyn FnMut(RemoteChart<'_>) -> Result<Blob, FetchError>,
     ) -> Result<Packaged, Failure> {
         let workshop = Workshop::new(cache);
-        let files = &SourceFiles(files, &workshop);
-        self.build(&workshop, Input::Source { files, path }, None, fetch)
+        let files = &SourceFiles {
+            snapshot: files,
+            workshop: &workshop,
+            reads: RefCell::default(),
+        };
+        let made = self.build(&workshop, Input::Source { files, path }, None, fetch)?;
+        let reads = Arc::new(files.reads.take());
+        Ok(Packaged { reads, ..made })
     }
 
     fn build(
@@ -114,11 +124,17 @@ impl Edits {
             values_files: built.values_files,
             package: package.map_err(|error| Failure::unstored(error.into()))?,
             is_repacked,
+            reads: Arc::default(),
         })
     }
 }
 
 impl Packaged {
+    /// Whether `files` has all that it was made from. Other changes must not pull its dependencies anew.
+    pub(super) fn is_made_from(&self, files: &Snapshot) -> bool {
+        (self.reads.iter()).all(|(path, found)| files.content_id(path).ok().flatten() == *found)
+    }
+
     pub(super) fn worded(&self) -> Fetched {
         let Self {
             name,
@@ -207,24 +223,38 @@ impl<'a> Workshop<'a> {
     }
 }
 
-struct SourceFiles<'a>(&'a Snapshot, &'a Workshop<'a>);
+struct SourceFiles<'a> {
+    snapshot: &'a Snapshot,
+    workshop: &'a Workshop<'a>,
+    reads: RefCell<BTreeMap<String, Option<ContentId>>>,
+}
+
+impl SourceFiles<'_> {
+    fn ask<T>(
+        &self,
+        path: &str,
+        question: fn(&Snapshot, &str) -> Result<T, weir_source::Error>,
+    ) -> io::Result<T> {
+        let found = self.snapshot.content_id(path).ok().flatten();
+        self.reads.borrow_mut().insert(path.to_owned(), found);
+        question(self.snapshot, path).map_err(|error| self.workshop.unread(error))
+    }
+}
 
 impl Files for SourceFiles<'_> {
     fn kind(&self, path: &str) -> io::Result<Option<FileKind>> {
-        Ok(
-            match self.0.kind(path).map_err(|error| self.1.unread(error))? {
-                Some(Kind::Directory) => Some(FileKind::Folder),
-                _ => self.0.size(path).map(|size| FileKind::File { size }),
-            },
-        )
+        Ok(match self.ask(path, Snapshot::kind)? {
+            Some(Kind::Directory) => Some(FileKind::Folder),
+            _ => self.snapshot.size(path).map(|size| FileKind::File { size }),
+        })
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let entries = self.0.list(path).map_err(|error| self.1.unread(error))?;
+        let entries = self.ask(path, Snapshot::list)?;
         Ok(entries.into_iter().map(|entry| entry.name).collect())
     }
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.0.read(path).map_err(|error| self.1.unread(error))
+        self.ask(path, Snapshot::read)
     }
 }
