@@ -178,7 +178,9 @@ pub fn build(
     let budget = Budget::new(options.limits).metered(options.meter);
     let found = locate(input, &budget).map_err(BuildError::Reference)?;
     let metadata = match &found {
-        Found::Package(package) => load::check_package(package, &Budget::new(options.limits)),
+        Found::Package(package) => {
+            load::check_package(package, &Budget::new(options.limits).metered(options.meter))
+        }
         Found::Folder { files, path } => load::folder_metadata(*files, path, &budget),
     };
     let Metadata { name, version, .. } = metadata.map_err(BuildError::Reference)?;

@@ -57,7 +57,10 @@ impl Edits {
         version: &str,
         package: &Blob,
     ) -> Result<Packaged, Failure> {
-        let workshop = Workshop::new(cache);
+        let workshop = Workshop {
+            is_pulled: true,
+            ..Workshop::new(cache)
+        };
         let unread = |error| Step::Fetch.fails("ChartPullError", error);
         let bytes = workshop.load(package, self.limits).map_err(unread)?;
         let no_dependencies =
@@ -170,6 +173,8 @@ struct Workshop<'a> {
     cache: &'a Cache,
     room: Rc<RefCell<Room>>,
     may_pass: Rc<Cell<bool>>,
+    /// Whether the chart came from a server, which may have a sound one at any time.
+    is_pulled: bool,
 }
 
 impl<'a> Workshop<'a> {
@@ -178,6 +183,7 @@ impl<'a> Workshop<'a> {
             cache,
             room: Rc::new(RefCell::new(cache.room())),
             may_pass: Rc::default(),
+            is_pulled: false,
         }
     }
 
@@ -210,6 +216,7 @@ impl<'a> Workshop<'a> {
 
     fn failure(&self, error: BuildError) -> Failure {
         let (step, reason, is_lasting) = match &error {
+            BuildError::Reference(_) if self.is_pulled => (Step::Fetch, "ChartPullError", false),
             BuildError::Reference(_) => (Step::Fetch, "InvalidChartReference", true),
             BuildError::MetadataPatch(_) => (Step::Build, "MetadataPatchError", true),
             BuildError::ValuesFiles(_) => (Step::Build, "ValuesFilesError", true),
