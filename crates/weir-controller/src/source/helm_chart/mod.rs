@@ -14,6 +14,7 @@ use self::pull::{PullError, Wanted};
 use super::failure::{Failure, Step};
 use super::fetch::{Fetch, Fetched};
 use super::helm_repository::Remote;
+use super::location::Secret;
 use super::means::Means;
 use super::offers::{Offer, Unavailable};
 use super::signatures::{self, Demand, Judged};
@@ -92,11 +93,15 @@ impl Fetch for Charts {
         let chart = self
             .make(run, spec, Some(&announced.revision), &mut Memory::default())
             .await;
+        let is_same_source = spec.source_ref.kind == ChartSourceKind::HelmRepository
+            || run.status.observed_source_artifact_revision
+                == status.observed_source_artifact_revision;
         run.status = status;
         let chart = chart?;
-        (chart.worded()).only_if(|_| {
-            chart.version == announced.revision && chart.package.digest() == announced.digest
-        })
+        // source-controller packs the same files into other bytes each time.
+        let is_fluxs = chart.is_repacked && Secret::of(announced).is_none();
+        let is_same = chart.package.digest() == announced.digest || (is_fluxs && is_same_source);
+        (chart.worded()).only_if(|_| chart.version == announced.revision && is_same)
     }
 }
 
