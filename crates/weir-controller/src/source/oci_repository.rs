@@ -121,9 +121,12 @@ impl Oci {
             secrets.extend(self.pull_secrets_of(key, account).await?);
         }
         if secrets.is_empty() && spec.provider != CloudProvider::Generic {
-            return Err(Failure::Unsupported(
-                "a cloud's spec.provider with no pull Secret",
-            ));
+            let unsupported = Failure::Unsupported("a cloud's spec.provider with no pull Secret");
+            return Err(match spec.service_account_name {
+                // The account may yet get one.
+                Some(_) => Step::Fetch.fails("AuthenticationFailed", unsupported),
+                None => unsupported,
+            });
         }
         Ok(oci::Source {
             url: spec.url.clone(),
