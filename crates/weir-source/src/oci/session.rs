@@ -255,7 +255,9 @@ impl Call<'_> {
             // Some name a repository here, as an example.
             *scope = None;
         }
-        if !matches!(response.status().as_u16(), 401 | 403 | 404) {
+        // A proxy may hide this path. Over plain HTTP, it is more likely no registry, and must get no login.
+        let is_hidden = matches!(response.status().as_u16(), 403 | 404) && base.scheme() == "https";
+        if response.status().as_u16() != 401 && !is_hidden {
             http::success(&response, false)?;
         }
         // A connection is used again only once its answer is read.
