@@ -17,15 +17,7 @@ pub(crate) fn split(path: &str) -> (&str, &str) {
 
 /// With no `.` or `..` in it.
 pub(crate) fn clean(path: &str) -> String {
-    let mut names = Vec::new();
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
-        }
-    }
-    names.join("/")
+    weir_object::clamped(path).join("/")
 }
 
 /// Whether `path` is `folder` or lies below it.

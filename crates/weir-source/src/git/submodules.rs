@@ -7,8 +7,9 @@ use super::Job;
 use super::mirror::Mirror;
 use crate::error::fault;
 use crate::net::{Credentials, Endpoint};
-use crate::snapshot::tree::{Dir, Node, Origin, clamped};
+use crate::snapshot::tree::{Dir, Node, Origin};
 use crate::{Kind, Limits, Result, Snapshot};
+use weir_object::clamped;
 
 const FILE_NAME: &str = ".gitmodules";
 /// As in Flux.

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tree::{Dir, Entries, File, MOST_DEPTH, Node, Origin, Place, clamped, too_deep};
+use weir_object::clamped;
+
+use super::tree::{Dir, Entries, File, MOST_DEPTH, Node, Origin, Place, too_deep};
 use super::{ContentId, Snapshot};
 use crate::error::fault;
 use crate::memory::Account;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::tree::{Dir, Node, clamped};
+use super::tree::{Dir, Node};
 use super::{Snapshot, ignore};
 use crate::error::fault;
 use crate::{Error, ErrorKind, Result};
+use weir_object::clamped;
 
 /// The fields of a GitRepository that decide which files it publishes.
 #[derive(Clone, Debug, Default)]

@@ -333,16 +333,3 @@ impl Dir {
         }
     }
 }
-
-/// A path's names, with `.` and `..` worked out as if the root were its own parent.
-pub(crate) fn clamped(path: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
-        }
-    }
-    names
-}
