@@ -18,7 +18,9 @@ use crate::runtime::run::{Run, subject};
 use crate::runtime::watch_map::Key;
 
 /// So that a server that hangs holds only so many threads, however many sources name it.
-const FETCHES_PER_HOST: usize = 16;
+const FETCHES_PER_HOST: usize = 64;
+/// A namespace's part of them, as a proxy or a token service of its own may be what hangs.
+const FETCHES_PER_TENANT: usize = 16;
 /// A fetch that takes longer says so, and goes on without its worker.
 const SLOW: Duration = Duration::from_secs(1);
 const MOST_SLOW_FETCHES: usize = 128;
@@ -28,7 +30,8 @@ const MOST_SLOW_FETCHES: usize = 128;
 pub(super) struct Means {
     pub(super) sources: Arc<Sources>,
     pub(super) access: Arc<Access>,
-    hosts: Arc<Mutex<HashMap<String, Weak<Semaphore>>>>,
+    /// By `<host>`, and by `<host>/<namespace>`.
+    queues: Arc<Mutex<HashMap<String, Weak<Semaphore>>>>,
     slow: Arc<Semaphore>,
 }
 
@@ -37,7 +40,7 @@ impl Means {
         Self {
             sources: sources.clone(),
             access: access.clone(),
-            hosts: Arc::default(),
+            queues: Arc::default(),
             slow: Arc::new(Semaphore::new(MOST_SLOW_FETCHES)),
         }
     }
@@ -76,18 +79,24 @@ impl Means {
         url: &str,
         job: impl FnOnce(&Cache, &str) -> T + Send + 'static,
     ) -> T {
-        let host = self.host_of(url);
-        let turn = match host.clone().try_acquire_owned() {
-            Ok(turn) => Some(turn),
-            Err(_) => run
-                .worker
-                .stepping_aside(&run.key, host.acquire_owned())
-                .await
-                .ok(),
-        };
+        let address = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let host = address.split('/').next().unwrap_or_default();
+        let mut turns = Vec::new();
+        for queue in [
+            self.queue(format!("{host}/{}", run.key.namespace), FETCHES_PER_TENANT),
+            self.queue(host.to_owned(), FETCHES_PER_HOST),
+        ] {
+            turns.push(match queue.clone().try_acquire_owned() {
+                Ok(turn) => Some(turn),
+                Err(_) => {
+                    let turn = run.worker.stepping_aside(&run.key, queue.acquire_owned());
+                    turn.await.ok()
+                }
+            });
+        }
         let (cache, entry) = self.cache::<K>(&run.key);
         let mut job = pin!(blocking(move || {
-            let _until_the_thread_is_free = turn;
+            let _until_the_thread_is_free = turns;
             job(&cache, &entry)
         }));
         if let Ok(result) = tokio::time::timeout(SLOW, &mut job).await {
@@ -101,15 +110,16 @@ impl Means {
         job.await
     }
 
-    fn host_of(&self, url: &str) -> Arc<Semaphore> {
-        let address = url.split_once("://").map_or(url, |(_, rest)| rest);
-        let name = address.split('/').next().unwrap_or_default();
-        let mut hosts = lock(&self.hosts);
-        hosts.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            hosts.retain(|_, host| host.strong_count() > 0);
-            let host = Arc::new(Semaphore::new(FETCHES_PER_HOST));
-            hosts.insert(name.to_owned(), Arc::downgrade(&host));
-            host
-        })
+    fn queue(&self, name: String, size: usize) -> Arc<Semaphore> {
+        let mut queues = lock(&self.queues);
+        queues
+            .get(&name)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                queues.retain(|_, queue| queue.strong_count() > 0);
+                let queue = Arc::new(Semaphore::new(size));
+                queues.insert(name, Arc::downgrade(&queue));
+                queue
+            })
     }
 }
