@@ -227,11 +227,14 @@ impl Sources {
         let mut news = self.map(kind).subscribe(key);
         async move {
             // The watch may be behind the read, or not have listed it yet.
-            let was_known = news.current().is_some();
-            while news
-                .current()
-                .map_or(!was_known || seen.is_none(), |now| now.generation <= seen)
-            {
+            let mut was_known = false;
+            loop {
+                match news.current() {
+                    Some(now) if now.generation > seen => return,
+                    Some(_) => was_known = true,
+                    None if was_known && seen.is_some() => return,
+                    None => {}
+                }
                 news.changed().await;
             }
         }
