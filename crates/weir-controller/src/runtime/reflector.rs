@@ -118,7 +118,7 @@ where
             Some(410) => {}
             // A fleet need not use every kind.
             Some(404) if self.failures > 1 => {}
-            Some(404) => tracing::warn!("cannot watch {url} until its CRD is installed"),
+            Some(404) => tracing::info!("cannot watch {url} until its CRD is installed"),
             _ if !self.failures.is_power_of_two() => {}
             _ => tracing::error!(%error, "cannot watch {url}"),
         }
