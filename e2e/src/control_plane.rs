@@ -137,9 +137,13 @@ impl ControlPlane {
 
     /// Installs the CRDs that `flux install` would, and nothing else of Flux.
     pub fn install_flux_crds(&self) -> Result<()> {
+        self.install_crds_of("source-controller,kustomize-controller")
+    }
+
+    /// Installs the CRDs of these components of Flux, whose names are separated by commas.
+    pub fn install_crds_of(&self, components: &str) -> Result<()> {
         let kubectl = self.kubectl();
-        let export =
-            kubectl.flux("install --export --components=source-controller,kustomize-controller")?;
+        let export = kubectl.flux(&format!("install --export --components={components}"))?;
         let is_crd = |document: &&str| document.contains("\nkind: CustomResourceDefinition\n");
         let crds: Vec<_> = export.split("\n---\n").filter(is_crd).collect();
         kubectl.run_on("apply --server-side", &crds.join("\n---\n"))?;

@@ -46,6 +46,11 @@ impl Flux {
         self.start("kustomize-controller", flags)
     }
 
+    /// Starts helm-controller.
+    pub fn helm_controller(&self) -> Result<Server> {
+        self.start("helm-controller", &[])
+    }
+
     fn start(&self, name: &str, flags: &[&str]) -> Result<Server> {
         let mut command = Command::new(self.binaries.join(name));
         command

@@ -1,5 +1,8 @@
 //! `make peer PEER=DIR`: hands a fleet from Flux's controllers to weir and back, and checks that
-//! no managed object changes. DIR holds `kustomize-controller` and `source-controller`.
+//! no managed object changes. DIR holds `kustomize-controller`, `source-controller` and
+//! `helm-controller`.
+
+mod sources;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -52,9 +55,14 @@ type State = BTreeMap<String, Value>;
 
 fn main() -> Result<()> {
     let peer = std::env::args().nth(1).context("usage: peer DIR")?;
-    let (dir, git) = (tempfile::tempdir()?, GitServer::http(Auth::None)?);
-    let bed = Bed::new(&fs::canonicalize(peer)?, dir.path(), &git)?;
+    for story in [sources::hand_over, hand_over_kustomizations] {
+        let (dir, git) = (tempfile::tempdir()?, GitServer::http(Auth::None)?);
+        story(&Bed::new(&fs::canonicalize(&peer)?, dir.path(), &git)?)?;
+    }
+    Ok(())
+}
 
+fn hand_over_kustomizations(bed: &Bed) -> Result<()> {
     let sources = bed.flux.source_controller(&[])?;
     let flux = bed.flux.kustomize_controller(&[RETRY_SOON])?;
     bed.declare()?;
@@ -185,17 +193,18 @@ impl Bed {
     }
 
     fn expect(&self, step: &str, before: &State) -> Result<()> {
-        let after = self.settle()?;
-        for name in before.keys().chain(after.keys()) {
-            let (old, new) = (json!(before.get(name)), json!(after.get(name)));
-            ensure!(old == new, "{step}: {name} was\n{old}\nand is\n{new}");
-        }
-        println!(
-            "ok: {step}: {} objects and statuses are unchanged",
-            after.len()
-        );
-        Ok(())
+        compare(step, before, &self.settle()?)
     }
+}
+
+fn compare(step: &str, before: &State, after: &State) -> Result<()> {
+    for name in before.keys().chain(after.keys()) {
+        let (old, new) = (json!(before.get(name)), json!(after.get(name)));
+        ensure!(old == new, "{step}: {name} was\n{old}\nand is\n{new}");
+    }
+    let count = after.len();
+    println!("ok: {step}: {count} objects and statuses are unchanged");
+    Ok(())
 }
 
 /// All of an object, with its UID and generation, but for what only counts writes.
