@@ -57,6 +57,7 @@ mod serving;
 mod shards;
 mod sharing;
 mod source_faults;
+mod sources;
 mod spelling;
 mod stale;
 mod storage;

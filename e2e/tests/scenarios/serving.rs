@@ -34,14 +34,15 @@ fn an_artifacts_url_is_known_only_from_the_status_of_its_source() -> Result<()> 
     assert_eq!(files_in(&repo)?, ["app/all.yaml"]);
 
     let commit = world.repo.git(&["rev-parse", "HEAD"])?;
-    let file = |source| text(&artifact(source)["path"]).rsplit('/').next().unwrap();
+    let secret_in = |source| text(&artifact(source)["path"]).split('/').nth(3).unwrap();
     let digest = &text(&artifact(&repo)["digest"])[7..];
     for guess in [
         &format!("{commit}.tar.gz"),
         &format!("{digest}.tar.gz"),
         "latest.tar.gz",
         "",
-        file(&twin),
+        &format!("{commit}/{commit}.tar.gz"),
+        &format!("{}/{commit}.tar.gz", secret_in(&twin)),
     ] {
         let path = world.fill(&format!("/gitrepository/$NS/repo/{guess}"));
         let refusal = http_get(&address, &path).unwrap_err().to_string();
@@ -53,11 +54,11 @@ fn an_artifacts_url_is_known_only_from_the_status_of_its_source() -> Result<()> 
     world.start_weir(&["--sources=flux", "--http-retry=0", "--log-level=trace"])?;
     world.fails("ks/app", "ArtifactFailed", "unable to download")?;
     world.event("unable to download")?;
-    let secret = file(&repo).replace(&commit, "");
+    let secret = secret_in(&repo);
     let public = [world.get("events")?, world.get("ks/app")?, including];
     let texts = [world.log(), String::from_utf8(metrics)?];
     for shown in public.iter().map(Value::to_string).chain(texts) {
-        assert!(!shown.contains(&secret), "{shown}");
+        assert!(!shown.contains(secret), "{shown}");
     }
 
     world.start_weir(&[&flag])?;
