@@ -118,7 +118,5 @@ fn flags_limit_indexes_and_charts() -> Result<()> {
     world.apply(&manifests.concat())?;
     world.fails("helmrepo/large", "Failed", "2000")?;
     world.fails("hc/heavy", "ChartPullError", "1000")?;
-    world
-        .fails("hc/long", "InvalidChartReference", "4000")
-        .map(drop)
+    world.fails("hc/long", "ChartPullError", "4000").map(drop)
 }

@@ -10,7 +10,7 @@ fn trust(world: &World, registry: &Registry, key: &str) -> Result<()> {
 
 #[test]
 fn only_an_artifact_that_a_trusted_key_signed_is_published() -> Result<()> {
-    let (world, registry) = (World::new()?, Registry::start()?);
+    let (mut world, registry) = (World::new()?, Registry::start()?);
     let first = push(&world, &registry, "latest", "1")?;
     registry.sign(&format!("app@{first}"), "ours", false)?;
     trust(&world, &registry, "ours")?;
@@ -20,8 +20,8 @@ fn only_an_artifact_that_a_trusted_key_signed_is_published() -> Result<()> {
         condition(&live, "SourceVerified")["message"],
         format!("verified signature of revision latest@{first}")
     );
-    let refused = |cause: &str, kept: &str| {
-        world.request("ocirepo/app")?;
+    let refused = |world: &World, cause: &str, kept: &str| {
+        world.reconcile("ocirepo/app")?;
         world.fails("ocirepo/app", "VerificationError", cause)?;
         let live = world.get("ocirepo/app")?;
         assert_eq!(condition(&live, "SourceVerified")["status"], "False");
@@ -30,12 +30,14 @@ fn only_an_artifact_that_a_trusted_key_signed_is_published() -> Result<()> {
     };
 
     let second = push(&world, &registry, "latest", "2")?;
-    refused("no cosign signature was found", &first)?;
+    refused(&world, "no cosign signature was found", &first)?;
+    world.start_weir(&[])?;
+    refused(&world, "no cosign signature was found", &first)?;
     let tag = |digest: &str| format!("{}.sig", digest.replace(':', "-"));
     let signature = format!("{}/app:{}", registry.address(), tag(&first));
     let mut crane = registry.client("crane")?;
     process::run(crane.args(["tag", &signature, &tag(&second)]))?;
-    refused("made for another digest", &first)?;
+    refused(&world, "made for another digest", &first)?;
 
     registry.sign(&format!("app@{second}"), "ours", true)?;
     let live = world.reconcile("ocirepo/app")?;
@@ -43,7 +45,7 @@ fn only_an_artifact_that_a_trusted_key_signed_is_published() -> Result<()> {
     assert_eq!(condition(&live, "SourceVerified")["status"], "True");
 
     trust(&world, &registry, "theirs")?;
-    refused("none of the Secret's keys", &second)?;
+    refused(&world, "none of the Secret's keys", &second)?;
     world.patch("ocirepo/app", "spec: {verify: null}")?;
     let live = world.reports("ocirepo/app", "Succeeded", &second)?;
     assert!(condition(&live, "SourceVerified").is_null());
