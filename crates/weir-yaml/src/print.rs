@@ -1,5 +1,5 @@
 use crate::quote::{self, Margins, Output};
-use crate::{Entry, Kind, Node, Style};
+use crate::{Entry, Kind, Node, Style, Tag};
 
 const WIDTH: usize = 80;
 /// A longer key is written after `? `.
@@ -19,9 +19,20 @@ pub enum KeyOrder {
 /// Strings are quoted wherever any reader needs it, whatever their style in the tree. Other scalars
 /// keep their spelling, so kustomize's own bytes need [`Node::normalize`] first.
 pub fn print(node: &Node, order: KeyOrder) -> String {
+    print_as(node, order, false)
+}
+
+/// Like [`print`] with sorted keys, but in the layout of Helm's `toYamlPretty`: lists are indented,
+/// no line is folded, and a block scalar may hold tabs.
+pub fn print_indented(node: &Node) -> String {
+    print_as(node, KeyOrder::Sorted, true)
+}
+
+fn print_as(node: &Node, order: KeyOrder, is_indented: bool) -> String {
     let mut printer = Printer {
         out: Output::new(),
         order,
+        is_indented,
     };
     printer.node(node, if node.kind() == Kind::Scalar { 2 } else { 0 });
     printer.out.start_line(0);
@@ -31,6 +42,7 @@ pub fn print(node: &Node, order: KeyOrder) -> String {
 struct Printer {
     out: Output,
     order: KeyOrder,
+    is_indented: bool,
 }
 
 impl Printer {
@@ -39,10 +51,10 @@ impl Printer {
         match node.kind() {
             Kind::Scalar => self.scalar(
                 node,
-                scalar_style(node),
+                self.style(node),
                 Margins {
                     indent,
-                    width: WIDTH,
+                    width: if self.is_indented { usize::MAX } else { WIDTH },
                 },
             ),
             Kind::List if node.is_void() => self.out.push("[]"),
@@ -58,10 +70,13 @@ impl Printer {
             }
             Kind::Map => {
                 let entries = node.entries();
+                let is_indented = self.is_indented;
+                let precedes = |a: &Entry, b: &Entry| precedes(a, b, is_indented);
                 if self.order == KeyOrder::Kept || entries.is_sorted_by(precedes) {
                     self.entries(entries.iter(), indent);
                 } else {
-                    self.entries(sorted(entries.iter().collect()).into_iter(), indent);
+                    let entries = sorted(entries.iter().collect(), precedes);
+                    self.entries(entries.into_iter(), indent);
                 }
             }
         }
@@ -77,10 +92,11 @@ impl Printer {
     }
 
     fn entry(&mut self, Entry { key, value }: &Entry, indent: usize) {
-        let style = if key.text() == "<<" {
+        // Only a key with no type is the merge key.
+        let style = if key.text() == "<<" && key.tag != Tag::Untyped {
             Style::DoubleQuoted
         } else {
-            scalar_style(key)
+            self.style(key)
         };
         let multiline = style != Style::Plain && key.text().contains(['\n', '\r']);
         if key.text().len() > LONGEST_KEY || multiline {
@@ -98,7 +114,7 @@ impl Printer {
                 width: usize::MAX,
             },
         );
-        let inner = if value.kind() == Kind::List {
+        let inner = if value.kind() == Kind::List && !self.is_indented {
             indent
         } else {
             indent + 2
@@ -118,14 +134,23 @@ impl Printer {
             text => self.out.scalar(text, style, margins),
         }
     }
-}
 
-fn scalar_style(node: &Node) -> Style {
-    node.as_str().map_or(Style::Plain, quote::style_for)
+    fn style(&self, node: &Node) -> Style {
+        match node.as_str() {
+            None => Style::Plain,
+            Some(text) if self.is_indented && text.contains('\n') && quote::fits_block(text) => {
+                Style::Literal
+            }
+            Some(text) => quote::style_for(text),
+        }
+    }
 }
 
 /// A merge sort. The standard ones may panic on [`precedes`], which is not transitive.
-fn sorted(mut entries: Vec<&Entry>) -> Vec<&Entry> {
+fn sorted(
+    mut entries: Vec<&Entry>,
+    precedes: impl Fn(&Entry, &Entry) -> bool + Copy,
+) -> Vec<&Entry> {
     if entries.len() <= 12 {
         for next in 1..entries.len() {
             let passed = entries[..next]
@@ -138,10 +163,10 @@ fn sorted(mut entries: Vec<&Entry>) -> Vec<&Entry> {
         return entries;
     }
     let mut merged = Vec::with_capacity(entries.len());
-    let mut right = sorted(entries.split_off(entries.len() / 2))
+    let mut right = sorted(entries.split_off(entries.len() / 2), precedes)
         .into_iter()
         .peekable();
-    for left in sorted(entries) {
+    for left in sorted(entries, precedes) {
         merged.extend(std::iter::from_fn(|| {
             right.next_if(|right| precedes(right, left))
         }));
@@ -151,7 +176,8 @@ fn sorted(mut entries: Vec<&Entry>) -> Vec<&Entry> {
     merged
 }
 
-fn precedes(a: &Entry, b: &Entry) -> bool {
+/// With `ends_numbers_first`, a letter that follows a digit comes before any other sign.
+fn precedes(a: &Entry, b: &Entry, ends_numbers_first: bool) -> bool {
     let (a, b) = (a.key.text().as_str(), b.key.text().as_str());
     let mut pairs = a.char_indices().zip(b.chars());
     let Some(((split, x), y)) = pairs.find(|((_, x), y)| x != y) else {
@@ -159,8 +185,10 @@ fn precedes(a: &Entry, b: &Entry) -> bool {
     };
     match (x.is_alphabetic(), y.is_alphabetic()) {
         (true, true) => x < y,
-        (true, false) => false,
-        (false, true) => true,
+        (true, false) | (false, true) => {
+            let follows_digit = a[..split].ends_with(|c: char| c.is_ascii_digit());
+            x.is_alphabetic() == (ends_numbers_first && follows_digit)
+        }
         (false, false) => {
             // Zeros count when they continue a number, as in 100 against 19.
             let mut shared = a[..split].bytes().rev().take_while(u8::is_ascii_digit);
