@@ -38,6 +38,15 @@ pub struct Chart {
 }
 
 impl Chart {
+    /// The size of its files, with those of its subcharts.
+    pub fn bytes(&self) -> usize {
+        let own = self
+            .files
+            .iter()
+            .map(|file| file.path.len() + file.data.len());
+        own.chain(self.subcharts.iter().map(Self::bytes)).sum()
+    }
+
     /// The bytes of the file at `path`.
     pub fn file(&self, path: &str) -> Option<&Bytes> {
         let file = self.files.iter().rfind(|file| file.path == path)?;

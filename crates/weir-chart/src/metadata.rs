@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value as Json, json};
 use weir_object::semver::Version;
+use weir_template::{ReadOptions, Value, read_yaml, scalar_text};
 use weir_yaml::{FileId, KeyOrder, Node};
-
-use crate::values::yaml_options;
 
 /// What `Chart.yaml` says. A field that it lacks is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -258,6 +257,14 @@ impl Dependency {
 }
 
 impl Import {
+    /// The table's path in the subchart, and in the parent, where `.` is the top.
+    pub(crate) fn paths(&self) -> (String, &str) {
+        match self {
+            Self::Export(name) => (format!("exports.{name}"), "."),
+            Self::Table { child, parent } => (child.clone(), parent),
+        }
+    }
+
     /// Helm passes over an entry of any other shape.
     fn read(node: &Json) -> Option<Self> {
         if let Json::String(name) = node {
@@ -278,7 +285,14 @@ pub(crate) fn parse_dependencies(bytes: &[u8]) -> Result<Vec<Dependency>> {
 
 fn document(bytes: &[u8]) -> Result<Json> {
     let text = weir_yaml::decode(bytes, FileId::default())?;
-    Ok(weir_yaml::parse_first(&text, &yaml_options())?.to_json())
+    Ok(read_yaml(
+        &text,
+        ReadOptions {
+            keeps_integers: true,
+            ..ReadOptions::default()
+        },
+    )?
+    .to_json())
 }
 
 fn mistyped(field: &'static str, expected: &'static str) -> MetadataError {
@@ -357,14 +371,8 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Any scalar will do for text, so `appVersion: 1.10` is `1.1`.
 fn text(node: &Json, field: &'static str) -> Result<String> {
-    match node {
-        Json::Null => Ok(String::new()),
-        Json::String(text) => Ok(text.clone()),
-        Json::Bool(_) | Json::Number(_) => Ok(node.to_string()),
-        _ => Err(mistyped(field, "text")),
-    }
+    scalar_text(&Value::from_json(node)).ok_or(mistyped(field, "text"))
 }
 
 fn one_line(text: &str) -> String {

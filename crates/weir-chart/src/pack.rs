@@ -37,7 +37,7 @@ fn append_chart(
     append(CHART_FILE, metadata.to_yaml().as_bytes())?;
     for file in &chart.files {
         if file.path == SCHEMA_FILE
-            && let Err(error) = serde_json::from_slice::<serde_json::Value>(&file.data)
+            && let Err(error) = serde_json::from_slice::<serde::de::IgnoredAny>(&file.data)
         {
             let message = format!("{folder}/{SCHEMA_FILE} is not JSON: {error}");
             return Err(io::Error::new(io::ErrorKind::InvalidData, message));

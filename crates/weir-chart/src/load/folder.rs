@@ -85,7 +85,11 @@ pub(crate) fn read_file(files: &dyn Files, path: &str, budget: &Budget) -> Resul
 fn read_sized(files: &dyn Files, path: &str, size: u64, budget: &Budget) -> Result<Bytes> {
     budget.admit_file(path, size)?;
     budget.spend(size)?;
-    bytes(files, path).map(without_byte_order_mark)
+    let data = bytes(files, path)?;
+    // The size may have been unknown, or have changed since.
+    budget.admit_file(path, data.len() as u64)?;
+    budget.spend((data.len() as u64).saturating_sub(size))?;
+    Ok(without_byte_order_mark(data))
 }
 
 /// Every file under `root` that its `.helmignore` lets through.

@@ -16,7 +16,7 @@ pub struct Limits {
     pub package: u64,
     /// One file of a chart.
     pub file: u64,
-    /// A chart with all of its subcharts, unpacked.
+    /// A chart with all of its subcharts, unpacked, and with its values as they are held in memory.
     pub unpacked: u64,
 }
 

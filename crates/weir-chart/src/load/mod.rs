@@ -20,6 +20,8 @@ use crate::metadata::{Metadata, MetadataError, parse_dependencies};
 use crate::values::Values;
 
 const DEEPEST_SUBCHART: usize = 32;
+/// How many times its text a list of dependencies can take in memory.
+const METADATA_GROWTH: u64 = 64;
 
 type Result<T> = std::result::Result<T, LoadError>;
 
@@ -110,6 +112,16 @@ fn assemble(files: Vec<File>, budget: &Budget, depth: usize) -> Result<Chart> {
     };
     let mut nested: BTreeMap<String, Vec<File>> = BTreeMap::new();
     for file in files {
+        if [
+            CHART_FILE,
+            LOCK_FILE,
+            REQUIREMENTS_FILE,
+            REQUIREMENTS_LOCK_FILE,
+        ]
+        .contains(&&*file.path)
+        {
+            budget.spend(METADATA_GROWTH * file.data.len() as u64)?;
+        }
         let lock = |name| parse_dependencies(&file.data).map_err(in_file(name));
         match &*file.path {
             CHART_FILE => continue,
@@ -119,7 +131,10 @@ fn assemble(files: Vec<File>, budget: &Budget, depth: usize) -> Result<Chart> {
                 let required = chart.metadata.require(&file.data);
                 required.map_err(in_file(REQUIREMENTS_FILE))?;
             }
-            VALUES_FILE => chart.values = Values::parse(&file.data)?,
+            VALUES_FILE => {
+                chart.values = Values::parse(&file.data)?;
+                budget.spend(chart.values.bytes() as u64)?;
+            }
             _ => {}
         }
         match file.path.strip_prefix("charts/") {

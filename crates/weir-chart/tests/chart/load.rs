@@ -187,6 +187,13 @@ fn limits_hold_for_a_package_and_all_that_is_in_it() {
         load(&[("app/empty", &[][..]); 600]),
         Err(LoadError::TooLarge(_))
     ));
+    let dense = format!("a: [{}]", "{a: 1},".repeat(1000));
+    let error = load(&[
+        ("app/Chart.yaml", CHART),
+        ("app/values.yaml", dense.as_bytes()),
+    ])
+    .unwrap_err();
+    assert!(matches!(error, LoadError::TooLarge(_)), "{error}");
     let error = Chart::from_package(&zeros, limits).unwrap_err();
     assert!(matches!(error, LoadError::PackageTooLarge(20_000)));
 

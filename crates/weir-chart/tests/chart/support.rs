@@ -5,7 +5,10 @@ use std::io;
 use std::path::Path;
 
 use tempfile::TempDir;
-use weir_chart::{FileKind, Files};
+use weir_chart::{
+    Chart, FileKind, Files, Limits, Offline, PrintOptions, RenderError, RenderOptions, Rendered,
+    Renderer, Values,
+};
 
 #[derive(Clone, Default)]
 pub(crate) struct Tree(pub(crate) BTreeMap<String, Vec<u8>>);
@@ -103,4 +106,148 @@ pub(crate) fn archive(files: &[(&str, &[u8])]) -> Vec<u8> {
         builder.append(&header, *data).unwrap();
     }
     builder.into_inner().unwrap().finish().unwrap()
+}
+
+/// The chart `app`, with these files beside its `Chart.yaml`.
+pub(crate) fn app(files: &[(&str, &str)]) -> Tree {
+    let start = Tree::default().with("app/Chart.yaml", chart_file("app", "1.0.0"));
+    files.iter().fold(start, |tree, (path, text)| {
+        tree.with(&format!("app/{path}"), text)
+    })
+}
+
+pub(crate) fn with_values(text: &str) -> RenderOptions {
+    RenderOptions {
+        values: Values::parse(text.as_bytes()).unwrap(),
+        ..RenderOptions::default()
+    }
+}
+
+impl Tree {
+    pub(crate) fn renderer(&self) -> Renderer {
+        Renderer::new(Chart::from_files(self, "app", Limits::default()).unwrap())
+    }
+
+    pub(crate) fn render(&self, options: &RenderOptions) -> Result<Rendered, RenderError> {
+        self.renderer().render(options, &Offline)
+    }
+
+    /// What `weir template --include-crds` would print.
+    pub(crate) fn printed(&self, options: &RenderOptions) -> Result<String, RenderError> {
+        self.renderer().check_installable()?;
+        let pieces = self.render(options)?.print(PrintOptions {
+            include_crds: true,
+            ..PrintOptions::default()
+        })?;
+        Ok(String::from_utf8_lossy(&pieces.concat()).into_owned())
+    }
+
+    pub(crate) fn printed_by_helm(&self, flags: &[&str]) -> Result<String, String> {
+        helm(
+            self.on_disk().path(),
+            &[
+                &["template", "release-name", "app", "--include-crds"],
+                flags,
+            ]
+            .concat(),
+        )
+    }
+
+    /// Both print the same bytes for these values, or both refuse. Tells whether they printed.
+    #[track_caller]
+    pub(crate) fn agrees_with_helm(&self, values: &str) -> bool {
+        let theirs = self
+            .clone()
+            .with("given.yaml", values)
+            .printed_by_helm(&["-f", "given.yaml"]);
+        let ours = self.printed(&with_values(values));
+        let files: Vec<_> = self
+            .0
+            .iter()
+            .map(|(path, data)| (path, String::from_utf8_lossy(data)))
+            .collect();
+        assert_eq!(
+            ours.as_ref().ok(),
+            theirs.as_ref().ok(),
+            "\n{ours:?}\n{theirs:?}\nvalues: {values}\n{files:#?}"
+        );
+        ours.is_ok()
+    }
+
+    /// Holds the text of each snippet against Helm's, in one run for all that weir accepts. Helm
+    /// must refuse the others, and is asked about the first `most_refusals` of them.
+    #[track_caller]
+    pub(crate) fn snippets_agree_with_helm(&self, snippets: &[String], most_refusals: usize) {
+        let add = |tree: Self, index: usize| {
+            let dot = r#"(set (omit . "Values") "Values" (deepCopy .Values))"#;
+            let call = format!(
+                r#"n{index}: {{{{ include "app/templates/_{index}" {dot} | printf "%+q" | toJson }}}}"#
+            );
+            tree.with(&format!("app/templates/_{index}"), &snippets[index])
+                .with(&format!("app/templates/{index}.yaml"), call)
+        };
+        let ours: Vec<_> = (0..snippets.len())
+            .map(|index| add(self.clone(), index).printed(&RenderOptions::default()))
+            .collect();
+        let (mut accepted, refused): (Vec<_>, Vec<_>) =
+            (0..snippets.len()).partition(|index| ours[*index].is_ok());
+        let mut faults = Vec::new();
+        let theirs = loop {
+            match accepted
+                .iter()
+                .copied()
+                .fold(self.clone(), add)
+                .printed_by_helm(&[])
+            {
+                Err(complaint) if faults.len() < 20 => {
+                    let names = |index: &usize| {
+                        [format!("/_{index}:"), format!("/{index}.yaml")]
+                            .iter()
+                            .any(|it| complaint.contains(it))
+                    };
+                    let index = accepted.remove(accepted.iter().position(names).expect(&complaint));
+                    faults.push(format!(
+                        "{}\n  only helm refuses: {}",
+                        snippets[index],
+                        complaint.replace('\n', " ")
+                    ));
+                }
+                theirs => break theirs.unwrap_or_default(),
+            }
+        };
+        let line = |output: &str, index| {
+            output
+                .lines()
+                .find(|line| line.starts_with(&format!("n{index}: ")))
+                .map(str::to_owned)
+        };
+        for index in accepted.into_iter().filter(|_| !theirs.is_empty()) {
+            let (own, other) = (
+                line(ours[index].as_ref().unwrap(), index).unwrap(),
+                line(&theirs, index).unwrap(),
+            );
+            if own != other {
+                faults.push(format!(
+                    "{}\n  weir: {own}\n  helm: {other}",
+                    snippets[index]
+                ));
+            }
+        }
+        for index in refused.into_iter().take(most_refusals) {
+            if add(self.clone(), index).printed_by_helm(&[]).is_ok() {
+                faults.push(format!(
+                    "{}\n  only weir refuses: {}",
+                    snippets[index],
+                    ours[index].as_ref().unwrap_err()
+                ));
+            }
+        }
+        assert!(
+            faults.is_empty(),
+            "{} of {} differ:\n{}",
+            faults.len(),
+            snippets.len(),
+            faults.join("\n")
+        );
+    }
 }
