@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use weir_object::Target;
 
 use crate::fields::FieldSpec;
+use crate::helm_config::{HelmChart, HelmGlobals, OldHelmChart};
 use crate::settings::{Located, settings};
 
 pub(crate) type Text = Located<String>;
@@ -40,9 +41,9 @@ settings! {
         secret_generator: Vec<Located<Generator>>,
         generator_options: GeneratorOptions,
         generators: Vec<Text>,
-        helm_globals: IgnoredAny,
-        helm_charts: Vec<Located<IgnoredAny>>,
-        helm_chart_inflation_generator: Vec<Located<IgnoredAny>>,
+        helm_globals: Option<HelmGlobals>,
+        helm_charts: Vec<Located<HelmChart>>,
+        helm_chart_inflation_generator: Vec<Located<OldHelmChart>>,
 
         patches_strategic_merge: Vec<Text>,
         patches: Vec<Located<Patch>>,

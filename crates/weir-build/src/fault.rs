@@ -136,6 +136,10 @@ pub(crate) enum Cause {
     Duplicate(String),
     #[error("{0} is not supported: weir runs only kustomize's built-in plugins, as Flux does")]
     Unsupported(String),
+    #[error("a Helm chart is rendered only with --enable-helm")]
+    HelmDisabled,
+    #[error("{0}")]
+    Chart(String),
     #[error("`{0}` is not a built-in {1}")]
     UnknownPlugin(Str, &'static str),
     #[error("the field `{0}` is configured both with and without `create`")]

@@ -34,6 +34,11 @@ pub trait Inputs: Send + Sync {
     /// The files and directories in a directory, by their own names, in any order, without links.
     fn list(&self, path: &str) -> Result<Vec<Entry>, InputError>;
 
+    /// The names of the links in a directory, which only a chart follows. It is a part of the listing.
+    fn links(&self, _path: &str) -> Result<Vec<String>, InputError> {
+        Ok(Vec::new())
+    }
+
     /// The files of a remote base.
     fn checkout(&self, _repository: &Repository) -> Result<Checkout, InputError> {
         Err("remote bases are disabled".into())
@@ -41,6 +46,16 @@ pub trait Inputs: Send + Sync {
 
     /// The bytes of a file at an HTTP or HTTPS URL, with `limit` as for [`read`](Self::read).
     fn download(&self, _url: &str, _limit: usize) -> Result<Vec<u8>, InputError> {
+        Err("remote bases are disabled".into())
+    }
+
+    /// The clock and the randomness for `helmCharts`, which are refused without them.
+    fn helm(&self) -> Option<&dyn weir_chart::Host> {
+        None
+    }
+
+    /// The package of a chart that is not among the files.
+    fn pull_chart(&self, _chart: &ChartReference) -> Result<Vec<u8>, InputError> {
         Err("remote bases are disabled".into())
     }
 
@@ -89,6 +104,17 @@ pub struct Checkout {
     pub revision: String,
 }
 
+/// A chart in a Helm repository or a registry.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChartReference {
+    /// An HTTP(S) or `oci://` URL.
+    pub repository: String,
+    /// The chart's name there.
+    pub name: String,
+    /// A version or a range. It may be empty.
+    pub version: String,
+}
+
 /// A `secretGenerator` input or a patch file, as Flux would offer it to SOPS.
 #[derive(Clone, Copy)]
 pub struct EncryptedFile<'a> {
@@ -120,6 +146,10 @@ pub enum Read {
         /// The kind.
         kind: String,
     },
+    /// The package of this chart.
+    Chart(ChartReference),
+    /// A chart asked for the time or for randomness, which never give an equal answer.
+    Chance,
     /// Something was decrypted, so the result holds plaintext and depends on the keys.
     Decryption,
 }

@@ -12,6 +12,7 @@ mod fault;
 mod fields;
 mod files;
 mod flux;
+mod helm_config;
 mod inputs;
 mod lock;
 mod mask;
@@ -43,7 +44,8 @@ pub use flux::{
     Strategy,
 };
 pub use inputs::{
-    Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource, Read,
+    ChartReference, Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource,
+    Read,
 };
 pub use mask::Mask;
 pub use options::{Limits, Options};
@@ -53,6 +55,7 @@ pub use remote::{Repository, is_remote_base};
 pub use revision::Revision;
 pub use shared::Shared;
 pub use warning::{Warning, WarningKind};
+pub use weir_chart::Host as ChartHost;
 
 use files::Files;
 use walk::Builder;

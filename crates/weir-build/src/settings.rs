@@ -65,6 +65,16 @@ pub(crate) struct Located<T> {
     is_block: bool,
 }
 
+/// A mapping of anything. [`Reader`] hands it over as JSON text.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(crate) struct Data(String);
+
+impl Data {
+    pub(crate) fn fields(&self) -> serde_json::Map<String, serde_json::Value> {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
 /// What [`Reader`] hands over when asked for a type of this name.
 #[derive(Deserialize)]
 struct WithLocation<T>(T, u32, u32, bool);
@@ -276,12 +286,25 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         })
     }
 
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
+        let text = self.collection(Kind::Map)?.node.to_json().to_string();
+        // Text that is nested too deeply could not be read back.
+        if serde_json::from_str::<serde_json::Value>(&text).is_err() {
+            return self.expected("a mapping of fewer than 128 levels");
+        }
+        visitor.visit_newtype_struct(text.into_deserializer())
+    }
+
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         visitor.visit_unit()
     }
 
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct newtype_struct tuple enum identifier
+        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct tuple enum identifier
     }
 }
 

@@ -47,6 +47,8 @@ pub enum WarningKind {
     },
     /// A list that a patch replaces whole, where it seems meant to merge.
     ReplacedList,
+    /// A chart that uses the time or random values.
+    Unrepeatable,
     /// Something that Flux would read differently, if [`Options::portable`](crate::Options::portable) is set.
     Unportable,
 }

@@ -29,7 +29,7 @@ mod settings;
 pub use access::{Access, Configs, ConnectError, Identity, ReadError};
 pub use applied::{Applied, Repaired};
 pub use blocking::blocking;
-pub use build::inputs::{BuildInputs, Directory, Remotes, SnapshotFiles};
+pub use build::inputs::{BuildInputs, ChartAccess, Directory, Remotes, SnapshotFiles};
 pub use build::{Build, BuildError, drop_nulls};
 pub use checks::{Checks, SpecError};
 pub use claims::{AsKustomization, ClaimScan, Claims, Files, FleetView, News, PATIENCE};

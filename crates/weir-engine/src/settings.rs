@@ -9,6 +9,8 @@ pub struct Settings {
     pub sops_age_secret: Option<String>,
     /// Whether a kustomization may name a URL.
     pub remote_bases: bool,
+    /// Whether a kustomization may have `helmCharts`.
+    pub helm_charts: bool,
     /// Whether an unset variable with no default is an error.
     pub strict_substitution: bool,
     /// Bounds on a build.

@@ -10,6 +10,8 @@ pub struct Options {
     pub build: weir_build::Options,
     /// Without it, a Kustomization that has a remote base is skipped.
     pub remotes: Option<Remotes>,
+    /// Whether `helmCharts` are rendered, or refused.
+    pub allows_helm: bool,
     /// CustomResourceDefinitions that the cluster has, and the repository may not.
     pub crds: Vec<Node>,
     /// Whether a variable from a Secret stays as `${name}`, so that the objects can be shown.

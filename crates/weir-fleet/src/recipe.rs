@@ -55,7 +55,8 @@ impl Recipe {
             inputs: BuildInputs::new(
                 SnapshotFiles(self.context.source.files.clone()),
                 options.remotes.clone(),
-            ),
+            )
+            .with_helm(options.allows_helm),
             crds,
             left_out: Vec::new(),
             out_of_reach: OnceLock::new(),
@@ -235,6 +236,20 @@ impl Inputs for Watched<'_> {
     fn download(&self, url: &str, limit: usize) -> Result<Vec<u8>, InputError> {
         self.inputs
             .download(url, limit)
+            .inspect_err(|error| self.note(error))
+    }
+
+    fn links(&self, path: &str) -> Result<Vec<String>, InputError> {
+        self.inputs.links(path)
+    }
+
+    fn helm(&self) -> Option<&dyn weir_build::ChartHost> {
+        self.inputs.helm()
+    }
+
+    fn pull_chart(&self, chart: &weir_build::ChartReference) -> Result<Vec<u8>, InputError> {
+        self.inputs
+            .pull_chart(chart)
             .inspect_err(|error| self.note(error))
     }
 

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use weir_build::{Build, Error, Object, Options};
-use weir_engine::{BuildInputs, Directory, Remotes};
+use weir_engine::{BuildInputs, Directory};
 
 use crate::limits::LimitArgs;
+use crate::template::logins;
 use crate::{crds, flux_file, ignored, mask, report};
 
 const EXAMPLES: &str = "\
@@ -41,6 +42,9 @@ pub(crate) struct Args {
     /// Refuse remote bases and remote files
     #[arg(long)]
     no_remote_bases: bool,
+    /// Render `helmCharts`
+    #[arg(long)]
+    enable_helm: bool,
     /// YAML documents, or one JSON List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
@@ -100,9 +104,11 @@ fn build(args: &Args) -> Result<Build, Failure> {
         working_directory,
         ..Options::default()
     };
-    let remotes = (!args.no_remote_bases).then(|| Remotes::for_user(args.limits.for_sources()));
+    let remotes = (!args.no_remote_bases).then(|| logins::remotes(args.limits.for_sources()));
     let crds = crds::read(&args.crds, options.limits).map_err(Failure::Crds)?;
-    let inputs = BuildInputs::new(files, remotes).with_crds(crds);
+    let inputs = BuildInputs::new(files, remotes)
+        .with_crds(crds)
+        .with_helm(args.enable_helm);
     let dir = args.dir.as_deref().unwrap_or(here);
     let located = || {
         inputs

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use weir_engine::Remotes;
 use weir_fleet::{Fleet, Options, Repository};
 use weir_source::WorkTree;
 
 use crate::limits::LimitArgs;
 use crate::style::inert;
+use crate::template::logins;
 use crate::{crds, report};
 
 #[derive(clap::Args)]
@@ -29,6 +29,9 @@ pub(crate) struct CheckoutArgs {
     /// Fetch no remote base, and skip what needs one
     #[arg(long)]
     no_remote_bases: bool,
+    /// Render `helmCharts`, as a controller with this flag does
+    #[arg(long)]
+    enable_helm: bool,
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -96,7 +99,8 @@ impl CheckoutArgs {
                 limits: build_limits,
                 ..Default::default()
             },
-            remotes: (!self.no_remote_bases).then(|| Remotes::for_user(limits)),
+            remotes: (!self.no_remote_bases).then(|| logins::remotes(limits)),
+            allows_helm: self.enable_helm,
             crds: crds::read(&self.crds, build_limits)?,
             ..Options::default()
         };

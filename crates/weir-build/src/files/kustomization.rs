@@ -102,14 +102,6 @@ fn check_kustomization(
         api_version.at,
         rule,
     )?;
-    if let Some(chart) = kustomization
-        .helm_charts
-        .iter()
-        .chain(&kustomization.helm_chart_inflation_generator)
-        .next()
-    {
-        return Err(Cause::Unsupported("Helm chart inflation (`helmCharts`)".into()).at(chart.at));
-    }
     if !mode.ignores_unknown_fields {
         require(
             says_something(root),

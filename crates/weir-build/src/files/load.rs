@@ -9,7 +9,7 @@ use super::log::{Files, LOG_BYTES};
 use super::site::Site;
 use crate::error::Class;
 use crate::fault::{Cause, Result};
-use crate::inputs::{EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
+use crate::inputs::{ChartReference, EncryptedFile, Entry, EntryKind, InputError, Inputs, Read};
 use crate::lock::lock;
 use crate::paths;
 use crate::remote::{self, RemoteBase};
@@ -85,6 +85,15 @@ impl Files<'_> {
             Location::default(),
             Read::Listing,
             |inputs, path| inputs.list(path),
+        )
+    }
+
+    pub(crate) fn links(&self, directory: &Site) -> Result<Vec<String>> {
+        self.ask(
+            directory,
+            Location::default(),
+            Read::Listing,
+            |inputs, path| inputs.links(path),
         )
     }
 
@@ -198,14 +207,28 @@ impl Files<'_> {
         Ok(source)
     }
 
-    pub(super) fn read(&self, directory: &Site, file: &Site, at: Location) -> Result<Source> {
+    pub(crate) fn helm(&self) -> Option<&dyn weir_chart::Host> {
+        self.inputs.helm()
+    }
+
+    pub(crate) fn pull_chart(
+        &self,
+        chart: ChartReference,
+    ) -> std::result::Result<Vec<u8>, InputError> {
+        let package = self.inputs.pull_chart(&chart);
+        self.record(Read::Chart(chart));
+        package
+    }
+
+    pub(crate) fn size(&self, file: &Site) -> Option<usize> {
+        self.inputs_of(file).size(&file.path)
+    }
+
+    pub(crate) fn read(&self, directory: &Site, file: &Site, at: Location) -> Result<Source> {
         self.check_reach(directory, file, at)?;
         let limit = self.options.limits.file_bytes;
         // Git inflates a file into one buffer, from which it is copied. A longer one is refused unread.
-        let size = self
-            .inputs_of(file)
-            .size(&file.path)
-            .filter(|size| *size <= limit);
+        let size = self.size(file).filter(|size| *size <= limit);
         let room = self.meter.borrow(size.unwrap_or(0).saturating_mul(2), at)?;
         let bytes = self.ask(file, at, Read::File, |inputs, path| {
             inputs.read(path, limit)

@@ -4,6 +4,7 @@ mod field_path;
 mod folding;
 pub(crate) mod generate;
 pub(crate) mod hash;
+pub(crate) mod helm;
 pub(crate) mod images;
 pub(crate) mod metadata;
 pub(crate) mod names;

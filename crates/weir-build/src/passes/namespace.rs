@@ -34,11 +34,7 @@ pub(crate) fn run(
     for resource in pass.resources.iter_mut() {
         if resource.is_patch_only() {
             resource.default_namespace(namespace, pass.types, pass.at, meter)?;
-        } else if resource.metadata(
-            "annotations",
-            "internal.config.kubernetes.io/helm-generated",
-        ) != Some("true")
-        {
+        } else if resource.metadata("annotations", super::helm::GENERATED) != Some("true") {
             resource.remember_name(pass.types, meter)?;
             setter.apply(&mut resource.node, pass.types)?;
         }

@@ -56,6 +56,10 @@ impl Builder<'_> {
         gathered: &mut Gathered,
     ) -> Result<()> {
         self.trail.push(scope.directory.clone());
+        let outer_namespace = self.chart_namespace.clone();
+        if !kustomization.namespace.is_empty() && self.files.helm().is_some() {
+            self.chart_namespace = kustomization.namespace.as_str().into();
+        }
         settle_schema(&mut self.types, self.files, scope, kustomization)?;
         let outer_crd_schemas = self.types.crds.enter(kustomization)?;
         if self.types.crds.enabled && !outer_crd_schemas {
@@ -69,21 +73,7 @@ impl Builder<'_> {
             .chain(&kustomization.bases)
             .collect();
         self.include(scope, &listed, gathered, kustomization.is_generated)?;
-        Tables::configure(
-            &mut gathered.tables,
-            self.files,
-            &scope.directory,
-            kustomization,
-        )?;
-
-        steps::generate(
-            self.pass(scope, &mut gathered.resources),
-            scope,
-            kustomization,
-        )?;
-        for plugin in self.plugins(scope, kustomization, &kustomization.generators)? {
-            plugins::generate(self.pass(scope, &mut gathered.resources), &plugin)?;
-        }
+        self.generate(scope, kustomization, gathered)?;
         for path in &kustomization.components {
             self.component(scope, path, gathered)
                 .map_err(|fault| fault.included_from(path.at))?;
@@ -95,8 +85,34 @@ impl Builder<'_> {
             false => kustomization.lists_nothing && !kustomization.is_component(),
         };
         self.types.crds.enabled = outer_crd_schemas;
+        self.chart_namespace = outer_namespace;
         self.trail.pop();
         self.check_count(gathered, kustomization.kind.at)
+    }
+
+    fn generate(
+        &mut self,
+        scope: &Scope,
+        kustomization: &Kustomization,
+        gathered: &mut Gathered,
+    ) -> Result<()> {
+        Tables::configure(
+            &mut gathered.tables,
+            self.files,
+            &scope.directory,
+            kustomization,
+        )?;
+
+        steps::generate(
+            self.pass(scope, &mut gathered.resources),
+            scope,
+            kustomization,
+            &self.chart_namespace,
+        )?;
+        for plugin in self.plugins(scope, kustomization, &kustomization.generators)? {
+            plugins::generate(self.pass(scope, &mut gathered.resources), &plugin)?;
+        }
+        Ok(())
     }
 
     fn transform(

@@ -49,6 +49,7 @@ impl Builder<'_> {
             scope.directory.key(),
             self.types.is_settled(),
             self.types.crds.enabled,
+            self.chart_namespace.clone(),
         );
         let used_before = match self.bases.get(&key) {
             Some(Some((base, events))) => {

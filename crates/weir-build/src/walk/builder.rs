@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use weir_object::Schemas;
-use weir_yaml::{Location, Node};
+use weir_yaml::{Location, Node, Str};
 
 use super::gathered::Gathered;
 use super::scope::Scope;
@@ -22,6 +22,8 @@ pub(crate) struct Builder<'a> {
     pub(crate) types: Types,
     /// The directories being built, outermost first.
     pub(crate) trail: Vec<Site>,
+    /// The nearest `namespace` on the trail, which is that of a chart that names none.
+    pub(crate) chart_namespace: Str,
     pub(crate) visits: usize,
     /// As in [`Gathered`], for the whole build once it is done.
     pub(crate) asks_for_nothing: bool,
@@ -29,8 +31,8 @@ pub(crate) struct Builder<'a> {
     pub(crate) bases: HashMap<BaseKey, Option<(Gathered, Events)>>,
 }
 
-/// A directory, whether the schema is settled, and whether CRDs are used as schemas.
-type BaseKey = (SiteKey, bool, bool);
+/// A directory, whether the schema is settled, whether CRDs are used as schemas, and the charts' namespace.
+type BaseKey = (SiteKey, bool, bool, Str);
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(files: &'a Files<'a>) -> Self {
@@ -38,6 +40,7 @@ impl<'a> Builder<'a> {
             files,
             types: Types::new(),
             trail: Vec::new(),
+            chart_namespace: Str::default(),
             visits: 0,
             asks_for_nothing: false,
             bases: HashMap::default(),

@@ -12,7 +12,8 @@ use crate::origin::Origin;
 use crate::passes::generate::{self, Output};
 use crate::passes::names::{self, Affix};
 use crate::passes::{
-    Decryption, Pass, hash, images, metadata, namespace, patch, replacements, replicas, value_add,
+    Decryption, Pass, hash, helm, images, metadata, namespace, patch, replacements, replicas,
+    value_add,
 };
 use crate::resource::Resource;
 use crate::settings::{self, Located, Mode, settings};
@@ -140,7 +141,6 @@ fn builtin_kind(plugin: &Resource) -> Result<&str> {
         .iter()
         .any(|key| plugin.metadata("annotations", key).is_some());
     let refused = match (id.group, id.version, id.kind) {
-        ("", "builtin", "HelmChartInflationGenerator") => "Helm chart inflation",
         ("", "builtin", kind) => return Ok(kind),
         _ if is_function => "the KRM function",
         _ => "the exec plugin",
@@ -164,6 +164,9 @@ pub(crate) fn generate(mut pass: Pass<'_>, plugin: &Resource) -> Result<()> {
         let mut resource = Resource::new(account, origin(plugin));
         resource.account(&pass.files.meter)?;
         return pass.resources.push(resource, pass.types);
+    }
+    if kind == "HelmChartInflationGenerator" {
+        return helm::run(&mut pass, &read(plugin)?, &read(plugin)?, origin(plugin));
     }
     let mut generator: Generator = read(plugin)?;
     for (own, inherited) in [

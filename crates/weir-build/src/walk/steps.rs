@@ -9,10 +9,11 @@ use super::scope::Scope;
 use crate::config::{Kustomization, Labels, Patch};
 use crate::fault::Result;
 use crate::fields::FieldSpec;
+use crate::helm_config::HelmGlobals;
 use crate::origin::Origin;
 use crate::passes::generate::{self, Output};
 use crate::passes::{
-    Decryption, Pass, images, metadata, names, namespace, patch, replacements, replicas,
+    Decryption, Pass, helm, images, metadata, names, namespace, patch, replacements, replicas,
 };
 use crate::settings::Located;
 use crate::tables::{Tables, add_fields};
@@ -31,6 +32,7 @@ pub(crate) fn generate(
     mut pass: Pass<'_>,
     scope: &Scope,
     kustomization: &Kustomization,
+    chart_namespace: &str,
 ) -> Result<()> {
     let shared = &kustomization.generator_options;
     for generator in &kustomization.config_map_generator {
@@ -52,6 +54,33 @@ pub(crate) fn generate(
             output,
             shared,
             plugin_origin(scope, kustomization, "SecretGenerator"),
+        )?;
+    }
+    let old = &kustomization.helm_chart_inflation_generator;
+    let globals = kustomization.helm_globals.clone().unwrap_or_else(|| {
+        let chart_home = old
+            .iter()
+            .map(|it| &it.chart_home)
+            .rfind(|home| !home.is_empty());
+        HelmGlobals {
+            chart_home: chart_home.cloned().unwrap_or_default(),
+            ..HelmGlobals::default()
+        }
+    });
+    let charts = kustomization
+        .helm_charts
+        .iter()
+        .map(|it| (it.value.clone(), it.at));
+    for (mut chart, at) in charts.chain(old.iter().map(|it| (it.value.clone().into(), it.at))) {
+        pass.at = at;
+        if chart.namespace.is_empty() {
+            chart_namespace.clone_into(&mut chart.namespace);
+        }
+        helm::run(
+            &mut pass,
+            &chart,
+            &globals,
+            plugin_origin(scope, kustomization, "HelmChartInflationGenerator"),
         )?;
     }
     Ok(())

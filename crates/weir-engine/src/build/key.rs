@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use weir_build::{Inputs, Read};
+use weir_object::semver::Version;
 use weir_source::{ContentId, Snapshot};
 
 use crate::build::inputs::{BuildInputs, SnapshotFiles};
@@ -44,7 +45,11 @@ impl BuildKey {
                 Read::Listing(path) => key.questions.push((Question::Listing, path.into())),
                 // The keys are part of what was given.
                 Read::Decryption => {}
-                Read::Repository(..) | Read::Url(_) | Read::Crd { .. } => {
+                // Building again for this would only replace a chart's passwords at every interval.
+                Read::Chance => {}
+                // A released version does not change, and kustomize pulls it only once too.
+                Read::Chart(chart) if Version::from_tag(&chart.version).is_some() => {}
+                Read::Repository(..) | Read::Url(_) | Read::Chart(_) | Read::Crd { .. } => {
                     let answer = inputs.answer_to(&read);
                     key.outside.push((read, answer));
                 }
@@ -74,6 +79,7 @@ impl BuildKey {
                         .is_ok_and(|now| now.revision == *revision);
                 }
                 Read::Url(url) => inputs.download(url, limit).is_ok(),
+                Read::Chart(chart) => inputs.pull_chart(chart).is_ok(),
                 Read::Crd { group, kind } => inputs.crd(group, kind).is_ok(),
                 _ => false,
             };
@@ -91,7 +97,12 @@ impl BuildKey {
                     continue;
                 }
                 Question::Path => files.resolve(path).map(Vec::from_iter),
-                Question::Listing => files.list(path),
+                Question::Listing => {
+                    for name in files.links(path).into_iter().flatten() {
+                        answers.add(name);
+                    }
+                    files.list(path)
+                }
             };
             answers.add(entries.as_ref().map_or(usize::MAX, Vec::len).to_le_bytes());
             for entry in entries.into_iter().flatten() {

@@ -89,7 +89,8 @@ impl Engine {
             .settings
             .remote_bases
             .then(|| Remotes::shared(self.cache.clone()));
-        let mut inputs = BuildInputs::new(SnapshotFiles(snapshot), remotes);
+        let mut inputs =
+            BuildInputs::new(SnapshotFiles(snapshot), remotes).with_helm(self.settings.helm_charts);
         if let Some(decryption) = &spec.decryption {
             let decryptor = self.decryptor(namespace, decryption).await?;
             given.add(decryptor.digest);

@@ -104,6 +104,9 @@ pub(crate) struct Flags {
     /// Refuse a kustomization that names a URL
     #[arg(long, help_heading = SCOPE)]
     no_remote_bases: bool,
+    /// Render the `helmCharts` of a kustomization
+    #[arg(long, help_heading = SCOPE)]
+    enable_helm: bool,
     /// The account to act as for a Kustomization that names none
     #[arg(long, value_name = "NAME", help_heading = SCOPE)]
     default_service_account: Option<String>,
@@ -303,6 +306,7 @@ impl Flags {
                 default_service_account: self.default_service_account.clone(),
                 sops_age_secret: self.sops_age_secret.clone(),
                 remote_bases: !self.no_remote_bases,
+                helm_charts: self.enable_helm,
                 strict_substitution: gate(Gate::StrictPostBuildSubstitutions),
                 limits: self.limits.for_builds(),
                 kubeconfig_exec: self.insecure_kubeconfig_exec,

@@ -105,6 +105,17 @@ impl Inputs for Directory {
         Ok(bytes)
     }
 
+    fn links(&self, path: &str) -> Result<Vec<String>, InputError> {
+        let mut names = Vec::new();
+        for listed in self.root.join(self.find(path)?.0.path).read_dir()? {
+            let listed = listed?;
+            if listed.file_type()?.is_symlink() {
+                names.push(listed.file_name().to_string_lossy().into_owned());
+            }
+        }
+        Ok(names)
+    }
+
     fn list(&self, path: &str) -> Result<Vec<Entry>, InputError> {
         let mut entries = Vec::new();
         for listed in self.root.join(self.find(path)?.0.path).read_dir()? {

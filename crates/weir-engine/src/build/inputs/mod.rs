@@ -1,5 +1,6 @@
 //! What builds read: a folder or a snapshot, and the remote bases that it names.
 
+mod charts;
 mod crds;
 mod directory;
 mod remotes;
@@ -8,11 +9,14 @@ mod snapshot;
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+pub use charts::ChartAccess;
 pub(crate) use crds::Crds;
 pub use directory::Directory;
 pub use remotes::Remotes;
 pub use snapshot::SnapshotFiles;
-use weir_build::{Checkout, EncryptedFile, Entry, InputError, Inputs, Read, Repository};
+use weir_build::{
+    ChartReference, Checkout, EncryptedFile, Entry, InputError, Inputs, Read, Repository,
+};
 use weir_yaml::Node;
 
 use crate::build::decrypt::Decryptor;
@@ -24,9 +28,10 @@ pub struct BuildInputs<F> {
     /// The tree.
     pub files: F,
     remotes: Option<Remotes>,
+    allows_helm: bool,
     pub(crate) decryptor: Option<Decryptor>,
     pub(crate) crds: Crds,
-    /// What URLs and CRDs were found to hold, since they have no revision.
+    /// What URLs, charts and CRDs were found to hold, since they have no revision.
     answers: Mutex<HashMap<Read, Digest>>,
 }
 
@@ -36,6 +41,7 @@ impl<F> BuildInputs<F> {
         Self {
             files,
             remotes,
+            allows_helm: false,
             decryptor: None,
             crds: Crds::Given(Vec::new()),
             answers: Mutex::default(),
@@ -47,6 +53,15 @@ impl<F> BuildInputs<F> {
     pub fn with_crds(self, crds: Vec<Node>) -> Self {
         Self {
             crds: Crds::Given(crds),
+            ..self
+        }
+    }
+
+    /// These inputs, with `helmCharts` allowed or refused, as `--enable-helm` says.
+    #[must_use]
+    pub fn with_helm(self, allows_helm: bool) -> Self {
+        Self {
+            allows_helm,
             ..self
         }
     }
@@ -84,6 +99,10 @@ impl<F: Inputs> Inputs for BuildInputs<F> {
         self.files.list(path)
     }
 
+    fn links(&self, path: &str) -> Result<Vec<String>, InputError> {
+        self.files.links(path)
+    }
+
     fn checkout(&self, repository: &Repository) -> Result<Checkout, InputError> {
         self.remotes()?.checkout(repository)
     }
@@ -92,6 +111,21 @@ impl<F: Inputs> Inputs for BuildInputs<F> {
         let bytes = self.remotes()?.download(url)?;
         self.note(Read::Url(url.to_owned()), &bytes);
         Ok(bytes)
+    }
+
+    fn helm(&self) -> Option<&dyn weir_chart::Host> {
+        self.allows_helm.then_some(&weir_chart::Offline)
+    }
+
+    fn pull_chart(&self, chart: &ChartReference) -> Result<Vec<u8>, InputError> {
+        let remotes = self.remotes()?;
+        let access = ChartAccess {
+            login: (remotes.registry_login)(&chart.repository)?,
+            ..ChartAccess::default()
+        };
+        let package = remotes.chart(chart, access)?;
+        self.note(Read::Chart(chart.clone()), &package);
+        Ok(package)
     }
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Node>, InputError> {

@@ -1,10 +1,11 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use weir_build::{Checkout, InputError, Repository};
-use weir_source::{Cache, Limits, LocalUser, RemoteBase};
+use weir_build::{ChartReference, Checkout, InputError, Repository};
+use weir_source::{Cache, Limits, LocalUser, RemoteBase, SecretData};
 
 use super::SnapshotFiles;
+use super::charts::{self, ChartAccess};
 
 /// What kustomize allows a Git command.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(27);
@@ -12,6 +13,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(27);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(600);
 
 type Opened = Result<Arc<Cache>, weir_source::Error>;
+/// Gives the `.dockerconfigjson` for an `oci://` URL, if there is one.
+type RegistryLogin = fn(&str) -> Result<Option<SecretData>, InputError>;
 type Opener = Box<dyn FnOnce() -> Opened + Send>;
 
 /// Fetches remote bases and remote files. Clones share one cache.
@@ -19,6 +22,7 @@ type Opener = Box<dyn FnOnce() -> Opened + Send>;
 pub struct Remotes {
     cache: Arc<LazyLock<Opened, Opener>>,
     user: Option<LocalUser>,
+    pub(super) registry_login: RegistryLogin,
 }
 
 impl Remotes {
@@ -27,6 +31,7 @@ impl Remotes {
         Self {
             cache: Arc::new(LazyLock::new(Box::new(|| Ok(cache)))),
             user: None,
+            registry_login: |_| Ok(None),
         }
     }
 
@@ -37,6 +42,16 @@ impl Remotes {
         Self {
             cache: Arc::new(LazyLock::new(Box::new(open))),
             user: Some(LocalUser::from_env()),
+            registry_login: |_| Ok(None),
+        }
+    }
+
+    /// These, with the user's own logins for the charts of `helmCharts`.
+    #[must_use]
+    pub fn with_registry_login(self, registry_login: RegistryLogin) -> Self {
+        Self {
+            registry_login,
+            ..self
         }
     }
 
@@ -61,7 +76,17 @@ impl Remotes {
         })
     }
 
-    pub(super) fn download(&self, url: &str) -> Result<Vec<u8>, InputError> {
+    /// The package of a chart.
+    pub fn chart(
+        &self,
+        chart: &ChartReference,
+        access: ChartAccess,
+    ) -> Result<Vec<u8>, InputError> {
+        Ok(charts::pull(&*self.cache()?, chart, access)?)
+    }
+
+    /// A file over HTTP(S).
+    pub fn download(&self, url: &str) -> Result<Vec<u8>, InputError> {
         Ok(self.cache()?.get(url, DEFAULT_TIMEOUT)?)
     }
 }

@@ -40,6 +40,15 @@ impl Inputs for SnapshotFiles {
         self.0.size(path)?.try_into().ok()
     }
 
+    fn links(&self, path: &str) -> Result<Vec<String>, InputError> {
+        let links = self
+            .0
+            .list(path)?
+            .into_iter()
+            .filter(|listed| listed.kind == Kind::Link);
+        Ok(links.map(|listed| listed.name).collect())
+    }
+
     fn list(&self, path: &str) -> Result<Vec<Entry>, InputError> {
         Ok(self
             .0
