@@ -19,6 +19,7 @@ mod report;
 mod run;
 mod status;
 mod style;
+mod template;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -43,6 +44,7 @@ enum Command {
     Install(install::Args),
     Uninstall(install::uninstall::Args),
     Build(build::Args),
+    Template(Box<template::Args>),
     Check(check::Args),
     Diff(diff::Args),
     Explain(explain::Args),
@@ -77,6 +79,7 @@ fn main() -> ExitCode {
         Command::Install(args) => install::run(&args),
         Command::Uninstall(args) => install::uninstall::run(&args),
         Command::Build(args) => build::run(&args),
+        Command::Template(args) => template::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Explain(args) => explain::run(&args),
