@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used)]
 
 mod buckets;
+mod charts;
 mod git_pack;
 mod helm_index;
 mod ids;
@@ -32,6 +33,7 @@ const LIMITS: weir_yaml::Limits = weir_yaml::Limits {
 pub fn target(name: &str) -> Option<fn(&[u8])> {
     Some(match name {
         "buckets" => buckets::run,
+        "charts" => charts::package,
         "git_pack" => git_pack::run,
         "helm_index" => helm_index::run,
         "ids" => |input| ids::run(&String::from_utf8_lossy(input)),
@@ -40,9 +42,12 @@ pub fn target(name: &str) -> Option<fn(&[u8])> {
         "pkcs12" => pkcs12::run,
         "selectors" => |input| selectors::run(&String::from_utf8_lossy(input)),
         "semver" => |input| semver::run(&String::from_utf8_lossy(input)),
+        "set" => |input| charts::set(&String::from_utf8_lossy(input)),
         "signatures" => signatures::run,
         "sops" => sops::run,
         "substitution" => |input| substitution::run(&String::from_utf8_lossy(input)),
+        "templates" => charts::template,
+        "values" => |input| charts::values(&String::from_utf8_lossy(input)),
         "yaml" => yaml::run,
         _ => return None,
     })
