@@ -2,7 +2,7 @@ TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
-.PHONY: bench-build bench-check bench-binaries bench bench-sources soak
+.PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources soak
 
 ## tools: install the pinned test tools into .tools
 tools: $(TOOLS)
@@ -95,14 +95,21 @@ playground: binaries
 peer: binaries
 	@$(BIN)/peer "$(or $(PEER),$(error set PEER to the folder of Flux's binaries))"
 
-## conformance: compare weir build with kustomize on every case in CORPUS/cases.tsv
+## conformance: compare weir build with kustomize on CORPUS/cases.tsv, and weir template with helm on CHARTS/cases.tsv
 conformance: binaries
-	@e2e/tools/conformance.py $(BIN)/weir .tools/bin/kustomize "$(or $(CORPUS),$(error set CORPUS to a folder with a cases.tsv))"
+	$(if $(CORPUS)$(CHARTS),,$(error set CORPUS or CHARTS to a folder with a cases.tsv))
+	$(if $(CORPUS),@e2e/tools/conformance.py $(BIN)/weir .tools/bin/kustomize "$(CORPUS)")
+	$(if $(CHARTS),@e2e/tools/conformance_charts.py $(BIN)/weir .tools/bin/helm "$(CHARTS)")
 
 ## bench-build: time weir build beside kustomize, on generated trees and on the folders in DIRS
 bench-build: $(TOOLS)
 	cargo build --release --locked -p weir
 	@e2e/tools/bench_build.py $(BIN:%/debug=%/release)/weir .tools/bin/kustomize $(DIRS)
+
+## bench-template: time weir template beside helm, on generated charts and on each CHART[,VALUES] in CASES
+bench-template: $(TOOLS)
+	cargo build --release --locked -p weir
+	@e2e/tools/bench_template.py $(BIN:%/debug=%/release)/weir .tools/bin/helm $(CASES)
 
 ## bench-check: time weir check on 200 Kustomizations, beside flux build
 bench-check: $(TOOLS)
