@@ -4,12 +4,12 @@
 Usage: bench_template.py WEIR HELM [CHART[,VALUES]...]
 
 Each figure is the median of runs that alternate between the two programs, which must print the
-same documents. Besides each CHART it renders generated charts, at two sizes, to show the growth.
+same documents, random values aside. Besides each CHART, which is a folder, it renders generated
+charts at two sizes, to show the growth.
 """
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 from bench_build import cell, measure, write  # noqa: E402
-from conformance_charts import FLAGS, in_order  # noqa: E402
+from conformance_charts import FLAGS, disagreement  # noqa: E402
 
 GROWTH_SIZES = (1_000, 10_000)
 
@@ -101,9 +101,9 @@ def main() -> None:
 
     # This comes last, since a child's peak memory starts from what this process has ever held.
     for case in cases:
-        outputs = {in_order(subprocess.check_output(command(program, case))) for program in (helm, weir)}
-        if len(outputs) != 1:
-            sys.exit(f"the outputs differ for {case}")
+        chart, _, values = case.partition(",")
+        if problem := disagreement(weir, helm, Path(), [chart, values or "-", "varies"]):
+            sys.exit(f"{case}:\n{problem}")
 
 
 if __name__ == "__main__":
