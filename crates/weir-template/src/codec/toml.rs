@@ -88,6 +88,14 @@ fn is_table_list(value: &Value) -> bool {
     matches!(value, Value::List(items) if !items.is_empty() && items.iter().all(is_table))
 }
 
+fn is_any_nil(value: &Value) -> bool {
+    match value {
+        Value::List(list) => list.is_nil(),
+        Value::Map(map) => map.is_nil(),
+        _ => value.is_nil(),
+    }
+}
+
 /// The entries that are not nil, with tables last.
 fn entries(value: &Value) -> Vec<(Text, Value)> {
     let mut entries = match (value, value.shape()) {
@@ -98,11 +106,7 @@ fn entries(value: &Value) -> Vec<(Text, Value)> {
             .collect(),
         _ => Vec::new(),
     };
-    entries.retain(|(_, value)| match value {
-        Value::List(list) => !list.is_nil(),
-        Value::Map(map) => !map.is_nil(),
-        _ => !value.is_nil(),
-    });
+    entries.retain(|(_, value)| !is_any_nil(value));
     entries.sort_by_key(|(_, value)| is_table(value) || is_table_list(value));
     entries
 }
@@ -162,7 +166,7 @@ fn quoted(text: &str) -> Result<String> {
 fn inline(out: &mut String, value: &Value, depth: usize) -> Result<()> {
     meter::visit(depth, out.len())?;
     let text = match (value, value.shape()) {
-        (Value::Nil | Value::Absent, _) => {
+        _ if is_any_nil(value) => {
             return Err(invalid("toml: cannot encode array with nil element"));
         }
         (Value::Bool(flag), _) => flag.to_string(),
