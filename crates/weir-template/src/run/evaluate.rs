@@ -233,7 +233,9 @@ impl<T: Trace> Machine<'_, T> {
             let value = match (&term.base, param) {
                 // A literal takes the type that is wanted.
                 (Base::Int(whole), Param::Float) => Value::Float(*whole as f64),
-                (Base::Float(number), Param::Int) if number.fract() == 0.0 => {
+                (Base::Float(number), Param::Int)
+                    if number.fract() == 0.0 && number.abs() < i64::MAX as f64 =>
+                {
                     Value::int(*number as i64)
                 }
                 _ => self.term(frame, term, dot, Arguments::NONE)?,
