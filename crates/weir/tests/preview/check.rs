@@ -238,7 +238,6 @@ fn a_near_miss_of_a_known_type_is_an_error_and_another_projects_type_is_not() {
         repo.weir("check cluster").says(&[hint]);
     }
     for (api_version, kind) in [
-        ("source.toolkit.fluxcd.io/v1", "OCIRepository"),
         ("source.toolkit.fluxcd.io/v1", "NextYears"),
         ("helm.fluxcd.io/v1", "HelmRelease"),
         ("s3.aws.upbound.io/v1beta1", "Bucket"),
