@@ -15,7 +15,12 @@ use crate::value::{List, ListKind, Text, Value};
 
 const MOST_CACHED: usize = 32;
 const LONGEST_PATTERN: usize = 64 * 1024;
-const MOST_PROGRAM_BYTES: usize = 2 << 20;
+/// Of a compiled pattern that is cached beside others. A class such as `\pL` takes 50 KiB.
+const SMALL_BYTES: usize = 1 << 20;
+/// Of one that takes the place of all others.
+const LARGE_BYTES: usize = 16 << 20;
+/// A search notes each group for each part of the pattern, so past this many the limits shrink.
+const FREE_GROUPS: usize = 4;
 
 pub(super) const TABLE: &[Function] = &[
     fixed("regexMatch", &[Str, Str], |it| {
@@ -88,12 +93,20 @@ impl Cache {
         }
         meter::spend(1000 + 20 * pattern.len())?;
         meter::lap()?;
-        let mut builder = RegexBuilder::new(&pattern);
-        let regex = match builder
-            .size_limit(MOST_PROGRAM_BYTES)
-            .dfa_size_limit(MOST_PROGRAM_BYTES / 4)
-            .build()
-        {
+        let groups = pattern.matches('(').count() - pattern.matches("(?:").count();
+        let build = |most: usize| {
+            RegexBuilder::new(&pattern)
+                .size_limit(most * FREE_GROUPS / groups.max(FREE_GROUPS))
+                .dfa_size_limit(SMALL_BYTES / 2)
+                .build()
+        };
+        let mut built = build(SMALL_BYTES);
+        if let Err(regex::Error::CompiledTooBig(_)) = built {
+            meter::spend(LARGE_BYTES / 128)?;
+            cache.clear();
+            built = build(LARGE_BYTES);
+        }
+        let regex = match built {
             Err(regex::Error::CompiledTooBig(_)) => {
                 return Err(invalid("the pattern is too large once it is compiled"));
             }
