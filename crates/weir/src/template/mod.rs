@@ -3,6 +3,7 @@
 mod disk;
 pub(crate) mod logins;
 mod remote;
+mod switch;
 
 use std::io::Read;
 use std::path::Path;
@@ -15,6 +16,7 @@ use weir_chart::{
 };
 
 use self::disk::Disk;
+use self::switch::Switch as _;
 use crate::report;
 
 const EXAMPLES: &str = "\
@@ -40,7 +42,7 @@ pub(crate) struct Args {
     #[arg(short, long, env = "HELM_NAMESPACE", default_value = "default")]
     namespace: String,
     /// Render as an upgrade, not an install
-    #[arg(long)]
+    #[arg(long, switch())]
     is_upgrade: bool,
     /// The version of Kubernetes that the chart is told [default: v1.36.0]
     #[arg(long, value_name = "VERSION")]
@@ -53,32 +55,32 @@ pub(crate) struct Args {
     #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',', help_heading = VALUES)]
     values: Vec<String>,
     /// Set values, as a.b=1,c[0]=true,d={x,y}; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", help_heading = VALUES)]
+    #[arg(long, allow_hyphen_values = true, value_name = "KEY=VALUE", help_heading = VALUES)]
     set: Vec<String>,
     /// Like --set, but every value is a string
-    #[arg(long, value_name = "KEY=VALUE", help_heading = VALUES)]
+    #[arg(long, allow_hyphen_values = true, value_name = "KEY=VALUE", help_heading = VALUES)]
     set_string: Vec<String>,
     /// Like --set, but every value is JSON; also takes a whole object
-    #[arg(long, value_name = "KEY=JSON", help_heading = VALUES)]
+    #[arg(long, allow_hyphen_values = true, value_name = "KEY=JSON", help_heading = VALUES)]
     set_json: Vec<String>,
     /// Like --set, but every value is the text of a file
-    #[arg(long, value_name = "KEY=FILE", help_heading = VALUES)]
+    #[arg(long, allow_hyphen_values = true, value_name = "KEY=FILE", help_heading = VALUES)]
     set_file: Vec<String>,
     /// Set one string, with no escapes
-    #[arg(long, value_name = "KEY=VALUE", help_heading = VALUES)]
+    #[arg(long, allow_hyphen_values = true, value_name = "KEY=VALUE", help_heading = VALUES)]
     set_literal: Vec<String>,
     /// Do not check the values against values.schema.json
-    #[arg(long, help_heading = VALUES)]
+    #[arg(long, switch(), help_heading = VALUES)]
     skip_schema_validation: bool,
 
     /// Print the files under crds/ first
-    #[arg(long, help_heading = OUTPUT)]
+    #[arg(long, switch(), help_heading = OUTPUT)]
     include_crds: bool,
     /// Leave out hooks
-    #[arg(long, help_heading = OUTPUT)]
+    #[arg(long, switch(), help_heading = OUTPUT)]
     no_hooks: bool,
     /// Leave out tests
-    #[arg(long, help_heading = OUTPUT)]
+    #[arg(long, switch(), help_heading = OUTPUT)]
     skip_tests: bool,
     /// Print only what this template gives, such as templates/service.yaml; may be repeated, or have wildcards
     #[arg(short, long, value_name = "TEMPLATE", help_heading = OUTPUT)]
@@ -105,10 +107,12 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 
 fn render(args: &Args) -> Result<Rendered> {
     let mut release = Release {
-        namespace: args.namespace.clone(),
         is_upgrade: args.is_upgrade,
         ..Release::default()
     };
+    if !args.namespace.is_empty() {
+        release.namespace.clone_from(&args.namespace);
+    }
     if args.second.is_some() {
         release.name.clone_from(&args.first);
     }

@@ -8,6 +8,7 @@ use weir_engine::{ChartAccess, Remotes};
 use weir_source::SecretData;
 
 use super::logins;
+use super::switch::Switch as _;
 
 #[derive(Clone, clap::Args)]
 #[group(id = "remote")]
@@ -20,7 +21,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "VERSION")]
     version: Option<String>,
     /// With no --version, consider pre-releases too
-    #[arg(long)]
+    #[arg(long, switch())]
     devel: bool,
     /// The user to sign in as [default: the login that Helm or Docker has stored]
     #[arg(long, requires = "password")]
@@ -29,7 +30,7 @@ pub(super) struct Args {
     #[arg(long, requires = "username")]
     password: Option<String>,
     /// Send the password to any host that the repository's index names
-    #[arg(long)]
+    #[arg(long, switch())]
     pass_credentials: bool,
     /// Also trust the certificate authorities in this file
     #[arg(long, value_name = "FILE")]
@@ -41,7 +42,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", requires = "cert_file")]
     key_file: Option<PathBuf>,
     /// Allow a registry without TLS
-    #[arg(long)]
+    #[arg(long, switch())]
     plain_http: bool,
 }
 

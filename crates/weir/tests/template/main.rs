@@ -121,6 +121,7 @@ fn each_flag_does_what_it_does_for_helm() {
         "t charts/app --kube-version 1.30.2-gke.1 --api-versions x/v1,y/v1 -a z/v1 --skip-tests",
         "t charts/app -s templates/tests/* --show-only templates/map.yaml -s crds/a.yaml --include-crds",
         "t charts/app --set refused=1 --skip-schema-validation",
+        "t --include-crds=true --no-hooks=false --skip-tests charts/app --set -a=1 --namespace=",
     ] {
         agree(home.path(), &format!("template {arguments}"), 0);
     }
