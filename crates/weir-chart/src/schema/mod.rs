@@ -17,6 +17,7 @@ use self::patterns::Patterns;
 const ADDRESS: &str = "file:///values.schema.json";
 /// A schema up to this size is compiled whole, so that a mistake in any part of it is reported.
 const WHOLE_BYTES: usize = 32 * 1024;
+const LONGEST_ADDRESS: usize = 2048;
 const MOST_VIOLATIONS: usize = 20;
 
 /// Why values do not pass a schema.
@@ -67,6 +68,7 @@ impl Schema {
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, SchemaError> {
         let document = serde_json::from_slice(bytes)
             .map_err(|error| SchemaError::Invalid(error.to_string()))?;
+        check_addresses(&document, 0)?;
         Ok(Self {
             document,
             is_small: bytes.len() <= WHOLE_BYTES,
@@ -78,20 +80,61 @@ impl Schema {
         const STACK: usize = 16 << 20;
         stacker::maybe_grow(STACK / 4, STACK, || {
             let reached = reach::find(&self.document, values)?;
-            let mut document = match self.is_small {
-                true => self.document.clone(),
-                false if reached.is_passed() => return Ok(()),
-                false => reached.copy()?,
-            };
-            let patterns = Patterns::translate(&mut document)?;
-            let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
-            compiler.use_loader(Box::new(NoOtherDocuments));
-            compiler.add_resource(ADDRESS, document).map_err(unusable)?;
-            let root = compiler.compile(ADDRESS, &mut schemas).map_err(unusable)?;
-            let checked = schemas.validate(values, root);
-            checked.map_err(|error| SchemaError::Violations(violations(&error, prefix, &patterns)))
+            if self.is_small {
+                match validate(self.document.clone(), values, prefix) {
+                    // That is a fault only if the values reach the reference.
+                    Err(SchemaError::Outside(_)) => {}
+                    verdict => return verdict,
+                }
+            }
+            if reached.is_passed() {
+                return Ok(());
+            }
+            validate(reached.copy()?, values, prefix)
         })
     }
+}
+
+fn validate(mut document: Json, values: &Json, prefix: &str) -> Result<(), SchemaError> {
+    let patterns = Patterns::translate(&mut document)?;
+    let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
+    compiler.use_loader(Box::new(NoOtherDocuments));
+    compiler.add_resource(ADDRESS, document).map_err(unusable)?;
+    let root = compiler.compile(ADDRESS, &mut schemas).map_err(unusable)?;
+    match schemas.validate(values, root) {
+        Err(error) if !is_only_rounding(&error) => Err(SchemaError::Violations(violations(
+            &error, prefix, &patterns,
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// The validator divides floats, and so holds that 0.3 is no multiple of 0.1. Helm's divides decimals.
+fn is_only_rounding(error: &ValidationError<'_, '_>) -> bool {
+    match &error.kind {
+        ErrorKind::MultipleOf { got, want } => {
+            got.as_f64().zip(want.as_f64()).is_some_and(|(got, want)| {
+                let times = got / want;
+                (times - times.round()).abs() <= 2.0 * f64::EPSILON * times.abs()
+            })
+        }
+        ErrorKind::AnyOf | ErrorKind::OneOf(None) => error.causes.iter().any(is_only_rounding),
+        _ => !error.causes.is_empty() && error.causes.iter().all(is_only_rounding),
+    }
+}
+
+/// Each anchor and reference copies the address that the `$id`s around it make up.
+fn check_addresses(node: &Json, outer_length: usize) -> Result<(), SchemaError> {
+    let own = node.get("$id").or(node.get("id")).and_then(Json::as_str);
+    let length = outer_length + own.map_or(0, str::len);
+    if length > LONGEST_ADDRESS {
+        return Err(SchemaError::Limit("2 KiB for nested `$id`s"));
+    }
+    let fields = node.as_object().into_iter().flat_map(|it| it.values());
+    fields
+        .chain(node.as_array().into_iter().flatten())
+        .filter(|it| it.is_object() || it.is_array())
+        .try_for_each(|child| check_addresses(child, length))
 }
 
 struct NoOtherDocuments;
@@ -127,6 +170,9 @@ fn violations(
 ) -> Vec<Violation> {
     let (mut pending, mut found) = (vec![error], Vec::new());
     while let Some(error) = pending.pop().filter(|_| found.len() < MOST_VIOLATIONS) {
+        if error.causes.is_empty() && is_only_rounding(error) {
+            continue;
+        }
         if !error.causes.is_empty() && !matches!(error.kind, ErrorKind::PropertyName { .. }) {
             // Of alternatives, those for another type say the least.
             let is_telling = |cause: &&ValidationError<'_, '_>| {

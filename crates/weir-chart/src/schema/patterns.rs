@@ -2,21 +2,23 @@
 
 use std::collections::HashMap;
 
+use regex_automata::meta::Regex;
 use serde_json::Value as Json;
 use weir_template::{regex_size, translate_regex};
 
 use super::SchemaError;
 
 /// The validator compiles every pattern at once, and keeps them all.
-const MOST_SIZE: usize = 1_000_000;
-/// What any pattern costs, and how much larger a class of Unicode is than a character.
-const BASE_SIZE: usize = 200;
+const MOST_BYTES: usize = 64 << 20;
+/// The most that a short pattern takes, if it has no counted repeat and no class of Unicode.
+const PLAIN_BYTES: usize = 16 << 10;
+const LONGEST_PLAIN: usize = 128;
 
 /// Each pattern as it was written, by its translation.
 #[derive(Default)]
 pub(super) struct Patterns {
     written: HashMap<String, String>,
-    size: usize,
+    bytes: usize,
 }
 
 impl Patterns {
@@ -70,19 +72,35 @@ impl Patterns {
 
     /// One in data is left alone, but counted, since a `$ref` can point there.
     fn one(&mut self, pattern: &str, is_data: bool) -> Result<String, SchemaError> {
-        let has_unicode = is_data || pattern.contains("\\p") || pattern.contains("\\P");
-        self.size += BASE_SIZE + regex_size(pattern) * if has_unicode { BASE_SIZE } else { 1 };
-        if self.size > MOST_SIZE {
-            return Err(SchemaError::Limit("patterns that one schema may have"));
-        } else if is_data {
-            return Ok(pattern.to_owned());
+        if is_data {
+            return self.count(pattern, false).map(|()| pattern.to_owned());
         }
         let translated = translate_regex(pattern).ok_or_else(|| {
             SchemaError::Invalid(format!(
                 "{pattern:?} is not one of Go's regular expressions"
             ))
         })?;
+        let has_unicode = pattern.contains("\\p") || pattern.contains("\\P");
+        self.count(
+            &translated,
+            !has_unicode && regex_size(pattern) <= LONGEST_PLAIN,
+        )?;
         self.written.insert(translated.clone(), pattern.to_owned());
         Ok(translated)
+    }
+
+    /// Any but a plain pattern is compiled to learn its size, within the validator's own limit.
+    fn count(&mut self, pattern: &str, is_plain: bool) -> Result<(), SchemaError> {
+        self.bytes += match (!is_plain).then(|| Regex::new(pattern).map_err(Box::new)) {
+            Some(Ok(compiled)) => compiled.memory_usage().max(PLAIN_BYTES),
+            Some(Err(error)) if error.size_limit().is_some() => {
+                return Err(SchemaError::Limit("10 MiB for a compiled pattern"));
+            }
+            None | Some(Err(_)) => PLAIN_BYTES,
+        };
+        if self.bytes > MOST_BYTES {
+            return Err(SchemaError::Limit("64 MiB for all compiled patterns"));
+        }
+        Ok(())
     }
 }

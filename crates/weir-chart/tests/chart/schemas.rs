@@ -36,6 +36,12 @@ fn values_pass_where_they_pass_for_helm_in_a_small_schema_and_a_large_one() {
     let bundled = json!({"$defs": {"b": {"$id": "https://example.com/b", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "null"}}}}});
     for (schema, passing, failing) in [
         (of(json!({"type": "integer"})), "a: 1.0", "a: 1.5"),
+        (of(json!({"multipleOf": 0.1})), "a: 0.3", "a: 0.35"),
+        (
+            of(json!({"anyOf": [{"type": "string"}, {"multipleOf": 0.01}]})),
+            "a: 19.99",
+            "a: 19.999",
+        ),
         (
             of(json!({"pattern": r"^[\w-.]+\d{$"})),
             "a: b-1{",
@@ -171,6 +177,18 @@ fn a_reference_reads_no_file_and_no_address() {
 }
 
 #[test]
+fn a_reference_outside_is_a_fault_only_if_the_values_reach_it() {
+    let rules = json!({"a": {"$ref": "https://example.com/a.json"}, "b": {"minLength": 2}});
+    let schema = json!({ "properties": rules });
+    with_schema(&schema).render(&with_values("b: xy")).unwrap();
+    assert!(matches!(
+        refusal(&schema, "b: x"),
+        SchemaError::Violations(_)
+    ));
+    assert!(matches!(refusal(&schema, "a: 1"), SchemaError::Outside(_)));
+}
+
+#[test]
 fn a_schema_cannot_make_the_check_endless() {
     let chain = |count: usize, link: fn(Json) -> Json| {
         let step = |index| {
@@ -190,6 +208,9 @@ fn a_schema_cannot_make_the_check_endless() {
         chain(60, |next| json!({"allOf": [next, next]})),
         chain(5000, |next| next),
         json!({"allOf": patterns}),
+        json!({"pattern": r"^\p{L}{1,1000}$"}),
+        json!({"allOf": vec![json!({"pattern": ".{1000}".repeat(8)}); 100]}),
+        json!({"$id": format!("https://example.com/{}", "a".repeat(100_000))}),
     ] {
         assert!(matches!(refusal(&schema, ""), SchemaError::Limit(_)));
     }
