@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::time::SystemTime;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
@@ -127,16 +128,21 @@ pub(super) fn mask(error: &mut Error, secret_values: &Values, mut texts: Vec<Str
             ])
             .collect::<Vec<_>>()
     };
-    let mut forms: Vec<_> = texts
+    let forms: Vec<_> = texts
         .iter()
         .flat_map(forms)
         .filter(|form| !form.is_empty())
         .collect();
-    forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+    // In one pass, or a secret such as `*` would be found again in each mask.
     let masked = |text: &str| {
-        forms
-            .iter()
-            .fold(text.to_owned(), |text, form| text.replace(form, MASK))
+        AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(forms.iter().filter(|form| form.len() <= text.len()))
+            .map_or_else(
+                |_| MASK.to_owned(),
+                |all| all.replace_all(text, &vec![MASK; all.patterns_len()]),
+            )
     };
     if let Cause::Refused(message) | Cause::NoTemplate(message) = &mut error.cause {
         *message = match masked(message) {

@@ -119,6 +119,17 @@ fn secrets_are_masked() {
 }
 
 #[test]
+fn a_mask_is_not_masked_again() {
+    let values = format!("a: [{}]", ["'*'"; 40].join(", "));
+    let options = RenderOptions {
+        secret_values: Values::parse(values.as_bytes()).unwrap(),
+        ..with_values(&values)
+    };
+    let message = message(r#"{{ fail (printf "<%s>" (first .Values.a)) }}"#, &options);
+    assert!(message.contains("<***>"), "{message}");
+}
+
+#[test]
 fn what_lookup_finds_in_a_secret_is_masked() {
     struct Cluster;
     impl Host for Cluster {
