@@ -95,7 +95,7 @@ pub enum LoadError {
     },
     /// `values.yaml` is wrong.
     #[error("values.yaml: {0}")]
-    Values(#[from] ValuesError),
+    Values(ValuesError),
     /// The fault lies in a subchart.
     #[error("{path}: {error}")]
     Subchart {

@@ -132,7 +132,7 @@ fn assemble(files: Vec<File>, budget: &Budget, depth: usize) -> Result<Chart> {
                 required.map_err(in_file(REQUIREMENTS_FILE))?;
             }
             VALUES_FILE => {
-                chart.values = Values::parse(&file.data)?;
+                chart.values = Values::parse(&file.data).map_err(LoadError::Values)?;
                 budget.spend(chart.values.bytes() as u64)?;
             }
             _ => {}

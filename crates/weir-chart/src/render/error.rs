@@ -31,6 +31,9 @@ pub enum RenderError {
     /// The release's name is not one that Helm allows.
     #[error("the release name {0:?} must be a lower-case DNS name of at most 53 characters")]
     ReleaseName(String),
+    /// `Chart.yaml` is of a format that Helm does not install.
+    #[error("Chart.yaml has the apiVersion {0:?}, and a chart must have v1 or v2")]
+    ApiVersion(String),
     /// The chart only lends templates to others.
     #[error("a library chart cannot be installed")]
     Library,

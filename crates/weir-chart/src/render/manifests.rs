@@ -71,6 +71,21 @@ pub struct Manifest {
     pub origins: Vec<Origin>,
 }
 
+impl Manifest {
+    /// YAML's aliases can make this far more than the text.
+    pub(super) fn bytes_beside_text(&self) -> usize {
+        let names = [&self.path, &self.api_version, &self.kind, &self.name];
+        let annotations = self
+            .annotations
+            .iter()
+            .flat_map(|(key, value)| [key, value]);
+        let texts = names.into_iter().chain(annotations);
+        1024 + texts
+            .map(|text| size_of::<String>() + text.len())
+            .sum::<usize>()
+    }
+}
+
 /// A manifest with the annotation `helm.sh/hook`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hook {

@@ -140,6 +140,9 @@ impl Renderer {
             .map(|it| &it.name)
             .filter(|name| !held.contains(name));
         match missing.cloned().collect::<Vec<_>>() {
+            _ if !matches!(&*metadata.api_version, "v1" | "v2") => {
+                Err(RenderError::ApiVersion(metadata.api_version.clone()))
+            }
             _ if metadata.is_library() => Err(RenderError::Library),
             missing if missing.is_empty() => Ok(()),
             missing => Err(RenderError::MissingDependencies(missing)),
@@ -211,8 +214,9 @@ impl Renderer {
                 rendered.notes = String::from_utf8_lossy(&output.text).into_owned();
             } else if !path.ends_with(NOTES) {
                 for manifest in manifests::read(path, output) {
-                    run.count(1024 + path.len())?;
-                    documents.push(manifest?);
+                    let manifest = manifest?;
+                    run.count(manifest.bytes_beside_text())?;
+                    documents.push(manifest);
                 }
             }
         }

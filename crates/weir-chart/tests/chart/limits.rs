@@ -122,6 +122,10 @@ fn loops_meet_a_limit() {
         ),
         (r#"{{ tpl (repeat 200000 "{{1}}") . }}"#, "memory"),
         (r#"{{ repeat 1000000 "- {}\n" | fromYamlArray }}"#, "memory"),
+        (
+            "{{ range 20 }}\n---\nx: &a {{ repeat 10000 \"x\" }}\nmetadata:\n  annotations:\n{{ range until 200 }}    k{{ . }}: *a\n{{ end }}{{ end }}",
+            "memory",
+        ),
         ("{{ range 1000000 }}some text{{ end }}", "output is larger"),
         (
             r#"{{ range 100 }}{{ genPrivateKey "dsa" }}{{ end }}"#,
@@ -131,6 +135,16 @@ fn loops_meet_a_limit() {
         let message = refusal(template, &tight());
         assert!(message.contains(limit), "{template}: {message}");
     }
+}
+
+#[test]
+fn a_pattern_may_be_large_or_have_many_groups_but_not_both() {
+    let template =
+        r#"a: {{ regexMatch "^\\pL{1,100}$" "été" }} {{ regexMatch (repeat 100 "(a?)") "a" }}"#;
+    let printed = app(&[("templates/a.yaml", template)]).printed(&tight());
+    assert!(printed.unwrap().contains("a: true true"));
+    let both = r#"{{ regexMatch (repeat 8000 "(a?)") (repeat 2000 "a") }}"#;
+    assert!(refusal(both, &RenderOptions::default()).contains("too large once it is compiled"));
 }
 
 #[test]

@@ -150,6 +150,10 @@ fn a_chart_that_cannot_be_installed_is_refused() {
             "{line}"
         );
     }
+    for version in ["v3", "v9"] {
+        let text = chart_file("app", "1.0.0").replace("v2", version);
+        assert!(!app(&[]).with("app/Chart.yaml", text).agrees_with_helm(""));
+    }
 }
 
 #[test]
