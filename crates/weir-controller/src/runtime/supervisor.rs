@@ -57,6 +57,8 @@ pub(crate) async fn supervise<R: Reconciler>(
             }
             if let Some((_, task)) = running.remove(&key) {
                 task.abort();
+                // Until its next await it runs on, and could publish again what is forgotten here.
+                while !task.is_finished() && tasks.join_next().await.is_some() {}
                 reconciler.forget(&key);
                 queue.forget(&key);
                 context.metrics.forget::<R::Kind>(&key);

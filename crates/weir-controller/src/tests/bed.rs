@@ -20,7 +20,7 @@ use crate::runtime::run::Run;
 use crate::runtime::schedule::Next;
 use crate::runtime::shard::Shard;
 use crate::runtime::supervisor::supervise;
-use crate::runtime::watch_map::WatchMap;
+use crate::runtime::watch_map::{Key, WatchMap};
 use crate::{Backoff, Config, RoleMode, lock};
 
 /// What a run does, once its dependencies are met. With none left, it succeeds at once.
@@ -37,6 +37,10 @@ struct Record {
     script: VecDeque<Act>,
     /// The seconds at which it acted, or finalized.
     runs: Vec<u64>,
+    /// Each task that has run holds a clone.
+    tasks: Arc<()>,
+    /// How many of those were alive each time that it was forgotten.
+    alive_when_forgotten: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -119,6 +123,10 @@ impl Bed {
         lock(&self.records)[name].runs.clone()
     }
 
+    pub(super) fn alive_when_forgotten(&self, name: &str) -> Vec<usize> {
+        lock(&self.records)[name].alive_when_forgotten.clone()
+    }
+
     /// The reason and the message of Ready.
     pub(super) fn ready(&self, name: &str) -> String {
         let object = self.api.get(name);
@@ -150,15 +158,16 @@ pub(super) const AHEAD: &str = "weir.gitops/ahead";
 
 impl Reconciler for Scripted {
     type Kind = Kustomization;
-    /// Since when it has waited quietly, and whether it has begun to finalize.
-    type Memory = (Option<Instant>, bool);
+    /// Since when it has waited quietly, whether it has begun to finalize, and [`Record::tasks`].
+    type Memory = (Option<Instant>, bool, Arc<()>);
 
     async fn reconcile(
         &self,
         run: &mut Run<'_, Kustomization>,
         spec: &KustomizationSpec,
-        (quiet_since, _): &mut Self::Memory,
+        (quiet_since, _, alive): &mut Self::Memory,
     ) -> Next {
+        *alive = lock(&self.0.records)[&run.key.name].tasks.clone();
         let object = run.object.clone();
         let own = object.with(spec);
         let required = Checks::of(own).unwrap().dependencies;
@@ -189,11 +198,18 @@ impl Reconciler for Scripted {
 
     fn rest(&self, _: &mut Run<'_, Kustomization>) {}
 
+    fn forget(&self, key: &Key) {
+        if let Some(record) = lock(&self.0.records).get_mut(&key.name) {
+            let alive = Arc::strong_count(&record.tasks) - 1;
+            record.alive_when_forgotten.push(alive);
+        }
+    }
+
     async fn finalize(
         &self,
         run: &mut Run<'_, Kustomization>,
         spec: &KustomizationSpec,
-        (_, is_finalizing): &mut Self::Memory,
+        (_, is_finalizing, _): &mut Self::Memory,
     ) -> Result<(), Next> {
         let is_first_try = !std::mem::replace(is_finalizing, true);
         let outlasted = self

@@ -118,3 +118,16 @@ fn jitter_goes_both_ways_within_its_percentage() {
         (Some(&950), Some(&1049))
     );
 }
+
+/// A task that still ran could publish its artifact again, which would then be served for good.
+#[tokio::test(start_paused = true)]
+async fn a_resource_is_forgotten_only_once_its_task_has_ended() {
+    let bed = Bed::start();
+    bed.create("app", &[], &[Take(7)]);
+    bed.at(1).await;
+    bed.api
+        .edit("app", |object| object["metadata"]["uid"] = "other".into());
+    bed.at(2).await;
+    assert_eq!(bed.alive_when_forgotten("app"), [0]);
+    assert_eq!(bed.runs("app"), [0, 1]);
+}
