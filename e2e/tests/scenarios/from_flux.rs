@@ -155,7 +155,7 @@ fn a_fleet_tries_weir_switches_and_goes_back() -> Result<()> {
             .run("weir install --crds-only")?
             .matches("kept")
             .count(),
-        2
+        6
     );
 
     let refusal =
