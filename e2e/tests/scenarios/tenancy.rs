@@ -164,3 +164,33 @@ fn a_kubeconfig_cannot_use_the_controllers_files_or_run_programs() -> Result<()>
     assert!(!marker.exists());
     Ok(())
 }
+
+#[test]
+fn a_chart_in_a_kustomization_is_rendered_only_if_the_controller_allows_it() -> Result<()> {
+    let mut world = World::new()?;
+    let template = config_map("a", "{{ .Values.a }}");
+    let revision = world.push(&[
+        (
+            "app/kustomization.yaml",
+            "helmCharts: [{name: web, releaseName: web}]",
+        ),
+        (
+            "app/charts/web/Chart.yaml",
+            "{apiVersion: v2, name: web, version: 1.0.0}",
+        ),
+        ("app/charts/web/values.yaml", "a: 1"),
+        ("app/charts/web/templates/a.yaml", &template),
+    ])?;
+    world.kustomize("app", "")?;
+    world.fails("ks/app", "BuildFailed", "--enable-helm")?;
+
+    world.start_weir(&["--enable-helm"])?;
+    world.applied("app", &revision)?;
+    assert_eq!(world.config_maps()?, "a=1");
+    world.applied(
+        "app",
+        &world.push(&[("app/charts/web/values.yaml", "a: 2")])?,
+    )?;
+    assert_eq!(world.config_maps()?, "a=2");
+    Ok(())
+}
