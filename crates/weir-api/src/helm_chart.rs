@@ -80,7 +80,7 @@ impl SourceResource for HelmChart {
     }
 }
 
-fn any_version() -> String {
+pub(crate) fn any_version() -> String {
     "*".to_owned()
 }
 

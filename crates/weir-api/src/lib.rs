@@ -8,6 +8,7 @@ mod crds;
 mod duration;
 mod git_repository;
 mod helm_chart;
+mod helm_release;
 mod helm_repository;
 pub mod kinds;
 mod kustomization;
@@ -28,6 +29,7 @@ pub use helm_chart::{
     ChartSource, ChartSourceKind, ChartVerification, HelmChart, HelmChartSpec, HelmChartStatus,
     ReconcileStrategy,
 };
+pub use helm_release::*;
 pub use helm_repository::{
     AccessFrom, HelmRepository, HelmRepositorySpec, HelmRepositoryStatus, HelmRepositoryType,
     NamespaceSelector,

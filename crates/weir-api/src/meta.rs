@@ -72,3 +72,8 @@ pub(crate) fn a_minute() -> Duration {
 pub(crate) fn is_false(value: &bool) -> bool {
     !value
 }
+
+/// A field that is skipped by this gets no default in the schema.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,5 +1,7 @@
 //! Holds `config/crd` and the table of kinds to the types. `make crds` rewrites the files.
 
+mod helm_release;
+
 use std::path::Path;
 
 use weir_api::kinds;
