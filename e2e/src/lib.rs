@@ -15,6 +15,8 @@ pub mod kubectl;
 pub mod net;
 pub mod process;
 pub mod registry;
+#[cfg(feature = "signing")]
+pub mod signing;
 pub mod tools;
 pub mod weir;
 

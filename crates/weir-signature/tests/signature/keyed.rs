@@ -5,8 +5,8 @@ use weir_e2e::{process, registry};
 use weir_signature::{Error, Policy, Provider, Referrer, Refusal, Registry, Unavailable};
 
 use crate::support::authority::Authority;
-use crate::support::sigstore::{keyed_bundle, keyed_old};
-use crate::support::store::{self, BUNDLE, Store};
+use crate::support::sigstore::{BUNDLE, keyed_bundle, keyed_old};
+use crate::support::store::{self, Store};
 use crate::support::*;
 
 /// The repository `app` of a real registry, which lacks the referrers API.

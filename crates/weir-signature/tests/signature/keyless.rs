@@ -6,7 +6,7 @@ use weir_e2e::{process, tools};
 use weir_signature::{Error, Refusal};
 
 use crate::support::authority::{SIGNER, lifetime};
-use crate::support::sigstore::{ISSUER, REKOR, SIGNATURE, Sigstore, keyed_old};
+use crate::support::sigstore::{ISSUER, REKOR, SIGNATURE, Sigstore, Trusted, keyed_old};
 use crate::support::store::{self, Store};
 use crate::support::*;
 

@@ -4,7 +4,9 @@ use serde_json::json;
 use weir_signature::{Error, Policy, Refusal, Verdict};
 
 use crate::support::authority::{CA, SIGNER, STAMPER, lifetime};
-use crate::support::notary::{Draft, EXPIRY, SCHEME, authority, policy, statement};
+use crate::support::notary::{
+    Draft, EXPIRY, SCHEME, Stored, authority, draft_by, policy, statement,
+};
 use crate::support::store::{self, Store};
 use crate::support::{Outcome, assert_refused, digest_of, in_hours, refusal, signer, verify};
 
@@ -31,14 +33,14 @@ fn every_algorithm_is_checked() {
         ("RSA-4096", "PS512"),
     ] {
         authority.issue("signer", kind, "root", SIGNER);
-        let mut draft = Draft::new(&authority, &["signer", "root"]);
+        let mut draft = draft_by(&authority, &["signer", "root"]);
         draft.headers["alg"] = algorithm.into();
         assert_eq!(
             signer(judge(&strict, &draft)),
             r#""CN=signer,O=Example,ST=WA,C=US""#
         );
     }
-    let mut weaker = Draft::new(&authority, &["signer", "root"]);
+    let mut weaker = draft_by(&authority, &["signer", "root"]);
     weaker.headers["alg"] = "PS256".into();
     assert_refused(
         judge(&strict, &weaker),
@@ -50,7 +52,7 @@ fn every_algorithm_is_checked() {
 fn even_audit_enforces_integrity() {
     let authority = authority();
     let audit = policy(&authority, &[statement("audit")]);
-    let good = Draft::new(&authority, &["signer", "root"]);
+    let good = draft_by(&authority, &["signer", "root"]);
     let with = |change: &dyn Fn(&mut Draft<'_>)| {
         let mut draft = good.clone();
         change(&mut draft);
@@ -91,7 +93,7 @@ fn even_audit_enforces_integrity() {
 fn a_chain_must_lead_from_a_code_signer_to_its_root() {
     let authority = authority();
     let strict = policy(&authority, &[statement("strict")]);
-    let chain = |names: &[&str]| judge(&strict, &Draft::new(&authority, names));
+    let chain = |names: &[&str]| judge(&strict, &draft_by(&authority, names));
     let issue = |name, issuer, options: &str| authority.issue(name, "P-256", issuer, options);
     issue("team", "root", &CA.replace("CA:true", "CA:true,pathlen:0"));
     issue("member", "team", SIGNER);
@@ -138,7 +140,7 @@ fn a_self_signed_signer_can_be_trusted_directly() {
         "root",
         &format!("{SIGNER} -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest"),
     );
-    let mut draft = Draft::new(&authority, &["root"]);
+    let mut draft = draft_by(&authority, &["root"]);
     draft.headers["alg"] = "PS256".into();
     signer(judge(&policy(&authority, &[statement("strict")]), &draft));
 }
@@ -152,12 +154,12 @@ fn each_level_enforces_its_checks() {
         "root",
         &format!("{SIGNER} {}", lifetime(-48, -1)),
     );
-    let good = Draft::new(&authority, &["signer", "root"]);
+    let good = draft_by(&authority, &["signer", "root"]);
     let drafts = [
         good.clone().with_critical(EXPIRY, in_hours(1)),
         good.with_critical(EXPIRY, in_hours(-1)),
-        Draft::new(&authority, &["lapsed", "root"]),
-        Draft::new(&strangers, &["signer", "root"]),
+        draft_by(&authority, &["lapsed", "root"]),
+        draft_by(&strangers, &["signer", "root"]),
     ];
     for (verification, expected) in [
         (
@@ -197,7 +199,7 @@ fn strangers_signatures_hide_no_good_one() {
     let (authority, strangers) = (authority(), authority());
     let mut store = Store::default();
     for index in 0..9 {
-        let draft = Draft::new(
+        let draft = draft_by(
             if index == 4 { &authority } else { &strangers },
             &["signer", "root"],
         );
@@ -229,7 +231,7 @@ fn a_trusted_timestamp_keeps_a_signature_valid_after_its_certificate() {
     let timed = policy(&authority, &[statement.clone()]);
     let stamped = |policy: &Policy, name: &str, hours: i64, extra: &[u8]| {
         let stamper = |it: &[u8]| authority.stamp(name, &[it, extra].concat(), in_hours(hours));
-        let mut draft = Draft::new(&authority, &["lapsed", "root"]);
+        let mut draft = draft_by(&authority, &["lapsed", "root"]);
         draft.stamper = Some(&stamper);
         judge(policy, &draft)
     };
@@ -258,17 +260,17 @@ fn a_trusted_timestamp_keeps_a_signature_valid_after_its_certificate() {
         token[at..at + 15].copy_from_slice(to.as_bytes());
         token
     };
-    let mut draft = Draft::new(&authority, &["lapsed", "root"]);
+    let mut draft = draft_by(&authority, &["lapsed", "root"]);
     draft.stamper = Some(&backdated);
     assert_refused(judge(&timed, &draft), "no timestamping authority");
 
-    let unstamped = Draft::new(&authority, &["signer", "root"]);
+    let unstamped = draft_by(&authority, &["signer", "root"]);
     assert_refused(judge(&timed, &unstamped), "it has no timestamp");
     statement["signatureVerification"]["verifyTimestamp"] = "afterCertExpiry".into();
     let when_expired = policy(&authority, &[statement]);
     signer(judge(&when_expired, &unstamped));
     assert_refused(
-        judge(&when_expired, &Draft::new(&authority, &["lapsed", "root"])),
+        judge(&when_expired, &draft_by(&authority, &["lapsed", "root"])),
         "it has no timestamp",
     );
 }
@@ -291,7 +293,7 @@ fn a_real_authoritys_timestamp_is_read() {
         authority.read("token")
     };
     let (mut draft, mut statement) = (
-        Draft::new(&authority, &["signer", "root"]),
+        draft_by(&authority, &["signer", "root"]),
         statement("strict"),
     );
     draft.stamper = Some(&stamper);
@@ -309,7 +311,7 @@ fn a_signing_authority_vouches_for_the_time_only_if_the_policy_has_such_a_store(
         &format!("{SIGNER} {}", lifetime(-48, -12)),
     );
     let signed_at = |store: &str, hours| {
-        let mut draft = Draft::new(&authority, &["lapsed", "root"]);
+        let mut draft = draft_by(&authority, &["lapsed", "root"]);
         draft.headers[SCHEME] = "notary.x509.signingAuthority".into();
         draft
             .headers

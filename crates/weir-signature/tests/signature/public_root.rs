@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use weir_signature::{Artifact, Error, Policy, Verifier};
 
 use crate::support::authority::Authority;
-use crate::support::sigstore::Sigstore;
+use crate::support::sigstore::{Sigstore, Trusted};
 use crate::support::store::{self, Store};
 use crate::support::*;
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use weir_signature::{Refusal, Verdict};
 
 use crate::support::authority::{Authority, CA, SIGNER};
-use crate::support::notary::{self, Draft, statement};
+use crate::support::notary::{self, Stored, draft_by, statement};
 use crate::support::store;
 use crate::support::{Outcome, Sites, assert_refused, in_hours, refusal, signer, verify_with};
 
@@ -74,7 +74,7 @@ impl Bed {
     }
 
     fn under(&self, statement: Value) -> Outcome {
-        let [store, _] = Draft::new(&self.authority, &["signer", "root"]).stores();
+        let [store, _] = draft_by(&self.authority, &["signer", "root"]).stores();
         let policy = notary::policy(&self.authority, &[statement]);
         verify_with(&policy, &store, &store::digest(), &self.sites)
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use weir_signature::{Policy, Provider, Refusal, Verdict};
 
 use crate::support::authority::SIGNER;
-use crate::support::notary::{self, Draft, authority, document, statement};
+use crate::support::notary::{self, Stored, authority, document, draft_by, statement};
 use crate::support::store::{self, Store};
 use crate::support::*;
 
@@ -132,7 +132,7 @@ fn an_identity_is_a_part_of_the_signers_subject() {
     let (authority, digest) = (authority(), store::digest());
     let subject = "-utf8 -subj /C=US/ST=WA/L=Zürich/O=Example,Inc./CN=signer";
     authority.issue("signer", "P-256", "root", &format!("{SIGNER} {subject}"));
-    let [store, _] = Draft::new(&authority, &["signer", "root"]).stores();
+    let [store, _] = draft_by(&authority, &["signer", "root"]).stores();
     for (identity, is_trusted) in [
         (r"x509.subject: C=US, ST=WA, O=Example\,Inc.", true),
         (
@@ -169,7 +169,7 @@ fn an_identity_is_a_part_of_the_signers_subject() {
 #[test]
 fn the_secret_is_read_as_people_save_it() {
     let (authority, strangers, digest) = (authority(), authority(), store::digest());
-    let [store, _] = Draft::new(&authority, &["signer", "root"]).stores();
+    let [store, _] = draft_by(&authority, &["signer", "root"]).stores();
     let outcome =
         |entries: &[(&str, &[u8])]| verify(&policy(Provider::Notation, entries), &store, &digest);
     let (json, root) = (document(&[statement("strict")]), authority.text("root.crt"));

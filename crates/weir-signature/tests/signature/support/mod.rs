@@ -1,6 +1,5 @@
 //! What the tests sign with, and where they keep it.
 
-pub(crate) mod authority;
 pub(crate) mod notary;
 pub(crate) mod sigstore;
 pub(crate) mod store;
@@ -8,8 +7,7 @@ pub(crate) mod store;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::{SignedDuration, Timestamp};
+pub(crate) use weir_e2e::signing::{authority, digest_of, in_hours, sha256};
 use weir_signature::{
     Artifact, Error, Policy, Provider, Refusal, Registry, Unavailable, Verdict, Verifier, Web,
 };
@@ -17,25 +15,6 @@ use weir_signature::{
 pub(crate) const REPOSITORY: &str = "registry.example/team/app";
 
 pub(crate) type Outcome = Result<Verdict, Error>;
-
-pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    let digest = ring::digest::digest(&ring::digest::SHA256, bytes.as_ref());
-    digest.as_ref().to_vec()
-}
-
-pub(crate) fn digest_of(bytes: impl AsRef<[u8]>) -> String {
-    format!("sha256:{}", hex::encode(sha256(bytes)))
-}
-
-pub(crate) fn base64(bytes: impl AsRef<[u8]>) -> String {
-    BASE64_STANDARD.encode(bytes)
-}
-
-/// A whole second, so many hours from now.
-pub(crate) fn in_hours(hours: i64) -> Timestamp {
-    let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
-    now + SignedDuration::from_hours(hours)
-}
 
 pub(crate) fn policy(provider: Provider, entries: &[(&str, &[u8])]) -> Policy {
     let entries = entries

@@ -7,8 +7,8 @@ use weir_e2e::net::{Listener, Response, http_handler};
 use weir_signature::{Referrer, Registry, Unavailable};
 
 use super::digest_of;
+use super::sigstore::{BUNDLE, OLD};
 
-pub(crate) const BUNDLE: &str = "application/vnd.dev.sigstore.bundle.v0.3+json";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
 /// It has the referrers API.
@@ -62,8 +62,7 @@ impl Store {
 
     /// Adds a layer to the tag of old signatures.
     pub(crate) fn with_old(mut self, (payload, annotations): &(String, Value)) -> Self {
-        let media_type = "application/vnd.dev.cosign.simplesigning.v1+json";
-        let mut layer = self.put(media_type, payload.as_bytes());
+        let mut layer = self.put(OLD, payload.as_bytes());
         layer["annotations"] = annotations.clone();
         self.old_signatures.push(layer);
         let tag = format!("{}.sig", digest().replace(':', "-"));

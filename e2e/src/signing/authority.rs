@@ -3,29 +3,32 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use weir_e2e::net::Pki;
 
 use super::{in_hours, sha256};
+use crate::net::Pki;
 
-pub(crate) const CA: &str =
+/// The options for an authority's certificate.
+pub const CA: &str =
     "-addext basicConstraints=critical,CA:true -addext keyUsage=critical,keyCertSign,cRLSign";
-pub(crate) const SIGNER: &str =
+/// Those for a signer's.
+pub const SIGNER: &str =
     "-addext keyUsage=critical,digitalSignature -addext extendedKeyUsage=codeSigning";
-pub(crate) const STAMPER: &str =
+/// Those for a timestamping authority's.
+pub const STAMPER: &str =
     "-addext keyUsage=critical,digitalSignature -addext extendedKeyUsage=critical,timeStamping";
 
 /// A folder of `<name>.key` and `<name>.crt`.
 #[derive(Clone)]
-pub(crate) struct Authority(Arc<Pki>);
+pub struct Authority(Arc<Pki>);
 
 /// The options for a certificate that is valid between these hours from now.
-pub(crate) fn lifetime(from: i64, until: i64) -> String {
+pub fn lifetime(from: i64, until: i64) -> String {
     let [from, until] = [from, until].map(|hours| in_hours(hours).strftime("%Y%m%d%H%M%SZ"));
     format!("-not_before {from} -not_after {until}")
 }
 
 /// A value in DER.
-pub(crate) fn der(tag: u8, content: &[u8]) -> Vec<u8> {
+pub fn der(tag: u8, content: &[u8]) -> Vec<u8> {
     use x509_cert::der::{Any, Encode};
     Any::new(tag.try_into().unwrap(), content)
         .unwrap()
@@ -33,29 +36,35 @@ pub(crate) fn der(tag: u8, content: &[u8]) -> Vec<u8> {
         .unwrap()
 }
 
+#[allow(clippy::new_without_default, reason = "it makes a folder")]
 impl Authority {
-    pub(crate) fn new() -> Self {
+    /// An empty one.
+    pub fn new() -> Self {
         Self(Arc::new(Pki::new().unwrap()))
     }
 
-    pub(crate) fn openssl(&self, arguments: &str) {
+    /// Runs `openssl` in the folder.
+    pub fn openssl(&self, arguments: &str) {
         self.0.openssl(arguments).unwrap();
     }
 
-    pub(crate) fn read(&self, file: &str) -> Vec<u8> {
+    /// The bytes of one of its files.
+    pub fn read(&self, file: &str) -> Vec<u8> {
         std::fs::read(self.0.path(file)).unwrap()
     }
 
-    pub(crate) fn text(&self, file: &str) -> String {
+    /// The text of one of its files.
+    pub fn text(&self, file: &str) -> String {
         self.0.read(file).unwrap()
     }
 
-    pub(crate) fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+    /// Writes one of its files.
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
         std::fs::write(self.0.path(file), content).unwrap();
     }
 
     /// Makes a key of `kind`, such as `P-256`, `RSA-2048` or `ED25519`, and `<name>.pub`.
-    pub(crate) fn key(&self, name: &str, kind: &str) {
+    pub fn key(&self, name: &str, kind: &str) {
         let algorithm = match kind.split_once('-') {
             Some(("RSA", bits)) => format!("RSA -pkeyopt rsa_keygen_bits:{bits}"),
             Some(_) => format!("EC -pkeyopt ec_paramgen_curve:{kind}"),
@@ -69,7 +78,7 @@ impl Authority {
     /// Makes a key and its certificate, which is self-signed if `issuer` is `name`. It is valid
     /// for a month either way, and its subject is `C=US, ST=WA, O=Example, CN=<name>`, unless
     /// `options` say otherwise.
-    pub(crate) fn issue(&self, name: &str, kind: &str, issuer: &str, options: &str) {
+    pub fn issue(&self, name: &str, kind: &str, issuer: &str, options: &str) {
         self.key(name, kind);
         let by = match issuer == name {
             true => String::new(),
@@ -83,12 +92,12 @@ impl Authority {
     }
 
     /// The content of a PEM file.
-    pub(crate) fn der(&self, file: &str) -> Vec<u8> {
+    pub fn der(&self, file: &str) -> Vec<u8> {
         pem::parse(self.read(file)).unwrap().into_contents()
     }
 
     /// Signs with `options` for `openssl pkeyutl`, such as `-digest sha256`.
-    pub(crate) fn sign_with(&self, name: &str, options: &str, message: &[u8]) -> Vec<u8> {
+    pub fn sign_with(&self, name: &str, options: &str, message: &[u8]) -> Vec<u8> {
         self.write("message", message);
         self.openssl(&format!(
             "pkeyutl -sign -rawin -inkey {name}.key -in message -out signature {options}"
@@ -96,12 +105,13 @@ impl Authority {
         self.read("signature")
     }
 
-    pub(crate) fn sign(&self, name: &str, message: impl AsRef<[u8]>) -> Vec<u8> {
+    /// Signs the SHA-256 of `message`.
+    pub fn sign(&self, name: &str, message: impl AsRef<[u8]>) -> Vec<u8> {
         self.sign_with(name, "-digest sha256", message.as_ref())
     }
 
     /// An RFC 3161 token by `name`, which says that `message` existed within a second of `time`.
-    pub(crate) fn stamp(&self, name: &str, message: &[u8], time: Timestamp) -> Vec<u8> {
+    pub fn stamp(&self, name: &str, message: &[u8], time: Timestamp) -> Vec<u8> {
         let algorithm = der(0x30, &der(6, &[96, 134, 72, 1, 101, 3, 4, 2, 1]));
         let fields = [
             der(2, &[1]),
