@@ -33,6 +33,6 @@ pub use error::{Error, Problem};
 pub use event::{Event, EventKind};
 pub use json::Quoting;
 pub use node::{Entry, FileId, Kind, Location, Node, Size, Str, Style, Tag};
-pub use print::{KeyOrder, print, print_indented};
+pub use print::{KeyOrder, print, print_for_digest, print_indented};
 pub use reprint::{parse_as_written, reprint};
 pub use trace::Trace;

@@ -19,20 +19,33 @@ pub enum KeyOrder {
 /// Strings are quoted wherever any reader needs it, whatever their style in the tree. Other scalars
 /// keep their spelling, so kustomize's own bytes need [`Node::normalize`] first.
 pub fn print(node: &Node, order: KeyOrder) -> String {
-    print_as(node, order, false)
+    print_as(node, order, Layout::Kustomize)
 }
 
 /// Like [`print`] with sorted keys, but in the layout of Helm's `toYamlPretty`: lists are indented,
 /// no line is folded, and a block scalar may hold tabs.
 pub fn print_indented(node: &Node) -> String {
-    print_as(node, KeyOrder::Sorted, true)
+    print_as(node, KeyOrder::Sorted, Layout::Indented)
 }
 
-fn print_as(node: &Node, order: KeyOrder, is_indented: bool) -> String {
+/// Like [`print`] with the keys as they are, but with go-yaml's bytes even where not every reader
+/// would get the same data back. It is for hashing.
+pub fn print_for_digest(node: &Node) -> String {
+    print_as(node, KeyOrder::Kept, Layout::Digest)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Kustomize,
+    Indented,
+    Digest,
+}
+
+fn print_as(node: &Node, order: KeyOrder, layout: Layout) -> String {
     let mut printer = Printer {
         out: Output::new(),
         order,
-        is_indented,
+        layout,
     };
     printer.node(node, if node.kind() == Kind::Scalar { 2 } else { 0 });
     printer.out.start_line(0);
@@ -42,10 +55,14 @@ fn print_as(node: &Node, order: KeyOrder, is_indented: bool) -> String {
 struct Printer {
     out: Output,
     order: KeyOrder,
-    is_indented: bool,
+    layout: Layout,
 }
 
 impl Printer {
+    fn is_indented(&self) -> bool {
+        self.layout == Layout::Indented
+    }
+
     /// Writes `node` from the current column, with any further lines at `indent`.
     fn node(&mut self, node: &Node, indent: usize) {
         match node.kind() {
@@ -54,7 +71,11 @@ impl Printer {
                 self.style(node),
                 Margins {
                     indent,
-                    width: if self.is_indented { usize::MAX } else { WIDTH },
+                    width: if self.is_indented() {
+                        usize::MAX
+                    } else {
+                        WIDTH
+                    },
                 },
             ),
             Kind::List if node.is_void() => self.out.push("[]"),
@@ -70,7 +91,7 @@ impl Printer {
             }
             Kind::Map => {
                 let entries = node.entries();
-                let is_indented = self.is_indented;
+                let is_indented = self.is_indented();
                 let precedes = |a: &Entry, b: &Entry| precedes(a, b, is_indented);
                 if self.order == KeyOrder::Kept || entries.is_sorted_by(precedes) {
                     self.entries(entries.iter(), indent);
@@ -93,12 +114,16 @@ impl Printer {
 
     fn entry(&mut self, Entry { key, value }: &Entry, indent: usize) {
         // Only a key with no type is the merge key.
-        let style = if key.text() == "<<" && key.tag != Tag::Untyped {
+        let is_merge_like = key.text() == "<<" && key.tag != Tag::Untyped;
+        let style = if is_merge_like && self.layout != Layout::Digest {
             Style::DoubleQuoted
         } else {
             self.style(key)
         };
-        let multiline = style != Style::Plain && key.text().contains(['\n', '\r']);
+        let multiline = style != Style::Plain
+            && key
+                .text()
+                .contains(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']);
         if key.text().len() > LONGEST_KEY || multiline {
             self.out.push("? ");
             self.node(key, indent + 2);
@@ -114,7 +139,7 @@ impl Printer {
                 width: usize::MAX,
             },
         );
-        let inner = if value.kind() == Kind::List && !self.is_indented {
+        let inner = if value.kind() == Kind::List && !self.is_indented() {
             indent
         } else {
             indent + 2
@@ -138,8 +163,11 @@ impl Printer {
     fn style(&self, node: &Node) -> Style {
         match node.as_str() {
             None => Style::Plain,
-            Some(text) if self.is_indented && text.contains('\n') && quote::fits_block(text) => {
+            Some(text) if self.is_indented() && text.contains('\n') && quote::fits_block(text) => {
                 Style::Literal
+            }
+            Some(text) if self.layout == Layout::Digest && quote::is_parted_line(text) => {
+                Style::SingleQuoted
             }
             Some(text) => quote::style_for(text),
         }

@@ -57,6 +57,17 @@ pub(crate) fn fits_line(text: &str) -> bool {
     text.chars().all(|c| is_printable(c) && !is_break(c))
 }
 
+/// Whether `text` has no line break but [`SEPARATORS`], with no space beside one. go-yaml puts that
+/// in single quotes and indents it, and only a reader of YAML 1.1 takes the indent off again.
+pub(crate) fn is_parted_line(text: &str) -> bool {
+    let is_spaced = |(at, separator): (usize, &str)| {
+        text[..at].ends_with(' ') || text[at + separator.len()..].starts_with(' ')
+    };
+    text.contains(SEPARATORS)
+        && text.chars().all(|c| is_printable(c) && c != '\n')
+        && !text.match_indices(SEPARATORS).any(is_spaced)
+}
+
 /// The style in which the string `text` is printed.
 pub(crate) fn style_for(text: &str) -> Style {
     let bytes = text.as_bytes();
@@ -136,7 +147,17 @@ impl Output {
             Style::Plain | Style::Flow => self.wrapped(text, margins),
             Style::SingleQuoted => {
                 self.push("'");
-                self.wrapped(&text.replace('\'', "''"), margins);
+                for line in lines(&text.replace('\'', "''")) {
+                    let words = line.trim_end_matches(SEPARATORS);
+                    if self.column == 0 && !words.is_empty() {
+                        self.start_line(margins.indent);
+                    }
+                    self.wrapped(words, margins);
+                    if words.len() < line.len() {
+                        self.text.push_str(&line[words.len()..]);
+                        self.column = 0;
+                    }
+                }
                 self.push("'");
             }
             Style::DoubleQuoted => self.double_quoted(text, margins),
@@ -175,7 +196,10 @@ impl Output {
         self.push("\"");
         for (offset, c) in text.char_indices() {
             let (before, after) = (&text[..offset], &text[offset + c.len_utf8()..]);
-            if c == ' '
+            // go-yaml looks for the mark only at the start, and then takes every character for one.
+            if text.starts_with('\u{feff}') {
+                self.escape(c);
+            } else if c == ' '
                 && self.column > margins.width
                 && offset > 0
                 && !after.is_empty()
@@ -194,8 +218,8 @@ impl Output {
     }
 
     fn escape(&mut self, c: char) {
-        const ESCAPED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
-        const LETTERS: &str = "0abtnvfre\"\\NLP";
+        const ESCAPED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{a0}\u{2028}\u{2029}";
+        const LETTERS: &str = "0abtnvfre\"\\N_LP";
         let start = self.text.len();
         let letter = ESCAPED
             .chars()
