@@ -23,7 +23,7 @@ pub use load::{FileKind, Files, Limits, LoadError, Meter};
 pub use metadata::{Dependency, Import, Maintainer, Metadata, MetadataError};
 pub use render::{
     Capabilities, Hook, HookEvent, KubeVersion, Manifest, PrintOptions, Release, RenderError,
-    RenderOptions, Rendered, Renderer,
+    RenderOptions, Rendered, Renderer, install_rank,
 };
 pub use schema::{SchemaError, Violation};
 pub use values::{SetError, SetKind, Values, ValuesError};

@@ -2,60 +2,92 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use weir_object::semver::Version;
 use weir_template::{ReadOptions, Value, read_yaml, scalar_text};
 use weir_yaml::{FileId, KeyOrder, Node};
 
-/// What `Chart.yaml` says. A field that it lacks is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// What `Chart.yaml` says. A field that it lacks is empty. It serializes as in Helm, field for
+/// field, which the digest of a release depends on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "these are Helm's fields, under Helm's names")]
 pub struct Metadata {
+    #[serde(skip_serializing_if = "is_empty")]
     pub name: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub home: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub sources: Vec<String>,
+    #[serde(skip_serializing_if = "is_empty")]
     pub version: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub description: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub keywords: Vec<String>,
+    #[serde(skip_serializing_if = "is_empty")]
     pub maintainers: Vec<Maintainer>,
+    #[serde(skip_serializing_if = "is_empty")]
     pub icon: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub api_version: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub condition: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub tags: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub app_version: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub deprecated: bool,
+    #[serde(skip_serializing_if = "is_empty")]
     pub annotations: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_empty")]
     pub kube_version: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub dependencies: Vec<Dependency>,
     /// The field `type`: `application`, `library` or empty.
+    #[serde(rename = "type", skip_serializing_if = "is_empty")]
     pub kind: String,
 }
 
 /// An entry of `maintainers`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "these are Helm's fields, under Helm's names")]
 pub struct Maintainer {
+    #[serde(skip_serializing_if = "is_empty")]
     pub name: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub email: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub url: String,
 }
 
 /// An entry of `dependencies`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "these are Helm's fields, under Helm's names")]
 pub struct Dependency {
     pub name: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub version: String,
     pub repository: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub condition: String,
+    #[serde(skip_serializing_if = "is_empty")]
     pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "is_empty")]
     pub enabled: bool,
+    #[serde(rename = "import-values", skip_serializing_if = "is_empty")]
     pub import_values: Vec<Import>,
+    #[serde(skip_serializing_if = "is_empty")]
     pub alias: String,
 }
 
 /// An entry of `import-values`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Import {
     /// A name under the subchart's `exports`.
     Export(String),
@@ -173,27 +205,7 @@ impl Metadata {
 
     /// The fields under the names that they have in the file, less the empty ones.
     pub fn to_json(&self) -> Json {
-        let maintainer =
-            |it: &Maintainer| pruned(json!({"name": it.name, "email": it.email, "url": it.url}));
-        pruned(json!({
-            "name": self.name,
-            "home": self.home,
-            "sources": self.sources,
-            "version": self.version,
-            "description": self.description,
-            "keywords": self.keywords,
-            "maintainers": self.maintainers.iter().map(maintainer).collect::<Json>(),
-            "icon": self.icon,
-            "apiVersion": self.api_version,
-            "condition": self.condition,
-            "tags": self.tags,
-            "appVersion": self.app_version,
-            "deprecated": self.deprecated,
-            "annotations": self.annotations,
-            "kubeVersion": self.kube_version,
-            "dependencies": self.dependencies.iter().map(Dependency::to_json).collect::<Json>(),
-            "type": self.kind,
-        }))
+        json!(self)
     }
 
     pub(crate) fn to_yaml(&self) -> String {
@@ -235,24 +247,6 @@ impl Dependency {
             import_values: imports.into_iter().flatten().collect(),
             alias: fields.text("alias")?,
         })
-    }
-
-    fn to_json(&self) -> Json {
-        let import = |import: &Import| match import {
-            Import::Export(name) => json!(name),
-            Import::Table { child, parent } => json!({"child": child, "parent": parent}),
-        };
-        let mut fields = pruned(json!({
-            "version": self.version,
-            "condition": self.condition,
-            "tags": self.tags,
-            "enabled": self.enabled,
-            "import-values": self.import_values.iter().map(import).collect::<Json>(),
-            "alias": self.alias,
-        }));
-        fields["name"] = json!(self.name);
-        fields["repository"] = json!(self.repository);
-        fields
     }
 }
 
@@ -299,17 +293,8 @@ fn mistyped(field: &'static str, expected: &'static str) -> MetadataError {
     MetadataError::Type { field, expected }
 }
 
-fn pruned(mut object: Json) -> Json {
-    if let Json::Object(fields) = &mut object {
-        fields.retain(|_, value| match value {
-            Json::Bool(flag) => *flag,
-            Json::String(text) => !text.is_empty(),
-            Json::Array(items) => !items.is_empty(),
-            Json::Object(fields) => !fields.is_empty(),
-            _ => true,
-        });
-    }
-    object
+fn is_empty<T: Default + PartialEq>(field: &T) -> bool {
+    *field == T::default()
 }
 
 /// A mapping, read as Go reads a struct: names match in any case, and null is as good as absent.

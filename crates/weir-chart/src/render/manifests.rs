@@ -111,29 +111,58 @@ pub enum HookEvent {
 }
 
 impl HookEvent {
-    pub(super) fn parse(name: &str) -> Option<Self> {
-        Some(match &*name.trim().to_lowercase() {
-            "pre-install" => Self::PreInstall,
-            "post-install" => Self::PostInstall,
-            "pre-delete" => Self::PreDelete,
-            "post-delete" => Self::PostDelete,
-            "pre-upgrade" => Self::PreUpgrade,
-            "post-upgrade" => Self::PostUpgrade,
-            "pre-rollback" => Self::PreRollback,
-            "post-rollback" => Self::PostRollback,
-            "test" | "test-success" => Self::Test,
-            _ => return None,
-        })
+    const ALL: [Self; 9] = [
+        Self::PreInstall,
+        Self::PostInstall,
+        Self::PreDelete,
+        Self::PostDelete,
+        Self::PreUpgrade,
+        Self::PostUpgrade,
+        Self::PreRollback,
+        Self::PostRollback,
+        Self::Test,
+    ];
+
+    /// The annotation that lists a hook's events.
+    pub const ANNOTATION: &str = "helm.sh/hook";
+
+    /// Its name in Helm.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::PreInstall => "pre-install",
+            Self::PostInstall => "post-install",
+            Self::PreDelete => "pre-delete",
+            Self::PostDelete => "post-delete",
+            Self::PreUpgrade => "pre-upgrade",
+            Self::PostUpgrade => "post-upgrade",
+            Self::PreRollback => "pre-rollback",
+            Self::PostRollback => "post-rollback",
+            Self::Test => "test",
+        }
+    }
+
+    /// The event of this name, if Helm knows one.
+    pub fn parse(name: &str) -> Option<Self> {
+        match &*name.trim().to_lowercase() {
+            "test-success" => Some(Self::Test),
+            name => Self::ALL.into_iter().find(|event| event.as_str() == name),
+        }
+    }
+
+    /// The events of an annotation, if Helm knows them all.
+    pub fn parse_list(names: &str) -> Option<Vec<Self>> {
+        names.split(',').map(Self::parse).collect()
     }
 }
 
+/// The place of a kind in the order of an install. Kinds that share one go by name.
+pub fn install_rank(kind: &str) -> usize {
+    let listed = INSTALL_ORDER.iter().position(|listed| *listed == kind);
+    listed.unwrap_or(INSTALL_ORDER.len())
+}
+
 pub(super) fn sort_for_install(manifests: &mut [Manifest]) {
-    manifests.sort_by_cached_key(|it| {
-        match INSTALL_ORDER.iter().position(|kind| *kind == it.kind) {
-            Some(rank) => (rank, String::new()),
-            None => (INSTALL_ORDER.len(), it.kind.clone()),
-        }
-    });
+    manifests.sort_by_cached_key(|it| (install_rank(&it.kind), it.kind.clone()));
 }
 
 /// The length of the white space, of any script, with which `text` starts.

@@ -19,12 +19,13 @@ pub use self::capabilities::{Capabilities, KubeVersion};
 use self::coalesce::Nulls;
 use self::context::TEMPLATES;
 pub use self::error::RenderError;
-pub use self::manifests::{Hook, HookEvent, Manifest};
+pub use self::manifests::{Hook, HookEvent, Manifest, install_rank};
 use self::parsed::Parsed;
 pub use self::print::PrintOptions;
 use self::scope::Scope;
 use self::secrets::Watchful;
 use crate::chart::{Chart, File, SCHEMA_FILE};
+use crate::metadata::Metadata;
 use crate::values::Values;
 
 const NOTES: &str = "NOTES.txt";
@@ -79,8 +80,12 @@ pub struct Rendered {
     pub manifests: Vec<Manifest>,
     /// In the same order, and not yet by weight.
     pub hooks: Vec<Hook>,
+    /// Hooks with an event that Helm does not know. It drops them, unless a post-renderer steps in.
+    pub unknown_hooks: Vec<Manifest>,
     /// What the root chart's `NOTES.txt` printed.
     pub notes: String,
+    /// The root chart's, as Helm stores it: with the enabled dependencies, under their aliases.
+    pub metadata: Metadata,
 }
 
 impl Default for Release {
@@ -206,6 +211,7 @@ impl Renderer {
         plan.add(&root, root.name, &values, &mut run)?;
         let mut rendered = Rendered {
             crds: std::mem::take(&mut plan.crds),
+            metadata: root.stored_metadata(),
             ..Rendered::default()
         };
         let (notes, mut documents) = (format!("{}/{TEMPLATES}{NOTES}", root.name), Vec::new());
@@ -224,13 +230,12 @@ impl Renderer {
         for manifest in documents {
             match manifest
                 .annotations
-                .get("helm.sh/hook")
-                .map(|names| names.split(',').map(HookEvent::parse).collect())
+                .get(HookEvent::ANNOTATION)
+                .map(|names| HookEvent::parse_list(names))
             {
                 None => rendered.manifests.push(manifest),
                 Some(Some(events)) => rendered.hooks.push(Hook { events, manifest }),
-                // Helm drops a hook with an event that it does not know.
-                Some(None) => {}
+                Some(None) => rendered.unknown_hooks.push(manifest),
             }
         }
         Ok(rendered)

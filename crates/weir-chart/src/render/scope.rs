@@ -9,7 +9,7 @@ use super::RenderError;
 use super::coalesce::{self, Nulls};
 use super::parsed::Parsed;
 use crate::chart::Chart;
-use crate::metadata::{Dependency, Import};
+use crate::metadata::{Dependency, Import, Metadata};
 
 /// What a scope is counted as. Aliases in subcharts multiply, so they need a bound.
 const SCOPE_BYTES: usize = 16 * 1024;
@@ -69,6 +69,20 @@ impl<'a> Scope<'a> {
                 .map(|(chart, parsed)| Self::new(chart, parsed, run))
                 .collect::<Result<_>>()?,
         })
+    }
+
+    /// Its metadata as Helm leaves it after a render, with every import spelled out.
+    pub(super) fn stored_metadata(&self) -> Metadata {
+        let mut dependencies = self.dependencies.clone();
+        for import in dependencies.iter_mut().flat_map(|it| &mut it.import_values) {
+            let (child, parent) = import.paths();
+            let parent = parent.to_owned();
+            *import = Import::Table { child, parent };
+        }
+        Metadata {
+            dependencies,
+            ..self.chart.metadata.clone()
+        }
     }
 
     /// A copy of its default values.

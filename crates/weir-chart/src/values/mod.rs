@@ -47,8 +47,8 @@ impl Values {
         Ok(values)
     }
 
-    /// Reads only the first document, as Flux does with `valuesFiles`.
-    pub(crate) fn parse_first(bytes: &[u8]) -> Result<Self, ValuesError> {
+    /// Reads only the first document, as Flux does with `valuesFiles` and `valuesFrom`.
+    pub fn parse_first(bytes: &[u8]) -> Result<Self, ValuesError> {
         Self::of_document(&weir_yaml::decode(bytes, FileId::default())?)
     }
 
@@ -72,6 +72,16 @@ impl Values {
         }
         fields.values_mut().for_each(to_floats);
         Self(fields)
+    }
+
+    /// What a stored release gives back for these values: every number is a float.
+    pub fn as_stored(&self) -> Self {
+        Self::from_json(self.0.clone())
+    }
+
+    /// The values as they are held, to be edited.
+    pub fn as_json_mut(&mut self) -> &mut Map<String, Json> {
+        &mut self.0
     }
 
     /// The values as they are held.
