@@ -1,0 +1,1 @@
+//! Records, digests and manifests, against what Helm and helm-controller make.
