@@ -104,6 +104,13 @@ pub(crate) fn float(text: &str) -> Option<f64> {
         (_, ".inf" | ".Inf" | ".INF") => return Some(f64::INFINITY),
         _ => {}
     }
+    // Only after a leading point does Go insist that an underscore stands between two digits.
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_stray =
+        |(at, _)| !text[..at].ends_with(is_digit) || !text[at + 1..].starts_with(is_digit);
+    if text.starts_with('.') && text.match_indices('_').any(is_stray) {
+        return None;
+    }
     let number: f64 = without_underscores(text).parse().ok()?;
     // This also leaves out the words `inf` and `nan`, which Rust reads.
     number.is_finite().then_some(number)
@@ -180,8 +187,9 @@ pub(crate) fn timestamp(text: &str) -> Option<String> {
     if !zoned || rest.skip(&['Z']).is_some() {
         zone = "Z";
     } else {
-        let hours = rest.skip(&['+', '-'])?.number([2, 2], 23)?;
-        if hours + rest.skip(&[':'])?.number([2, 2], 59)? == 0 {
+        // Go allows one too many of each in an offset.
+        let hours = rest.skip(&['+', '-'])?.number([2, 2], 24)?;
+        if hours + rest.skip(&[':'])?.number([2, 2], 60)? == 0 {
             zone = "Z";
         }
     }

@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
+use super::float;
+
 /// Compact, with a final line break.
 pub(super) fn line(value: &impl Serialize) -> Vec<u8> {
     let mut text = Vec::with_capacity(8 << 10);
@@ -30,10 +32,10 @@ impl Formatter for Go {
     }
 
     fn write_f64<W: Write + ?Sized>(&mut self, out: &mut W, number: f64) -> Result<()> {
-        match number.abs() {
-            0.0 | 1e-6..1e21 => write!(out, "{number}"),
-            ..1e-6 => write!(out, "{number:e}"),
-            _ => out.write_all(format!("{number:e}").replace('e', "e+").as_bytes()),
+        if matches!(number.abs(), 0.0 | 1e-6..1e21) {
+            return out.write_all(float::decimal(number).as_bytes());
         }
+        let (digits, exponent) = float::scientific(number);
+        write!(out, "{digits}e{exponent:+}")
     }
 }

@@ -4,6 +4,8 @@ use serde_json::{Map, Value as Json};
 use weir_chart::Values;
 use weir_yaml::{Entry, Node, Tag};
 
+use super::float;
+
 /// With keys in the order of their bytes. No values give no text.
 pub(super) fn print(values: &Values) -> String {
     match values.as_json() {
@@ -26,21 +28,19 @@ fn node(value: &Json) -> Node {
         Json::Object(fields) => map(fields),
         Json::Array(items) => Node::list(items.iter().map(node).collect()),
         _ => match value.as_f64().filter(|_| value.is_f64()) {
-            Some(number) => Node::scalar(float(number), Tag::Float),
+            Some(number) => Node::scalar(number_text(number), Tag::Float),
             None => Node::from_json(value),
         },
     }
 }
 
 /// A whole number that fits 64 bits has all its digits, and any other the fewest.
-fn float(number: f64) -> String {
+fn number_text(number: f64) -> String {
     if number.fract() == 0.0 && (i64::MIN as f64..u64::MAX as f64).contains(&number) {
         return (number as i128).to_string();
     }
-    let scientific = format!("{number:e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-    match exponent.parse::<i32>().unwrap_or(0) {
-        -4..6 => number.to_string(),
-        exponent => format!("{digits}e{exponent:+03}"),
+    match float::scientific(number) {
+        (_, -4..6) => float::decimal(number),
+        (digits, exponent) => format!("{digits}e{exponent:+03}"),
     }
 }
