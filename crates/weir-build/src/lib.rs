@@ -2,7 +2,7 @@
 //!
 //! A build is a pure function of its arguments and of what it asks of its [`Inputs`]: there is no
 //! disk, network or clock in here. [`build`] gives what `kustomize build` gives, and [`build_flux`]
-//! what Flux would apply for a Kustomization.
+//! what Flux would apply for a Kustomization. [`post_render`] does the same for a HelmRelease.
 
 mod config;
 mod crd_schemas;
@@ -41,7 +41,7 @@ pub use crd_schemas::CRD_SCHEMAS;
 pub use error::{Class, Error, ErrorKind};
 pub use flux::{
     Ciphertext, CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild,
-    Strategy,
+    PostRendered, PostRenderer, Strategy, post_render,
 };
 pub use inputs::{
     ChartReference, Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource,

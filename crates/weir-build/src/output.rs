@@ -71,16 +71,10 @@ impl Build {
             place: names.place(resource.at),
             history: resource.history,
         };
-        let warning = |(at, kind, message): (Location, _, String)| Warning {
-            place: names.place(at),
-            kind,
-            message,
-        };
-        let warnings: BTreeSet<Warning> = warnings.into_iter().map(warning).collect();
         Self {
             is_accidentally_empty: resources.is_empty() && !asks_for_nothing,
             objects: resources.into_iter().map(object).collect(),
-            warnings: warnings.into_iter().collect(),
+            warnings: Warning::placed(warnings, &names),
             reads,
             copied_secrets: CopiedSecrets(copied_secrets),
             names,

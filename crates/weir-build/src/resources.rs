@@ -82,7 +82,9 @@ impl Resources {
 
     /// Adds an object, unless one has its identity.
     pub(crate) fn push(&mut self, resource: Resource, types: &Types) -> Result<()> {
-        self.check_free(&resource, None, types)?;
+        if !types.allows_duplicates {
+            self.check_free(&resource, None, types)?;
+        }
         if let Some(index) = &mut self.index {
             index.add(self.slots.len(), &resource, types);
         }

@@ -18,6 +18,8 @@ pub(crate) const NO_NAMESPACE: &str = "_non_namespaceable_";
 pub(crate) struct Types {
     schemas: Schemas,
     pub(crate) crds: CrdSchemas,
+    /// Whether two objects may have one identity, as in the output of a chart.
+    pub(crate) allows_duplicates: bool,
     settled: bool,
     merged: AtomicBool,
     met_unknown_kind: AtomicBool,
@@ -39,6 +41,7 @@ impl Types {
         Self {
             schemas: Schemas::builtin(),
             crds: CrdSchemas::default(),
+            allows_duplicates: false,
             settled: false,
             merged: false.into(),
             met_unknown_kind: false.into(),

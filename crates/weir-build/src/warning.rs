@@ -1,8 +1,11 @@
 //! What a build remarks on.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::place::Place;
+use weir_yaml::Location;
+
+use crate::place::{FileNames, Place};
 
 /// Something that did not stop the build, but that its author may not intend.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +16,22 @@ pub struct Warning {
     pub kind: WarningKind,
     /// One sentence.
     pub message: String,
+}
+
+impl Warning {
+    /// Each of `logged` once, in the order of the files and lines.
+    pub(crate) fn placed(
+        logged: Vec<(Location, WarningKind, String)>,
+        names: &FileNames,
+    ) -> Vec<Self> {
+        let warning = |(at, kind, message)| Self {
+            place: names.place(at),
+            kind,
+            message,
+        };
+        let sorted: BTreeSet<Self> = logged.into_iter().map(warning).collect();
+        sorted.into_iter().collect()
+    }
 }
 
 impl fmt::Display for Warning {

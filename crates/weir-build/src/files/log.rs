@@ -39,6 +39,7 @@ pub(crate) struct Files<'a> {
     pub(crate) options: &'a Options,
     pub(crate) meter: Meter,
     pub(crate) log: Mutex<Log>,
+    is_parallel: bool,
     /// A base that many overlays share is parsed once.
     pub(super) manifests: Mutex<HashMap<SiteKey, Manifests>>,
     pub(super) checkouts: Mutex<HashMap<Repository, Checkout>>,
@@ -54,6 +55,7 @@ impl<'a> Files<'a> {
             options,
             meter: Meter::new(options),
             log: Mutex::default(),
+            is_parallel: options.shared.is_none(),
             manifests: Mutex::default(),
             checkouts: Mutex::default(),
         }
@@ -64,7 +66,14 @@ impl<'a> Files<'a> {
     }
 
     pub(crate) fn is_parallel(&self) -> bool {
-        self.options.shared.is_none()
+        self.is_parallel
+    }
+
+    pub(crate) fn on_one_thread(self) -> Self {
+        Self {
+            is_parallel: false,
+            ..self
+        }
     }
 
     /// The cache, until something is decrypted: plaintext can then be anywhere in the build.

@@ -7,7 +7,7 @@ use crate::paths;
 use crate::remote::Repository;
 
 /// A path, in the local tree or in a remote base's.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Site {
     pub(super) remote: Option<Arc<(Repository, Checkout)>>,
     pub(crate) path: String,

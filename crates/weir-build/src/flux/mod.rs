@@ -8,6 +8,7 @@ mod mentions;
 mod overlay;
 mod placing;
 mod post_build;
+mod post_render;
 
 pub(crate) use build::build;
 pub use ciphertext::Ciphertext;
@@ -15,3 +16,4 @@ pub use mentions::Mentions;
 pub use overlay::{
     CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy,
 };
+pub use post_render::{PostRendered, PostRenderer, post_render};

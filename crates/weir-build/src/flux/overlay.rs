@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 use weir_object::Target;
+use weir_yaml::Location;
 
 use crate::config::{Image, Kustomization, Patch};
 use crate::crd_schemas::CRD_SCHEMAS;
@@ -182,14 +183,9 @@ impl Overlay {
             kustomization.metadata.annotations =
                 Located::new(pairs, files.register("metadata.annotations"));
         }
-        for (index, InlinePatch { patch, target }) in self.patches.iter().enumerate() {
+        for (index, patch) in self.patches.iter().enumerate() {
             let at = files.register(&format!("spec.patches[{index}]"));
-            let patch = Patch {
-                patch: Located::new(patch.clone(), at),
-                target: target.clone(),
-                ..Patch::default()
-            };
-            kustomization.patches.push(Located::new(patch, at));
+            kustomization.patches.push(patch.at(at));
         }
         for (index, path) in self.components.iter().enumerate() {
             let at = files.register(&format!("spec.components[{index}]"));
@@ -250,6 +246,18 @@ impl Overlay {
                 !is_ignored
             });
         }
+    }
+}
+
+impl InlinePatch {
+    /// As an entry of a kustomization's `patches`.
+    pub(super) fn at(&self, at: Location) -> Located<Patch> {
+        let patch = Patch {
+            patch: Located::new(self.patch.clone(), at),
+            target: self.target.clone(),
+            ..Patch::default()
+        };
+        Located::new(patch, at)
     }
 }
 

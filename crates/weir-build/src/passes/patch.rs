@@ -47,8 +47,8 @@ pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption)
         }
         _ => pass.patching(patches.len(), |pass| {
             patches.iter().try_for_each(|patch| {
-                let slot = named_by(pass, patch)?;
-                merge(pass, slot, patch, entry.options)
+                (named_by(pass, patch)?.into_iter())
+                    .try_for_each(|slot| merge(pass, slot, patch, entry.options))
             })
         }),
     }
@@ -90,8 +90,8 @@ pub(crate) fn merge_by_name(
     require(!patches.is_empty(), pass.at, "the patches are empty")?;
     pass.patching(patches.len(), |pass| {
         patches.iter().try_for_each(|patch| {
-            let slot = named_by(pass, patch)?;
-            merge_into_each(pass, &[slot], patch, PatchOptions::default())
+            let slots = named_by(pass, patch)?;
+            merge_into_each(pass, &slots, patch, PatchOptions::default())
         })
     })
 }
@@ -216,16 +216,16 @@ fn while_patching(fault: Box<Fault>, resource: &Resource) -> Box<Fault> {
     fault.see(format_args!("patching {} of", resource.id()), resource.at)
 }
 
-/// The object that has or had the identity of `patch`.
-fn named_by(pass: &mut Pass<'_>, patch: &Node) -> Result<Slot> {
+/// The object that has or had the identity of `patch`, with its duplicates if those are allowed.
+fn named_by(pass: &mut Pass<'_>, patch: &Node) -> Result<Vec<Slot>> {
     let id = Identity::of(patch);
     let found = pass.resources.known_as(id, pass.types);
-    if let Some(slot) = pass
-        .resources
-        .at_most_one(&found, "the patch")
-        .map_err(|cause| cause.at(patch.at))?
-    {
-        return Ok(slot);
+    if !pass.types.allows_duplicates {
+        let only = pass.resources.at_most_one(&found, "the patch");
+        only.map_err(|cause| cause.at(patch.at))?;
+    }
+    if !found.is_empty() {
+        return Ok(found);
     }
     let api_version = |node: &Node| {
         node.get("apiVersion")

@@ -49,6 +49,31 @@ impl Builder<'_> {
         )
     }
 
+    /// Applies the transformers of `kustomization` to the output of a chart, which keeps its order.
+    pub(crate) fn build_over(
+        mut self,
+        objects: Vec<Resource>,
+        kustomization: &Kustomization,
+    ) -> Result<Vec<Resource>> {
+        self.types.allows_duplicates = true;
+        let scope = Scope {
+            directory: Site::default(),
+            origin: None,
+        };
+        let mut gathered = Gathered::default();
+        for object in objects {
+            gathered.resources.push(object, &self.types)?;
+        }
+        self.transform(&scope, kustomization, &mut gathered)?;
+        finish::finish(
+            self.pass(&scope, &mut gathered.resources),
+            kustomization,
+            &Tables::defaults(),
+            &gathered.vars,
+            DefaultOrder::Listed,
+        )
+    }
+
     fn run(
         &mut self,
         scope: &Scope,

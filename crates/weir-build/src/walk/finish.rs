@@ -68,7 +68,9 @@ pub(crate) fn finish(
             .metadata("annotations", "config.kubernetes.io/local-config")
             .is_none_or(|value| value == "false")
     });
-    check_all_unique(resources.iter(), pass.types)?;
+    if !pass.types.allows_duplicates {
+        check_all_unique(resources.iter(), pass.types)?;
+    }
     sort::run(&mut resources, top.sort_options.as_ref(), order)?;
     let clean = |resource: &mut Resource| {
         pass.files.meter.check()?;
