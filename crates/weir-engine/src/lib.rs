@@ -22,6 +22,7 @@ mod outline;
 mod preview;
 mod prune;
 mod redact;
+pub mod release;
 mod resource;
 mod rollout;
 mod settings;

@@ -89,8 +89,9 @@ pub struct HelmReleaseSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesReference>,
     /// Changes to what the chart renders, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub post_renderers: Vec<PostRenderer>,
+    // An empty list has a digest, and an absent one none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub post_renderers: Option<Vec<PostRenderer>>,
     /// How hooks are post-rendered. Defaults to `combined`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub post_render_strategy: Option<PostRenderStrategy>,
