@@ -4,16 +4,13 @@
 //! to a folder that holds the real ones, they do.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use weir_e2e::control_plane::ControlPlane;
-use weir_e2e::net::reserve_port;
-use weir_e2e::process::Server;
-use weir_e2e::weir;
+use weir_e2e::weir::http_get;
 
 use crate::image::{Image, REGISTRY};
 use crate::new_cluster::{pull, terminal};
@@ -27,11 +24,11 @@ fn peer(name: &str) -> Option<PathBuf> {
     std::env::var_os("PEER").map(|folder| Path::new(&folder).join(name))
 }
 
-fn kustomize_controller(dir: &Path) -> Result<Image> {
-    let Some(binary) = peer("kustomize-controller") else {
+fn flux_image(dir: &Path, controller: &str) -> Result<Image> {
+    let Some(binary) = peer(controller) else {
         return Ok(REGISTRY.image.clone());
     };
-    let root = dir.join("flux-image");
+    let root = dir.join(controller);
     std::fs::create_dir(&root)?;
     std::fs::copy(binary, root.join("controller"))?;
     Ok(Image {
@@ -40,50 +37,30 @@ fn kustomize_controller(dir: &Path) -> Result<Image> {
     })
 }
 
-/// Outside any pod. weir is a shard that has only the source.
-fn source_controller(world: &World) -> Result<Server> {
-    let mut command = match peer("source-controller") {
-        Some(binary) => Command::new(binary),
-        None => {
-            let mut command = Command::new(weir::binary()?);
-            command.args([
-                "run",
-                "--sources=builtin",
-                "--watch-label-selector=role=source",
-            ]);
-            command
-        }
-    };
-    let (address, storage) = (
-        format!("127.0.0.1:{}", reserve_port()?),
-        world.dir.path().join("storage"),
-    );
-    std::fs::create_dir(&storage)?;
-    command.env("KUBECONFIG", world.cluster().kubeconfig());
-    command.args([
-        "--metrics-addr=0",
-        "--health-addr=0",
-        "--storage-addr",
-        &address,
-        "--storage-adv-addr",
-        &address,
-    ]);
-    Server::start(
-        command.arg("--storage-path").arg(storage),
-        &world.dir.path().join("source-controller.log"),
-    )
-}
+/// Where weir plays source-controller, it is a shard that has only the source.
+const AS_SOURCE_CONTROLLER: &str = "
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --sources=builtin}
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --enable-leader-election=false}
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --watch-label-selector=role=source}
+- {op: replace, path: /spec/template/spec/containers/0/readinessProbe/httpGet, value: {path: /readyz, port: healthz}}";
 
 /// What `flux bootstrap` commits and applies, and one object of the fleet's own.
 fn bootstrap(world: &World, terminal: &Terminal) -> Result<()> {
     world.write("clusters/prod/app.yaml", &config_map("a", "1"))?;
     let url = world.repo.url();
+    let adapt = match peer("source-controller") {
+        Some(_) => String::new(),
+        None => format!(
+            "kustomize edit add patch --kind Deployment --name source-controller --patch '{AS_SOURCE_CONTROLLER}'"
+        ),
+    };
     terminal.run(&format!(
         "mkdir {FOLDER} && cd {FOLDER}
         flux install --export --components=source-controller,kustomize-controller > gotk-components.yaml
         flux create source git flux-system --url={url} --branch=main --interval=1h --label=role=source --export > gotk-sync.yaml
         flux create kustomization flux-system --source=flux-system --path=./clusters/prod --prune --interval=1h --export >> gotk-sync.yaml
         kustomize create --resources gotk-components.yaml,gotk-sync.yaml
+        {adapt}
         git remote add served {url}
         git add --all && git commit -m Bootstrap && git push
         kubectl apply --server-side --field-manager=kustomize-controller -k ."
@@ -112,6 +89,43 @@ fn until_led_by(world: &World, image: &str) -> Result<()> {
         .map(drop)
 }
 
+/// Commits a ConfigMap, and waits until it is applied. Gives the address that serves the source's
+/// artifact, which helm-controller must be able to download.
+fn deliver(world: &World, terminal: &Terminal, name: &str) -> Result<String> {
+    world.write(
+        &format!("clusters/prod/{name}.yaml"),
+        &config_map(name, "1"),
+    )?;
+    terminal.run(
+        "git add --all && git commit -m Deliver && git push
+        flux reconcile kustomization flux-system --with-source",
+    )?;
+    world.get(&format!("cm/{name}"))?;
+    let source = world.get("gitrepo/flux-system -n flux-system")?;
+    let url = text(&source["status"]["artifact"]["url"]);
+    let rest = url.trim_start_matches("http://");
+    let (address, path) = rest.split_at(rest.find('/').unwrap());
+    http_get(address, path)?;
+    Ok(address.to_owned())
+}
+
+fn remove_source_controller(world: &World, page: &mut Page, terminal: &Terminal) -> Result<()> {
+    if peer("source-controller").is_none() {
+        // Its stand-in takes no lease.
+        let lease = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: source-controller-leader-election}}";
+        world.kubectl.in_namespace("flux-system").apply(lease)?;
+    }
+    let table = page.run("Remove source-controller", terminal)?;
+    let row = table
+        .lines()
+        .find(|row| row.contains("gitrepository/flux-system"));
+    assert!(row.is_some_and(|row| row.contains("True")), "{table}");
+    until_led_by(world, "/weir:")?;
+    let running = world.run("get deploy -n flux-system -o name")?;
+    assert_eq!(running.trim(), "deployment.apps/kustomize-controller");
+    Ok(())
+}
+
 #[test]
 fn a_fleet_tries_weir_switches_and_goes_back() -> Result<()> {
     let world = World::alone(|dir| {
@@ -119,29 +133,28 @@ fn a_fleet_tries_weir_switches_and_goes_back() -> Result<()> {
         cluster.install_flux_crds()?;
         Ok(cluster)
     })?;
-    let (flux, weir_is_down) = (
-        kustomize_controller(world.dir.path())?,
+    let (kustomize_controller, source_controller, weir_is_down) = (
+        flux_image(world.dir.path(), "kustomize-controller")?,
+        flux_image(world.dir.path(), "source-controller")?,
         Arc::new(AtomicBool::new(false)),
     );
     let is_down = weir_is_down.clone();
     let node = Node::start(
         &world.kubectl,
         &world.dir.path().join("pods"),
-        move |name| {
-            let weir = pull(name).filter(|_| !is_down.load(Ordering::SeqCst));
-            weir.or_else(|| {
-                name.contains("/kustomize-controller:")
-                    .then(|| flux.clone())
-            })
+        move |name| match name {
+            _ if name.contains("/kustomize-controller:") => Some(kustomize_controller.clone()),
+            _ if name.contains("/source-controller:") => Some(source_controller.clone()),
+            _ => pull(name).filter(|_| !is_down.load(Ordering::SeqCst)),
         },
     )?;
-    let _sources = source_controller(&world)?;
     let terminal = terminal(&world, &world.repo)?;
     bootstrap(&world, &terminal)?;
     let untouched = || -> Result<Vec<Value>> {
         let objects = [
             "cm/a",
             "crd/kustomizations.kustomize.toolkit.fluxcd.io",
+            "crd/gitrepositories.source.toolkit.fluxcd.io",
             "sa/kustomize-controller -n flux-system",
         ];
         objects
@@ -183,18 +196,29 @@ fn a_fleet_tries_weir_switches_and_goes_back() -> Result<()> {
         page.run("Check it", &terminal)?
             .contains("Kustomization/flux-system.flux-system - Reconciliation finished")
     );
+    remove_source_controller(&world, &mut page, &terminal)?;
+    let of_weir = deliver(&world, &terminal, "by-weir")?;
     page.run("Check the repository", &terminal)?;
+    page.run("Bring source-controller back", &terminal)?;
     page.run("Revert the patch", &terminal)?;
     until_led_by(&world, "/kustomize-controller:")?;
+    assert_ne!(deliver(&world, &terminal, "by-flux")?, of_weir);
 
     page.run("Patch the image", &terminal)?;
     until_led_by(&world, "/weir:")?;
+    remove_source_controller(&world, &mut page, &terminal)?;
     weir_is_down.store(true, Ordering::SeqCst);
     world.run("delete pods -n flux-system -l app=kustomize-controller")?;
+    page.run("Bring source-controller back", &terminal)?;
     page.run("If weir is down", &terminal)?;
     until_led_by(&world, "/kustomize-controller:")?;
+    deliver(&world, &terminal, "after-the-outage")?;
     page.finish();
     assert_eq!(untouched()?, before);
-    assert_eq!(node.exits(), [Some(0); 5]);
+    let exits = node.exits();
+    assert!(
+        exits.len() >= 9 && exits.iter().all(|code| *code == Some(0)),
+        "{exits:?}"
+    );
     Ok(())
 }

@@ -94,29 +94,36 @@ impl Sandbox {
                 path,
             ]);
         }
-        let variables = variables(kubectl, pod, image)?;
-        for (name, value) in &variables {
-            command.args(["--setenv", name, value]);
-        }
-
-        command.args(items(&image.config["Entrypoint"]).map(text));
-        let expand = |argument: String, (name, value): (&String, &String)| {
-            argument.replace(&format!("$({name})"), value)
-        };
-        command.args(
-            items(&container["args"])
-                .map(|argument| variables.iter().fold(text(argument).to_owned(), expand)),
-        );
-        // Every pod has the host's network. The last of a repeated flag wins.
-        let mut addresses = BTreeMap::new();
+        // Every pod has the host's network.
+        let (mut addresses, mut port_flags) = (BTreeMap::new(), Vec::new());
         for (port, flag) in PORTS.into_iter().chain([(9292, "--webhook-addr")]) {
             if image.config["ExposedPorts"][format!("{port}/tcp")].is_object()
                 || items(&container["ports"]).any(|declared| declared["containerPort"] == port)
             {
                 addresses.insert(port, format!("127.0.0.1:{}", reserve_port()?));
-                command.arg(format!("{flag}={}", addresses[&port]));
+                port_flags.push(format!("{flag}={}", addresses[&port]));
             }
         }
+        // The names under which a pod may advertise its artifacts.
+        let own_names = [
+            "127.0.0.1:9090",
+            "source-controller.flux-system.svc.cluster.local.",
+        ];
+        let relocate = |text: String| match addresses.get(&9090) {
+            Some(own) => own_names
+                .iter()
+                .fold(text, |it, name| it.replace(name, own)),
+            None => text,
+        };
+        let variables = variables(kubectl, pod, image)?;
+        for (name, value) in &variables {
+            command.args(["--setenv", name, &relocate(value.clone())]);
+        }
+
+        command.args(items(&image.config["Entrypoint"]).map(text));
+        command.args(items(&container["args"]).map(|it| relocate(expand(text(it), &variables))));
+        // The last of a repeated flag wins.
+        command.args(port_flags);
         let log = fs::File::create(dir.join("log"))?;
         command
             .current_dir(dir)
@@ -202,6 +209,12 @@ fn volume(kubectl: &Kubectl, pod: &Value, name: &str) -> Result<Vec<(String, Vec
     ])
 }
 
+fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
+    let fill =
+        |text: String, (name, value): (_, &String)| text.replace(&format!("$({name})"), value);
+    variables.iter().fold(text.to_owned(), fill)
+}
+
 fn variables(kubectl: &Kubectl, pod: &Value, image: &Image) -> Result<BTreeMap<String, String>> {
     let cluster = cluster(kubectl)?;
     let port = text(&cluster["server"]).rsplit(':').next().unwrap();
@@ -224,8 +237,10 @@ fn variables(kubectl: &Kubectl, pod: &Value, image: &Image) -> Result<BTreeMap<S
         };
         all.push((text(&variable["name"]), value));
     }
-    Ok(all
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .collect())
+    // A value sees only the variables before it.
+    let mut known = BTreeMap::new();
+    for (name, value) in all {
+        known.insert(name.to_owned(), expand(value, &known));
+    }
+    Ok(known)
 }

@@ -49,7 +49,7 @@ pub(crate) struct Flags {
     /// Where artifacts are served; 0 turns that off [default: :9090 in a pod, else 127.0.0.1:9090]
     #[arg(long, value_name = "ADDR", help_heading = PORTS)]
     storage_addr: Option<String>,
-    /// The host and port in artifact URLs [default: those of --storage-addr]
+    /// The host and port in artifact URLs [default: $STORAGE_ADV_ADDR, else those of --storage-addr]
     #[arg(long, value_name = "ADDR", help_heading = PORTS)]
     storage_adv_addr: Option<String>,
     /// Where notification-controller takes events
@@ -337,7 +337,9 @@ impl Flags {
             health_address: port(&self.health_addr, 9440),
             webhook: self.webhook()?.filter(|_| !self.observe),
             storage_address: port(&self.storage_addr, 9090),
-            advertised_storage_address: given(&self.storage_adv_addr).map(str::to_owned),
+            advertised_storage_address: given(&self.storage_adv_addr)
+                .or(given(&std::env::var("STORAGE_ADV_ADDR").ok()))
+                .map(str::to_owned),
             storage_path: self.storage_path.clone().unwrap_or_else(std::env::temp_dir),
             artifact_records: self.artifact_retention_records,
             artifact_ttl: self.artifact_retention_ttl.0,
