@@ -38,6 +38,8 @@ pub(super) struct Route {
 pub(super) struct Greeting {
     base: Url,
     challenge: Option<Challenge>,
+    /// Another origin answered for it, so nothing is known yet of how to sign in.
+    is_borrowed: bool,
 }
 
 /// A repository, and all that is needed to read it.
@@ -110,7 +112,11 @@ impl Call<'_> {
         path: &str,
         accept: &'static str,
     ) -> Result<Response> {
-        let Greeting { base, challenge } = self.greeting().await?;
+        let Greeting {
+            base,
+            challenge,
+            is_borrowed,
+        } = self.greeting().await?;
         let mut url = base.clone();
         let (path, query) = path
             .split_once('?')
@@ -120,7 +126,10 @@ impl Call<'_> {
         let mut challenge = lock(&self.session.challenge).clone().or(challenge);
         let mut may_repeat = true;
         loop {
-            let (header, token) = self.authorize(&base, challenge.as_ref()).await?;
+            let (header, token) = match &challenge {
+                None if is_borrowed => (None, None),
+                challenge => self.authorize(&base, challenge.as_ref()).await?,
+            };
             let request = self
                 .request(method.clone(), url.clone())
                 .fixed_header(ACCEPT, accept);
@@ -137,8 +146,17 @@ impl Call<'_> {
             }
             let response = response?;
             // A server that it redirects to has no say in where the login goes.
-            let is_refusal = matches!(response.status().as_u16(), 401 | 403)
-                && response.url().origin() == base.origin();
+            let origin = response.url().origin();
+            if response.status() == 401 && origin != base.origin() {
+                return Err(fault!(
+                    Refused,
+                    "the registry redirects to '{:.200}', which asks for a login \
+                    (401 Unauthorized), and only the host in 'url' gets one",
+                    origin.ascii_serialization()
+                ));
+            }
+            let is_refusal =
+                matches!(response.status().as_u16(), 401 | 403) && origin == base.origin();
             if !is_refusal || !std::mem::take(&mut may_repeat) {
                 return Ok(response);
             }
@@ -245,12 +263,12 @@ impl Call<'_> {
         let base = Url::parse(&format!("{scheme}://{}/v2/", self.session.route.host));
         let mut base = base.map_err(|error| fault!(InvalidUrl, "invalid URL: {error}"))?;
         let response = self.request(Method::GET, base.clone()).answer().await?;
-        let answered = response.url();
-        if answered.scheme() == "https" && scheme == "http" && answered.host() == base.host() {
-            // It has only moved us to HTTPS, so no login need be sent in the clear first.
-            base = answered.clone();
+        let is_borrowed = !http::keeps_credentials(&base, response.url());
+        if !is_borrowed {
+            // If it has moved us to HTTPS, no login need be sent in the clear first.
+            base = response.url().clone();
         }
-        let mut challenge = challenge_in(&response);
+        let mut challenge = challenge_in(&response).filter(|_| !is_borrowed);
         if let Some(Challenge::Bearer { scope, .. }) = &mut challenge {
             // Some name a repository here, as an example.
             *scope = None;
@@ -262,7 +280,11 @@ impl Call<'_> {
         }
         // A connection is used again only once its answer is read.
         let _ = http::read_to_vec(response, Limit("error", 8 << 10)).await;
-        Ok(Greeting { base, challenge })
+        Ok(Greeting {
+            base,
+            challenge,
+            is_borrowed,
+        })
     }
 }
 

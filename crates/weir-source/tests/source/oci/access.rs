@@ -245,27 +245,78 @@ fn an_authority_a_client_certificate_and_a_proxy() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_registry_that_moves_plain_http_to_https_gets_the_login_only_there() -> Result<()> {
-    let (bed, certificates) = (bed(Gate::Open)?, Certificates::generate()?);
-    let secure = Front::https(
-        bed.registry.address(),
-        Gate::Basic,
-        &certificates,
-        ClientCertificate::Ignored,
-    )?;
-    let address = secure.address();
-    bed.front.intercept(move |request| {
-        Some(
-            Response::new(301, "")
-                .with_header("location", &format!("https://{address}{}", request.target)),
-        )
+/// From now on `front` redirects the requests that `moves` picks to `origin`.
+fn redirect(front: &Front, origin: String, moves: fn(&str) -> bool) {
+    front.intercept(move |request| {
+        let location = format!("{origin}{}", request.target);
+        moves(&request.target).then(|| Response::new(307, "").with_header("location", &location))
     });
-    let source = Source {
-        cert_secret: Some(data([("ca.crt", &certificates.authority)])),
-        ..with(&bed, &[config(bed.front.address(), &password())])
-    };
+}
+
+#[test]
+fn only_the_registry_itself_says_where_the_login_goes() -> Result<()> {
+    let (bed, certificates) = (bed(Gate::Open)?, Certificates::generate()?);
+    let (upstream, client) = (bed.registry.address(), ClientCertificate::Ignored);
+    let others = [
+        ("http", Front::http(upstream, Gate::Bearer)?),
+        (
+            "https",
+            Front::https(upstream, Gate::Bearer, &certificates, client)?,
+        ),
+    ];
+    let refresh = json!({"identitytoken": Front::REFRESH_TOKEN});
+    for (scheme, other) in &others {
+        for auth in [&password(), &refresh] {
+            let source = Source {
+                cert_secret: Some(data([("ca.crt", &certificates.authority)])),
+                ..with(&bed, &[config(bed.front.address(), auth)])
+            };
+            let origin = format!("{scheme}://{}", other.address());
+            redirect(&bed.front, origin.clone(), |_| true);
+            let outcome = bed.pull("app", &source);
+            assert_eq!(
+                other.take_requests(),
+                ["GET /v2/ 401", "HEAD /v2/team/app/manifests/latest 401"]
+            );
+            let error = assert_fails!(outcome, Refused, "redirects to");
+            assert!(error.to_string().contains(&origin), "{error}");
+            bed.cache.forget("app");
+
+            redirect(&bed.front, origin, |target| target == "/v2/");
+            bed.pull("app", &source)?;
+            assert_eq!(other.take_requests(), ["GET /v2/ 401"]);
+            bed.cache.forget("app");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_server_that_has_not_answered_as_a_registry_gets_no_login_unasked() -> Result<()> {
+    let bed = bed(Gate::Open)?;
+    let source = with(&bed, &[config(bed.front.address(), &password())]);
+    bed.front.intercept(|_| Some(Response::new(404, "")));
+    assert_fails!(bed.pull("app", &source), NotFound, "404");
+    assert_eq!(bed.requests(), ["GET /v2/ 404"]);
+
+    let other = Front::http(bed.registry.address(), Gate::Bearer)?;
+    let elsewhere = format!("http://{}/v2/", other.address());
+    bed.front.intercept(move |request| {
+        let has_login = request.has_basic("authorization", Front::USERNAME, Front::PASSWORD);
+        match &*request.target {
+            "/v2/" => Some(Response::new(307, "").with_header("location", &elsewhere)),
+            _ if has_login => None,
+            _ => Some(Response::new(401, "").with_header("www-authenticate", "Basic realm=x")),
+        }
+    });
     bed.pull("app", &source)?;
-    assert_eq!(bed.requests(), ["GET /v2/ 301"]);
+    assert_eq!(
+        bed.requests()[..3],
+        [
+            "GET /v2/ 307",
+            "HEAD manifests/latest 401",
+            "HEAD manifests/latest 200"
+        ]
+    );
     Ok(())
 }
