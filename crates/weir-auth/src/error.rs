@@ -50,11 +50,37 @@ impl From<reqwest::Error> for Error {
     /// The innermost cause says the most, and does not quote the URL.
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
-        let mut cause: &dyn std::error::Error = &error;
+        let mut cause: &(dyn std::error::Error + 'static) = &error;
         while let Some(source) = cause.source() {
             cause = source;
         }
-        Self::new(ErrorKind::Unreachable, cause)
+        match about_client_certificate(cause) {
+            Some(meaning) => fault!(Unreachable, "{meaning} ({cause})"),
+            None => Self::new(ErrorKind::Unreachable, cause),
+        }
+    }
+}
+
+/// An alert's bare name reads as if the server's own certificate were at fault.
+fn about_client_certificate(cause: &(dyn std::error::Error + 'static)) -> Option<&'static str> {
+    use rustls::AlertDescription::*;
+    if let Some(wrapper) = cause.downcast_ref::<std::io::Error>() {
+        return about_client_certificate(wrapper.get_ref()?);
+    }
+    match cause.downcast_ref()? {
+        rustls::Error::AlertReceived(CertificateRequired) => {
+            Some("the server requires a client certificate")
+        }
+        rustls::Error::AlertReceived(
+            BadCertificate
+            | CertificateExpired
+            | CertificateRevoked
+            | CertificateUnknown
+            | DecryptError
+            | UnknownCA
+            | UnsupportedCertificate,
+        ) => Some("the server got no client certificate that it accepts"),
+        _ => None,
     }
 }
 
