@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::{Handler, Listener, Request, Response, http_handler};
 
 type Intercept = Arc<dyn Fn(&Request) -> Option<Response> + Send + Sync>;
+type Rewrite = fn(&str) -> String;
 
 /// Whom a [`Front`] lets in.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +37,7 @@ struct State {
     generation: AtomicUsize,
     seen: Mutex<Vec<String>>,
     intercept: Mutex<Option<Intercept>>,
+    rewrite: Mutex<Rewrite>,
 }
 
 impl Front {
@@ -79,6 +81,7 @@ impl Front {
             generation: 0.into(),
             seen: Mutex::default(),
             intercept: Mutex::default(),
+            rewrite: Mutex::new(str::to_owned),
         });
         let listener = Listener::start(handler(state.clone())?)?;
         Ok(Self { listener, state })
@@ -99,6 +102,11 @@ impl Front {
         *lock(&self.state.intercept) = Some(Arc::new(answer));
     }
 
+    /// From now on the other server gets each target as `edit` makes it, such as with a shorter page.
+    pub fn rewrite(&self, edit: Rewrite) {
+        *lock(&self.state.rewrite) = edit;
+    }
+
     /// Refuses the tokens that it has given out.
     pub fn revoke_tokens(&self) {
         self.state.generation.fetch_add(1, SeqCst);
@@ -106,7 +114,8 @@ impl Front {
 }
 
 impl State {
-    fn respond(&self, request: Request) -> Result<Response> {
+    fn respond(&self, mut request: Request) -> Result<Response> {
+        request.target = lock(&self.rewrite)(&request.target);
         let intercept = lock(&self.intercept).clone();
         let response = match self.guard(&request).or_else(|| intercept?(&request)) {
             Some(response) => response,

@@ -4,10 +4,12 @@
     reason = "tests build these inside tables and closures, and a failure is the test's"
 )]
 
+mod attach;
 pub mod authority;
 pub mod notary;
 pub mod sigstore;
 
+pub use attach::Subject;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 

@@ -94,8 +94,19 @@ impl Buckets {
             sts,
             cert_secret: read(&spec.cert_secret_ref).await?,
             proxy_secret: read(&spec.proxy_secret_ref).await?,
+            google_api: google_emulator(),
             timeout: spec.timeout.0,
             ..bucket::Source::new(provider, &spec.endpoint, &spec.bucket_name)
         })
     }
+}
+
+/// Google's own client, and so source-controller, takes a URL or a host from this variable.
+fn google_emulator() -> Option<String> {
+    let host = std::env::var("STORAGE_EMULATOR_HOST").ok();
+    host.filter(|host| !host.is_empty())
+        .map(|host| match host.contains("://") {
+            true => host,
+            false => format!("http://{host}"),
+        })
 }

@@ -166,6 +166,15 @@ fn a_folder_in_git_is_packed_with_its_dependencies() -> Result<()> {
     })?;
     assert_eq!(rendered(&repo, &edited)?[1], "shop 0.1.0 pink");
 
+    // A commit to other files asks nothing of the dependency's repository.
+    world.run("delete hc/prod")?;
+    front.take_requests();
+    let revision = world.push(&[("README", "other")])?;
+    world.until("hc/plain", |live| {
+        live["status"]["observedSourceArtifactRevision"] == revision
+    })?;
+    assert_eq!(front.take_requests(), [""; 0]);
+
     world.start_weir(&[])?;
     let again = world.reconcile("hc/plain")?;
     download(&again)?;

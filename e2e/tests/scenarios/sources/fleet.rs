@@ -167,7 +167,8 @@ fn a_suspended_source_has_the_same_files_after_a_restart() -> Result<()> {
     let fleet = Fleet::declare(&world)?;
     let spec = "chart: web, valuesFiles: [blue.yaml]";
     world.apply(&chart("blue", "HelmRepository/index", spec))?;
-    let sources = [&SOURCES[1..], &["hc/blue"]].concat();
+    world.apply(&chart("packed", "HelmRepository/index", spec))?;
+    let sources = [&SOURCES[1..], &["hc/blue", "hc/packed"]].concat();
     let mut before = Vec::new();
     for source in &sources {
         before.push(download(&ready(&world, source)?)?);
@@ -175,6 +176,12 @@ fn a_suspended_source_has_the_same_files_after_a_restart() -> Result<()> {
     }
     let restored = |world: &World, source| eventually(|| download(&world.get(source)?));
     let second = push(&world, &fleet.registry, "latest", "2")?;
+    world.weir = None;
+    // As if source-controller had packed it, into other bytes.
+    let of_flux = json!({"status": {"artifact": {
+        "digest": digest(b"other bytes"), "path": "helmchart/$NS/packed/web.tgz", "url": "",
+    }}});
+    world.patch("hc/packed --subresource=status", &of_flux.to_string())?;
     world.start_weir(&[])?;
     for (source, before) in sources.iter().zip(&before) {
         assert!(restored(&world, source)? == *before, "{source}");

@@ -1,6 +1,8 @@
-//! OCIRepository, HelmRepository, HelmChart and Bucket, on a real registry, Helm repository and MinIO.
+//! OCIRepository, HelmRepository, HelmChart and Bucket, on real registries, repositories and buckets.
 
+mod buckets;
 mod charts;
+mod connections;
 mod definitions;
 mod faults;
 mod fleet;
@@ -79,11 +81,19 @@ fn bucket(name: &str, minio: &Minio) -> String {
     format!("---\n{secret}{}", source("Bucket", name, &spec))
 }
 
+fn secret_with(name: &str, entries: &[(&str, &str)]) -> String {
+    let entries = entries
+        .iter()
+        .map(|&(key, value)| (key.into(), value.into()));
+    format!("---\n{}", secret(name, &BTreeMap::from_iter(entries)))
+}
+
 /// The login of a [`Front`], as a Helm repository's Secret.
 fn login(name: &str, password: &str) -> String {
-    let entries = [("username", Front::USERNAME), ("password", password)];
-    let entries = BTreeMap::from(entries.map(|(key, value)| (key.into(), value.into())));
-    format!("---\n{}", secret(name, &entries))
+    secret_with(
+        name,
+        &[("username", Front::USERNAME), ("password", password)],
+    )
 }
 
 /// Pushes the ConfigMap `a` with this value to `app:<tag>`, and gives the digest.

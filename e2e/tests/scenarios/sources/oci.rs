@@ -1,6 +1,6 @@
 //! Which artifact an OCIRepository takes, with which login, and at what cost.
 
-use weir_e2e::net::{Certificates, ClientCertificate, Gate};
+use weir_e2e::net::{Certificates, ClientCertificate, Gate, Response};
 
 use super::*;
 
@@ -23,6 +23,7 @@ fn a_tag_a_digest_or_a_range_picks_the_artifact() -> Result<()> {
     let address = registry.address();
     let tagged = format!("url: '{}', insecure: true", registry.url("app:1.0.0"));
     let manifests = [
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: bare}}\n".into(),
         oci("tag", address, "ref: {tag: 1.0.0}"),
         oci(
             "digest",
@@ -43,6 +44,11 @@ fn a_tag_a_digest_or_a_range_picks_the_artifact() -> Result<()> {
             "ref: {tag: 1.0.0}, layerSelector: {mediaType: a/b}",
         ),
         oci("cloud", address, "provider: aws"),
+        oci(
+            "account",
+            address,
+            "provider: aws, serviceAccountName: bare",
+        ),
         source("OCIRepository", "tagged", &tagged),
         source(
             "OCIRepository",
@@ -67,6 +73,7 @@ fn a_tag_a_digest_or_a_range_picks_the_artifact() -> Result<()> {
         ("plain", "OCIArtifactPullFailed", "'insecure'", false),
         ("tagged", "URLInvalid", "tag", true),
         ("cloud", "UnsupportedField", "workload identity", true),
+        ("account", "AuthenticationFailed", "no pull Secret", false),
     ] {
         let source = format!("ocirepo/{name}");
         world.fails(&source, reason, part)?;
@@ -83,6 +90,46 @@ fn a_tag_a_digest_or_a_range_picks_the_artifact() -> Result<()> {
         artifact(&live)["metadata"]["org.opencontainers.image.source"],
         "https://git.example/app"
     );
+    Ok(())
+}
+
+#[test]
+fn a_range_sees_the_tags_of_every_page_or_of_none() -> Result<()> {
+    let (world, registry, helm) = (World::new()?, Registry::start()?, HelmRepo::start()?);
+    let digest = push(&world, &registry, "1.2.0", "1")?;
+    registry.push_chart("charts", &helm.package("web", "1.2.0", &CHART)?)?;
+    let front = Front::http(registry.address(), Gate::Open)?;
+    let pages = |last_status| {
+        front.intercept(move |request| {
+            let (status, tag, link) = match request.target.split_once("/tags/list")?.1 {
+                "?page=2" => (200, "1.1.0", r#"<?page=3>; rel="next""#),
+                "?page=3" => (last_status, "1.2.0", ""),
+                _ => (200, "1.0.0", r#"<?page=2>; rel="next""#),
+            };
+            let page = Response::new(status, json!({"tags": [tag]}).to_string());
+            Some(page.with_header("link", link))
+        });
+    };
+    pages(200);
+    let manifests = [
+        oci("app", front.address(), "ref: {semver: 1.x}"),
+        chart_registry("registry", front.address(), ""),
+        chart("web", "HelmRepository/registry", "chart: web"),
+    ];
+    world.apply(&manifests.concat())?;
+    let app = world.reports("ocirepo/app", "Succeeded", &format!("1.2.0@{digest}"))?;
+    let web = world.reports("hc/web", PULLED, "'1.2.0'")?;
+
+    // The highest of the other pages would be a downgrade.
+    pages(404);
+    for (source, reason, before) in [
+        ("ocirepo/app", "ReadOperationFailed", app),
+        ("hc/web", "ChartPullError", web),
+    ] {
+        world.request(source)?;
+        world.fails(source, reason, "404")?;
+        assert_eq!(artifact(&world.get(source)?), artifact(&before));
+    }
     Ok(())
 }
 
