@@ -42,6 +42,8 @@ pub struct Options {
     pub working_directory: String,
     /// Whether to keep each object's [`history`](crate::Object::history).
     pub trace: bool,
+    /// Whether to keep at least the two revisions before and after `PostBuild`, which is far cheaper.
+    pub trace_substitution: bool,
     /// Whether to warn of what Flux would read differently.
     pub portable: bool,
     /// The cache and the memory budget of a process that runs many builds. With it, a build stays

@@ -49,6 +49,7 @@ pub struct Object {
     /// The line that declares or generates it.
     pub place: Option<Place>,
     /// Its state after each pass that changed it, if [`Options::trace`](crate::Options::trace) is set.
+    /// See also [`Options::trace_substitution`](crate::Options::trace_substitution).
     pub history: Vec<Revision>,
 }
 

@@ -96,8 +96,12 @@ impl<'a> Variables<'a> {
             let expanded = self
                 .expanded(files, resource, decrypted)
                 .map_err(|fault| fault.classed(class()))?;
+            let options = files.options;
+            if options.trace_substitution && !options.trace {
+                resource.note(files, "Build", resource.at);
+            }
             resource.node = placed_like(expanded, &resource.node);
-            if files.options.trace {
+            if options.trace || options.trace_substitution {
                 resource.note(files, "PostBuild", resource.at);
             }
         }

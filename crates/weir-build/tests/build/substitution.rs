@@ -22,6 +22,25 @@ fn variables() -> Value {
 }
 
 #[test]
+fn a_trace_of_substitution_has_the_object_before_and_after_it_alone() {
+    let patch =
+        json!({"patch": "- {op: add, path: /more, value: '${v}!'}", "target": {"kind": "A"}});
+    let spec = json!({"postBuild": variables(), "patches": [patch]});
+    let overlay: Overlay = serde_json::from_value(spec).unwrap();
+    let options = Options {
+        trace_substitution: true,
+        ..Options::default()
+    };
+    let build = weir_build::build_flux(&Tree::new(&manifest("a")), "", &overlay, &options).unwrap();
+    let history = build.objects[0].history.iter();
+    let history = history.map(|it| (it.pass, it.node.get("more").unwrap().text().as_str()));
+    assert_eq!(
+        Vec::from_iter(history),
+        [("Build", "${v}!"), ("PostBuild", "hunter2!")]
+    );
+}
+
+#[test]
 fn mistakes_have_a_line_and_show_no_value() {
     for (value, cause) in [
         (

@@ -110,7 +110,7 @@ impl Engine {
         inputs.crds = Crds::Cluster(asker);
         let options = weir_build::Options {
             limits: self.settings.limits,
-            trace: !variables.is_empty(),
+            trace_substitution: !variables.is_empty(),
             shared: Some(self.shared.clone()),
             ..Default::default()
         };
