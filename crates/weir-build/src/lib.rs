@@ -12,6 +12,7 @@ mod fault;
 mod fields;
 mod files;
 mod flux;
+mod folding;
 mod helm_config;
 mod inputs;
 mod lock;

@@ -6,6 +6,7 @@ use weir_yaml::{Entry, Kind, Location, Node, Str, Style, Tag};
 use crate::fault::Result;
 use crate::fields::{child_map, new_string, set_field};
 use crate::files::Files;
+use crate::folding::Folding;
 use crate::meter::{Meter, NODE_BYTES};
 use crate::origin::Origin;
 use crate::revision::Revision;
@@ -23,6 +24,8 @@ pub(crate) struct Resource {
     pub(crate) vars: Vec<Str>,
     pub(crate) twins: Twins,
     pub(crate) history: Vec<Revision>,
+    /// What is folded out of `node` between patches.
+    pub(crate) folding: Folding,
     /// The most that it has weighed, which has been spent.
     accounted: usize,
 }
@@ -69,13 +72,14 @@ impl Resource {
             vars: Vec::new(),
             twins: Twins::default(),
             history: Vec::new(),
+            folding: Folding::default(),
             accounted: 0,
         }
     }
 
     /// Its estimated bytes. Revisions share most of their nodes with one another.
     pub(crate) fn weigh(&self, meter: &Meter) -> usize {
-        let node = meter.weigh(&self.node);
+        let node = meter.weigh(&self.node) + self.folding.bytes();
         let past = self.past.names.iter().map(FormerName::bytes).sum::<usize>();
         size_of::<Self>() + node + past + self.history.len() * (node / 4)
     }
@@ -132,9 +136,12 @@ impl Resource {
 
     /// The text of a label or an annotation.
     pub(crate) fn metadata(&self, section: &str, key: &str) -> Option<&str> {
-        self.node
-            .lookup(&["metadata", section, key])
-            .map(|value| value.text().as_str())
+        let pairs = self.node.lookup(&["metadata", section])?;
+        let value = match self.folding.folds() {
+            Some(folds) => folds.entry(pairs, key),
+            None => pairs.get(key),
+        };
+        Some(value?.text())
     }
 
     pub(crate) fn set_metadata(&mut self, section: &str, key: &str, value: &str, at: Location) {

@@ -19,6 +19,8 @@ pub(crate) struct Resources {
     slots: Vec<Option<Resource>>,
     /// Built when first needed, and dropped by a pass over all objects.
     index: Option<Index>,
+    /// Whether any object has been patched since all were last unfolded.
+    is_patched: bool,
 }
 
 /// Slots by the hash of each identity and each name that their objects have or had. Entries are
@@ -56,10 +58,6 @@ impl Resources {
 
     pub(crate) fn get(&self, slot: Slot) -> Option<&Resource> {
         self.slots.get(slot)?.as_ref()
-    }
-
-    pub(crate) fn get_mut_keeping_name(&mut self, slot: Slot) -> Option<&mut Resource> {
-        self.slots.get_mut(slot)?.as_mut()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Resource> {
@@ -102,6 +100,43 @@ impl Resources {
 
     /// Edits one object. If the edit leaves it null or empty, it is removed.
     pub(crate) fn edit(
+        &mut self,
+        slot: Slot,
+        types: &Types,
+        meter: &Meter,
+        edit: impl FnOnce(&mut Resource) -> Result<()>,
+    ) -> Result<()> {
+        self.edit_as_it_is(slot, types, meter, |resource| {
+            resource.folding.end(&mut resource.node);
+            edit(resource)
+        })
+    }
+
+    /// Like [`edit`](Self::edit), but the object may be folded before and after.
+    pub(crate) fn patch(
+        &mut self,
+        slot: Slot,
+        types: &Types,
+        meter: &Meter,
+        patch: impl FnOnce(&mut Resource) -> Result<()>,
+    ) -> Result<()> {
+        self.is_patched = true;
+        self.edit_as_it_is(slot, types, meter, patch)
+    }
+
+    /// Makes every object whole again. Until then only identities, labels and annotations can be read.
+    pub(crate) fn unfold(&mut self, meter: &Meter) -> Result<()> {
+        if std::mem::take(&mut self.is_patched) {
+            for resource in self.iter_mut_keeping_names() {
+                if resource.folding.end(&mut resource.node) {
+                    resource.account(meter)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn edit_as_it_is(
         &mut self,
         slot: Slot,
         types: &Types,

@@ -5,10 +5,13 @@ use weir_object::Schemas;
 use weir_yaml::{Kind, Limits, Location, Node, Str};
 
 use crate::extensions::check_operation;
-use crate::extensions::wildcard::fan_out;
 use crate::folds::Folds;
 use crate::pointer::Pointer;
+use crate::wildcard::fan_out;
 use crate::{Error, Problem};
+
+/// About how many members can be counted in the time that it takes to fold one node again.
+const STEPS_PER_FOLD: usize = 256;
 
 /// A list of operations.
 #[derive(Debug, Clone)]
@@ -29,8 +32,13 @@ impl JsonPatch {
     }
 
     /// Where the operations are whose `*` stands for the items of a list in `object`.
-    pub fn wildcards(&self, object: &Node, schemas: &Schemas) -> impl Iterator<Item = Location> {
-        let fans_out = |operation: &&Node| fan_out(operation, object, schemas, 0).is_some();
+    pub fn wildcards(
+        &self,
+        object: &Node,
+        folds: &Folds,
+        schemas: &Schemas,
+    ) -> impl Iterator<Item = Location> {
+        let fans_out = |operation: &&Node| fan_out(operation, object, folds, schemas, 0).is_some();
         self.0.iter().filter(fans_out).map(|operation| operation.at)
     }
 
@@ -54,6 +62,7 @@ impl JsonPatch {
             folds,
             limits,
             copied: 0,
+            operations: 0,
         };
         self.0.iter().try_for_each(|operation| {
             check_operation(operation)?;
@@ -69,16 +78,15 @@ struct Editor<'a> {
     folds: &'a mut Folds,
     limits: Limits,
     copied: usize,
+    /// How many have run.
+    operations: usize,
 }
 
 impl Editor<'_> {
     fn run_on_each(&mut self, operation: &Node, schemas: &Schemas) -> Result<(), Problem> {
-        let path = operation.get("path").map_or("", |path| path.text());
-        if path.is_empty() || path.contains("/*") {
-            self.folds.unfold(self.object);
-        }
         let room = self.limits.alias_nodes - self.copied;
-        let Some((operations, nodes)) = fan_out(operation, self.object, schemas, room) else {
+        let Some((operations, nodes)) = fan_out(operation, self.object, self.folds, schemas, room)
+        else {
             return self.run(operation);
         };
         self.count(nodes)?;
@@ -96,6 +104,17 @@ impl Editor<'_> {
     }
 
     fn run(&mut self, operation: &Node) -> Result<(), Problem> {
+        // Each operation counts its way past the members that the earlier ones have put back.
+        self.operations += 1;
+        let is_slower_folded =
+            self.operations.saturating_pow(2) / STEPS_PER_FOLD > self.folds.nodes();
+        if is_slower_folded
+            || operation
+                .get("path")
+                .is_some_and(|path| path.text().is_empty())
+        {
+            self.folds.unfold(self.object);
+        }
         let text = |key| {
             operation
                 .get(key)
@@ -118,7 +137,7 @@ impl Editor<'_> {
             ("remove", _) => drop(self.take(&pointer("path")?)?),
             ("move", _) => {
                 let mut moved = self.take(&pointer("from")?)?;
-                self.folds.unfold(&mut moved);
+                self.folds.unfold_part(&mut moved);
                 self.count(moved.size().nodes)?;
                 self.put(&pointer("path")?, moved, Placement::Insert)?;
             }
@@ -145,7 +164,7 @@ impl Editor<'_> {
         let is_list = parent.kind() == Kind::List;
         match child(parent, self.folds, &pointer.last) {
             Some(value) => {
-                self.folds.unfold(value);
+                self.folds.unfold_part(value);
                 Ok(Some(value.clone()))
             }
             None if is_list => Err(pointer.missing(pointer.steps.len())),

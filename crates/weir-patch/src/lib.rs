@@ -7,6 +7,7 @@ mod json;
 mod keyed;
 mod pointer;
 mod strategic;
+mod wildcard;
 
 pub use error::{Error, Problem};
 pub use extensions::{Remark, refuse_anchors, refuse_directives};

@@ -1,7 +1,6 @@
 //! One module for each thing that kustomize can do to objects.
 
 mod field_path;
-mod folding;
 pub(crate) mod generate;
 pub(crate) mod hash;
 pub(crate) mod helm;

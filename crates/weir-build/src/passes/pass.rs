@@ -5,7 +5,6 @@ use std::sync::Arc;
 use weir_object::{Selector, Target};
 use weir_yaml::Location;
 
-use super::folding::{FEW_PATCHES, Folding};
 use crate::fault::{Cause, Result};
 use crate::files::{Files, Site, Source};
 use crate::meter::NODE_BYTES;
@@ -14,6 +13,13 @@ use crate::resource::Resource;
 use crate::resources::Resources;
 use crate::twins;
 use crate::types::Types;
+
+/// The passes that can work on folded objects.
+const PATCH_PASSES: [&str; 3] = [
+    "PatchTransformer",
+    "PatchJson6902Transformer",
+    "PatchStrategicMergeTransformer",
+];
 
 /// What a pass works on and with.
 pub(crate) struct Pass<'a> {
@@ -24,8 +30,6 @@ pub(crate) struct Pass<'a> {
     pub(crate) resources: &'a mut Resources,
     /// The line that asks for it. The values that it makes up are placed there.
     pub(crate) at: Location,
-    /// There is one while a long list of patches is applied.
-    pub(crate) folding: Option<Folding<'a>>,
 }
 
 /// Whether Flux would decrypt the files of a pass.
@@ -47,6 +51,9 @@ impl Pass<'_> {
         self.at = at;
         let meter = &self.files.meter;
         meter.check()?;
+        if !PATCH_PASSES.contains(&kind) {
+            self.resources.unfold(meter)?;
+        }
         run(self).map_err(|fault| {
             if fault.at.file == at.file {
                 fault
@@ -80,22 +87,6 @@ impl Pass<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Runs `apply`, which applies `count` patches, at a cost that follows their size.
-    pub(crate) fn patching(
-        &mut self,
-        count: usize,
-        apply: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        // A history has the whole object as each patch left it.
-        if count <= FEW_PATCHES || self.folding.is_some() || self.files.options.trace {
-            return apply(self);
-        }
-        self.folding = Some(Folding::new(&self.files.meter)?);
-        apply(self)?;
-        let folding = self.folding.take();
-        folding.map_or(Ok(()), |it| it.finish(self.resources, &self.files.meter))
     }
 
     pub(super) fn load(

@@ -12,10 +12,12 @@ use crate::crd_schemas::is_custom;
 use crate::entries::inline_objects;
 use crate::fault::{Cause, Fault, Result, require};
 use crate::fields::{child_map, set_field};
-use crate::files::manifest;
+use crate::files::{Files, manifest};
+use crate::folding::Folding;
 use crate::meter::MAP_BYTES;
 use crate::resource::{Past, Resource, stringify_metadata};
 use crate::resources::Slot;
+use crate::types::Types;
 use crate::warning::WarningKind;
 
 /// An entry of `patches`, which may be of either kind.
@@ -45,11 +47,9 @@ pub(crate) fn either(pass: &mut Pass<'_>, entry: &Patch, decryption: Decryption)
         (Some(_), [_, second, ..]) => {
             Err(Cause::Invalid("an entry with a `target` may hold only one patch").at(second.at))
         }
-        _ => pass.patching(patches.len(), |pass| {
-            patches.iter().try_for_each(|patch| {
-                (named_by(pass, patch)?.into_iter())
-                    .try_for_each(|slot| merge(pass, slot, patch, entry.options))
-            })
+        _ => patches.iter().try_for_each(|patch| {
+            (named_by(pass, patch)?.into_iter())
+                .try_for_each(|slot| merge(pass, slot, patch, entry.options))
         }),
     }
 }
@@ -88,11 +88,9 @@ pub(crate) fn merge_by_name(
         patches.extend(manifest::objects(pass.files, text, text.text_start())?);
     }
     require(!patches.is_empty(), pass.at, "the patches are empty")?;
-    pass.patching(patches.len(), |pass| {
-        patches.iter().try_for_each(|patch| {
-            let slots = named_by(pass, patch)?;
-            merge_into_each(pass, &slots, patch, PatchOptions::default())
-        })
+    patches.iter().try_for_each(|patch| {
+        let slots = named_by(pass, patch)?;
+        merge_into_each(pass, &slots, patch, PatchOptions::default())
     })
 }
 
@@ -157,21 +155,26 @@ fn apply_operations(
 fn operate(pass: &mut Pass<'_>, slot: Slot, patch: &JsonPatch, remember_name: bool) -> Result<()> {
     let (files, types, limits) = (pass.files, pass.types, pass.files.options.limits.yaml);
     let schemas = with_crd(pass, slot);
-    pass.resources.edit(slot, types, &files.meter, |resource| {
+    pass.resources.patch(slot, types, &files.meter, |resource| {
             if remember_name {
                 resource.remember_name(types, &files.meter)?;
             }
             resource.ensure_annotations();
+            let has_crd = schemas.is_some();
             let schemas = schemas.as_ref().unwrap_or(types.as_they_are());
-            let prepare = |folds: &mut Folds, object: &mut Node| folds.prepare_operations(object, schemas);
-            let folds = match &mut pass.folding {
-                Some(folding) => folding.before_patch(slot, &mut resource.node, prepare)?,
-                None => &mut Folds::default(),
+            let mut no_folds = Folds::default();
+            let Resource { node, folding, at: declared, .. } = &mut *resource;
+            let folds = match folds_for(files, types, has_crd, folding, node) {
+                Some(folds) => {
+                    folds.prepare_operations(node, schemas);
+                    folds
+                }
+                None => &mut no_folds,
             };
-            let mut object = resource.node.normalize(Quoting::Kept)?;
+            let mut object = node.normalize(Quoting::Kept)?;
             patch
                 .apply_folded(&mut object, folds, schemas, limits)
-                .map_err(|error| while_patching(error.into(), resource))?;
+                .map_err(|error| while_patching(error.into(), node, *declared))?;
             require(
                 object.kind() == Kind::Map,
                 pass.at,
@@ -180,7 +183,7 @@ fn operate(pass: &mut Pass<'_>, slot: Slot, patch: &JsonPatch, remember_name: bo
             let object = object.normalize(Quoting::WhereNeeded)?;
             if files.options.portable {
                 patch
-                    .wildcards(&object, types.as_they_are())
+                    .wildcards(&object, folds, types.as_they_are())
                     .for_each(|at| files.unportable(at, "Flux does not know `*` for a list's items"));
             }
             let rounded = object.with_integers_rounded(&mut |at| {
@@ -212,8 +215,24 @@ fn with_crd(pass: &mut Pass<'_>, slot: Slot) -> Option<Schemas> {
     Some(types.as_they_are().clone().or(own))
 }
 
-fn while_patching(fault: Box<Fault>, resource: &Resource) -> Box<Fault> {
-    fault.see(format_args!("patching {} of", resource.id()), resource.at)
+/// Counts a patch of `object`, and gives its folds if it is to have any.
+fn folds_for<'f>(
+    files: &Files<'_>,
+    types: &Types,
+    has_crd: bool,
+    folding: &'f mut Folding,
+    object: &mut Node,
+) -> Option<&'f mut Folds> {
+    // A history has the whole object as each patch left it.
+    let folding = (!files.options.trace).then_some(folding)?;
+    folding.before_patch(object, (types.is_settled(), has_crd))
+}
+
+fn while_patching(fault: Box<Fault>, object: &Node, declared: Location) -> Box<Fault> {
+    fault.see(
+        format_args!("patching {} of", Identity::of(object)),
+        declared,
+    )
 }
 
 /// The object that has or had the identity of `patch`, with its duplicates if those are allowed.
@@ -294,7 +313,7 @@ fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -
     }
     let (files, types) = (pass.files, pass.types);
     let with_own_crd = with_crd(pass, slot);
-    pass.resources.edit(slot, types, &files.meter, |resource| {
+    pass.resources.patch(slot, types, &files.meter, |resource| {
         if options.allow_name_change || options.allow_kind_change {
             resource.remember_name(types, &files.meter)?;
         }
@@ -302,10 +321,9 @@ fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -
             with_own_crd.as_ref().unwrap_or(types.for_merging()),
             Vec::new(),
         );
-        if let Some(folding) = &mut pass.folding {
-            folding.before_patch(slot, &mut resource.node, |folds, object| {
-                folds.prepare_merge(object, patch, schemas);
-            })?;
+        let Resource { node, folding, .. } = &mut *resource;
+        if let Some(folds) = folds_for(files, types, with_own_crd.is_some(), folding, node) {
+            folds.prepare_merge(node, patch, schemas);
         }
         let merged = weir_patch::strategic_merge(
             &resource.node,
@@ -316,7 +334,7 @@ fn merge(pass: &mut Pass<'_>, slot: Slot, patch: &Node, options: PatchOptions) -
         );
         surprises::report(files, &resource.id(), patch, remarks);
         let mut merged = merged
-            .map_err(|error| while_patching(error.into(), resource))?
+            .map_err(|error| while_patching(error.into(), &resource.node, resource.at))?
             .unwrap_or_else(Node::null);
         if !merged.is_void() {
             restore_identity(&mut merged, &resource.node, options);

@@ -17,11 +17,6 @@ pub(super) const NO_BASE: &str = "to edit an object that the build does not hold
 /// The objects that a patch's target selects, with a warning if there are none.
 pub(super) fn select(pass: &mut Pass<'_>, target: &Target) -> Result<Vec<Slot>> {
     let selector = selector(target, pass.at)?;
-    if let Some(folding) = &mut pass.folding
-        && !(selector.labels.is_empty() && selector.annotations.is_empty())
-    {
-        folding.show_marks(pass.resources);
-    }
     let slots = pass.resources.select(&selector, pass.types);
     if slots.is_empty() {
         let candidates = pass.resources.iter().filter_map(|resource| {

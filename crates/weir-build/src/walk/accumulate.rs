@@ -220,6 +220,7 @@ impl Builder<'_> {
         )?;
         let mut base = Gathered::default();
         self.run(scope, &kustomization, &mut base)?;
+        base.resources.unfold(&self.files.meter)?;
         Ok(base)
     }
 

@@ -54,7 +54,6 @@ impl<'a> Builder<'a> {
             directory: &scope.directory,
             resources,
             at: Location::default(),
-            folding: None,
         }
     }
 

@@ -247,9 +247,11 @@ pub(crate) fn validate(pass: &mut Pass<'_>, plugin: &Resource) -> Result<()> {
         crate::resource::stringify_metadata(&mut resource.node, "labels");
         resource.node
     };
+    pass.resources.unfold(&pass.files.meter)?;
     let before: Vec<Node> = pass.resources.iter().map(without_label).collect();
     let (kind, run) = transformer(plugin)?;
     pass.step(kind, plugin.at, None, &|pass| run(pass, plugin))?;
+    pass.resources.unfold(&pass.files.meter)?;
     require(
         pass.resources.iter().map(without_label).eq(before),
         plugin.at,

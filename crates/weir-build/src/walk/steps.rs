@@ -96,9 +96,7 @@ pub(crate) fn transform(
         pass.step(kind, at, plugin_origin(scope, kustomization, kind), run)
     };
     let patches = |pass: &mut Pass<'_>, kind, entries: &[Located<Patch>], apply: Apply| {
-        pass.patching(entries.len(), |pass| {
-            (entries.iter()).try_for_each(|it| step(pass, kind, it.at, &|pass| apply(pass, it)))
-        })
+        (entries.iter()).try_for_each(|it| step(pass, kind, it.at, &|pass| apply(pass, it)))
     };
     let Kustomization {
         namespace,

@@ -1,7 +1,8 @@
 //! Kyverno's anchors: `(field): glob` selects a list's items, and `+(field)` sets a default.
 
+use foldhash::HashSet;
 use weir_object::{Identity, Schema};
-use weir_yaml::{Entry, Kind, Location, Node, Str};
+use weir_yaml::{Entry, FileId, Kind, Location, Node, Str};
 use wildmatch::WildMatch;
 
 use super::Joined;
@@ -17,6 +18,12 @@ const NAMES_NO_ITEM: &str = "this item has neither its list's key nor a selector
 const NOT_A_MERGE: &str =
     "`(field)` and `+(field)` work only in a strategic merge patch; name each item and field";
 
+/// No glob matches a value with this place, which no text can have.
+pub(crate) const UNSELECTABLE: Location = Location {
+    file: FileId(0),
+    line: u32::MAX,
+};
+
 /// The field that `key` names between `opening` and a closing bracket. An expression is no field.
 fn anchored<'k>(key: &'k Node, opening: &str) -> Option<&'k str> {
     let field = key.text().strip_prefix(opening)?.strip_suffix(')')?;
@@ -30,7 +37,7 @@ pub(super) fn keys(map: &Node, opening: &str) -> impl Iterator<Item = Location> 
         .map(|key| key.at)
 }
 
-pub(super) fn selects(item: &Node) -> bool {
+pub(crate) fn selects(item: &Node) -> bool {
     item.entries()
         .iter()
         .any(|entry| anchored(&entry.key, "(").is_some())
@@ -45,7 +52,7 @@ pub(super) fn selects_somewhere(patch: &Node) -> bool {
 }
 
 /// Whether anchors are this object's own data.
-pub(super) fn is_kyverno(object: &Node) -> bool {
+pub(crate) fn is_kyverno(object: &Node) -> bool {
     let group = Identity::of(object).group;
     group == "kyverno.io" || group.ends_with(".kyverno.io")
 }
@@ -61,6 +68,12 @@ fn find<'n>(node: &'n Node, accept: &impl Fn(&Node) -> bool) -> Option<&'n Node>
     node.entries().iter().find_map(in_entry).or_else(in_items)
 }
 
+fn collect(node: &Node, places: &mut HashSet<Location>) {
+    places.extend(keys(node, "(").chain(keys(node, "+(")));
+    let values = node.entries().iter().map(|entry| &entry.value);
+    (node.items().iter().chain(values)).for_each(|child| collect(child, places));
+}
+
 /// Fails at an anchor in `object`, which no strategic merge is going to read, unless it is Kyverno's own.
 pub fn refuse_anchors(object: &Node) -> Result<(), Error> {
     match find(object, &|_| true) {
@@ -71,9 +84,12 @@ pub fn refuse_anchors(object: &Node) -> Result<(), Error> {
 
 /// Where `patch` has an anchor that was copied into `merged`.
 pub(crate) fn left_as_data(patch: &Node, merged: &Node) -> Option<Location> {
-    find(patch, &|_| true).filter(|_| !is_kyverno(merged))?;
-    let left = find(merged, &|_| true)?;
-    find(patch, &|key| key.at == left.at).map(|key| key.at)
+    let mut written = HashSet::default();
+    collect(patch, &mut written);
+    if written.is_empty() || is_kyverno(merged) {
+        return None;
+    }
+    find(merged, &|key| written.contains(&key.at)).map(|key| key.at)
 }
 
 /// Fails at an item that has anchors, Kyverno's others too, but neither selects nor has one of
@@ -96,20 +112,25 @@ pub(super) fn check_items(list: &Node, keys: &[Str]) -> Result<(), Error> {
 }
 
 /// An item of a patch that stands for the items it matches.
-struct Selection<'p> {
-    conditions: Vec<(&'p str, WildMatch)>,
+pub(crate) struct Selection<'p> {
+    /// Each field, with its glob as written and as compiled.
+    conditions: Vec<(&'p str, &'p str, WildMatch)>,
     change: Node,
 }
 
 impl<'p> Selection<'p> {
-    fn new(item: &'p Node) -> Result<Self, Error> {
+    pub(crate) fn new(item: &'p Node) -> Result<Self, Error> {
         let (mut conditions, mut change) = (Vec::new(), Vec::new());
         for entry in item.entries() {
             match anchored(&entry.key, "(") {
                 Some(_) if entry.value.kind() != Kind::Scalar || entry.value.is_null() => {
                     return Err(Problem::Misuse(NOT_A_GLOB).at(entry.key.at));
                 }
-                Some(field) => conditions.push((field, WildMatch::new(entry.value.text()))),
+                Some(field) => conditions.push((
+                    field,
+                    &**entry.value.text(),
+                    WildMatch::new(entry.value.text()),
+                )),
                 None => change.push(entry.clone()),
             }
         }
@@ -122,10 +143,23 @@ impl<'p> Selection<'p> {
         })
     }
 
-    fn matches(&self, item: &Node) -> bool {
-        self.conditions.iter().all(|(field, glob)| {
-            item.get(field)
-                .is_some_and(|value| !value.is_null() && glob.matches(value.text()))
+    pub(crate) fn globs(&self) -> impl Iterator<Item = (&'p str, &'p str)> {
+        self.conditions
+            .iter()
+            .map(|(field, glob, _)| (*field, *glob))
+    }
+
+    /// Whether it may set or remove `field` in the items that it matches.
+    pub(crate) fn changes(&self, field: &str) -> bool {
+        let mut keys = self.change.entries().iter().map(|entry| &entry.key);
+        keys.any(|key| anchored(key, "+(").unwrap_or(key.text()) == field)
+    }
+
+    pub(crate) fn matches(&self, item: &Node) -> bool {
+        self.conditions.iter().all(|(field, _, glob)| {
+            item.get(field).is_some_and(|value| {
+                !value.is_null() && value.at != UNSELECTABLE && glob.matches(value.text())
+            })
         })
     }
 }

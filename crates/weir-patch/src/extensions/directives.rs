@@ -74,8 +74,14 @@ fn is_misspelt(item: &Node) -> bool {
 }
 
 /// Whether `item` is `$patch: wanted` alone, which speaks of its whole list.
-pub(super) fn is_marker(item: &Node, wanted: &str) -> bool {
+fn is_marker(item: &Node, wanted: &str) -> bool {
     item.entries().len() == 1 && word(item) == Some(wanted)
+}
+
+/// Whether the `list` of a patch asks to replace or delete the object's.
+pub(crate) fn discards_list(list: &Node) -> bool {
+    let mut items = list.items().iter();
+    items.any(|item| is_marker(item, "replace") || is_marker(item, "delete"))
 }
 
 impl Joining {

@@ -4,10 +4,10 @@ use foldhash::HashMap;
 use weir_yaml::{Kind, Node, Str};
 
 /// One value for each name in a key; `None` where the item leaves it to a default.
-pub(super) type Key = Vec<Option<Str>>;
+pub(crate) type Key = Vec<Option<Str>>;
 
 /// The key of `item`, unless it has no part of it. With no `names`, an item is its own key.
-pub(super) fn key_of(item: &Node, names: &[Str]) -> Option<Key> {
+pub(crate) fn key_of(item: &Node, names: &[Str]) -> Option<Key> {
     let text = |node: &Node| match node.kind() {
         Kind::Scalar => node.text().clone(),
         _ => node.to_json().to_string().into(),
@@ -28,7 +28,7 @@ pub(super) fn key_of(item: &Node, names: &[Str]) -> Option<Key> {
 }
 
 /// Keys agree if they differ in no part that both have.
-pub(super) fn agree(a: &Key, b: &Key) -> bool {
+pub(crate) fn agree(a: &Key, b: &Key) -> bool {
     a.iter()
         .zip(b)
         .all(|(a, b)| a == b || a.is_none() || b.is_none())

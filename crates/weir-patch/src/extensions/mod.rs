@@ -2,8 +2,7 @@
 
 mod anchors;
 mod directives;
-mod keys;
-pub(crate) mod wildcard;
+pub(crate) mod keys;
 
 use std::cell::{Cell, RefCell};
 
@@ -11,14 +10,14 @@ use foldhash::HashSet;
 use weir_object::Schema;
 use weir_yaml::{Location, Node};
 
-pub(crate) use anchors::left_as_data;
 pub use anchors::refuse_anchors;
-pub(crate) use directives::check_operation;
+pub(crate) use anchors::{Selection, UNSELECTABLE, is_kyverno, left_as_data, selects};
 pub use directives::refuse_directives;
+pub(crate) use directives::{check_operation, discards_list};
 
 use crate::strategic::{DIRECTIVE, Merger};
 use crate::{Error, Problem};
-use directives::{Joining, is_marker};
+use directives::Joining;
 
 /// Something that a patch did, which its author may want to know of.
 #[derive(Debug, Clone, PartialEq)]
@@ -101,10 +100,7 @@ impl<'a> Merger<'a> {
         let Some(patch) = patch else {
             return from_crd.then(|| Ok(object.cloned()));
         };
-        let whole = patch
-            .items()
-            .iter()
-            .any(|item| is_marker(item, "replace") || is_marker(item, "delete"));
+        let whole = discards_list(patch);
         let joining = match Joining::of(patch, keys.is_some() && !from_crd) {
             Ok(joining) => joining,
             Err(error) => return Some(Err(error)),

@@ -4,7 +4,9 @@ use foldhash::{HashMap, HashSet};
 use weir_object::{Identity, Schema, Schemas};
 use weir_yaml::{Kind, Node, Quoting, Str};
 
-use super::store::{Folds, Key, Run, SECOND_KEY, Tag, UNNORMAL, UNTIDY, values};
+use super::sieve::Sieve;
+use super::store::{Folds, Key, SECOND_KEY, Tag, UNNORMAL, UNTIDY, values};
+use crate::extensions::{Selection, discards_list, is_kyverno, selects};
 use crate::strategic::{DIRECTIVE, quoted_if_ambiguous, tidied};
 
 /// A collection is folded once it shows more members than this.
@@ -50,6 +52,7 @@ impl Folds {
             folds: self,
             schemas,
             unsettled,
+            anchors: true,
         };
         walk.visit(object, patches, schema, Role::Other);
     }
@@ -69,6 +72,8 @@ struct Walk<'a> {
     schemas: &'a Schemas,
     /// The flag of the members that the coming patch changes in passing.
     unsettled: Tag,
+    /// Whether selectors are sure to be obeyed here, and not taken for data.
+    anchors: bool,
 }
 
 /// What the patches of one collection ask of it.
@@ -76,10 +81,16 @@ struct Walk<'a> {
 struct Wishes<'p> {
     /// The changes to the members of each key.
     by_key: HashMap<&'p str, Vec<&'p Node>>,
-    /// Items that may change any member.
-    selectors: Vec<&'p Node>,
+    /// Items that change the members which they match.
+    selectors: Vec<(&'p Node, Selection<'p>)>,
     /// Whether the result depends on every member.
     reads_all: bool,
+}
+
+impl Wishes<'_> {
+    fn select(&self, item: &Node) -> bool {
+        (self.selectors.iter()).any(|(_, selection)| selection.matches(item))
+    }
 }
 
 impl<'a> Walk<'a> {
@@ -95,19 +106,25 @@ impl<'a> Walk<'a> {
             return;
         }
         let Some((key, wishes)) = self.plan(node, patches, schema) else {
-            return self.folds.unfold(node);
+            return self.folds.unfold_part(node);
         };
         let unsettled = self.unsettled;
         self.folds.show(node, |run| match run.flags & unsettled {
             _ if wishes.reads_all || run.key != key => run.all_places(),
             0 => Vec::new(),
-            _ => run.places(unsettled, unsettled).collect(),
+            _ => run.places(|stored| stored.tag & unsettled != 0),
         });
+        for (_, selection) in &wishes.selectors {
+            let sieve = Sieve::new(selection.globs());
+            self.folds.show(node, |run| {
+                run.places(|it| sieve.passes(it.sieve) && selection.matches(&it.member.value))
+            });
+        }
         if !node.items().iter().all(|item| has_key(item, &key)) {
-            return self.folds.unfold(node);
+            return self.folds.unfold_part(node);
         }
         // A merge joins the members that share a key, and a JSON patch may have made such.
-        if self.folds.runs_in(node).next().is_some() {
+        if unsettled == UNTIDY && self.folds.runs_in(node).next().is_some() {
             let named = wishes
                 .by_key
                 .keys()
@@ -119,8 +136,11 @@ impl<'a> Walk<'a> {
 
         let changes = |text: Option<&str>| {
             let own = text.and_then(|text| wishes.by_key.get(text));
-            Vec::from_iter(own.into_iter().flatten().chain(&wishes.selectors).copied())
+            let selectors = wishes.selectors.iter().map(|(item, _)| item);
+            Vec::from_iter(own.into_iter().flatten().chain(selectors).copied())
         };
+        let outer_anchors = self.anchors;
+        self.anchors &= !is_kyverno(node) && !patches.iter().any(|patch| is_kyverno(patch));
         // A merge by two keys can put an item in two places, and a stand-in must have one.
         let may_copy = schema.is_some_and(|it| {
             !it.is_from_crd() && it.merge_keys().is_some_and(|names| names.len() > 1)
@@ -131,7 +151,8 @@ impl<'a> Walk<'a> {
         }
         for entry in node.entries_mut().into_iter().flatten() {
             let name = entry.key.text().as_str();
-            if entry.value.kind() != Kind::Scalar {
+            // An item's name is its key to a `*`, whatever its shape.
+            if entry.value.kind() != Kind::Scalar && (role, name) != (Role::Item, "name") {
                 let role = if name == "annotations" {
                     Role::Annotations
                 } else {
@@ -141,9 +162,11 @@ impl<'a> Walk<'a> {
                 self.visit(&mut entry.value, &changes(Some(name)), schema, role);
             }
         }
+        self.anchors = outer_anchors;
 
         let stays_whole = wishes.reads_all || (role == Role::Item && key == Key::Name);
-        if values(node).count() > MOST_SHOWN && !stays_whole {
+        let unselected = values(node).filter(|value| !wishes.select(value));
+        if !stays_whole && unselected.count() > MOST_SHOWN {
             let tags = self.tags(node, &key, &wishes, schema, role);
             self.folds.fold(node, &key, tags);
         }
@@ -205,15 +228,19 @@ impl<'a> Walk<'a> {
             let word = directive(patch).and_then(|item| item.get(DIRECTIVE));
             let joins =
                 word.is_some_and(|word| matches!(&**word.text(), "append" | "prepend" | "merge"));
-            wishes.reads_all |= known.is_none() && !joins;
+            let has_selector = patch.items().iter().any(selects);
+            if has_selector && (!self.anchors || discards_list(patch)) {
+                return None;
+            }
+            wishes.reads_all |= known.is_none() && !joins && !has_selector;
             for item in &patch.items()[usize::from(word.is_some())..] {
-                let selects = item
-                    .entries()
-                    .iter()
-                    .any(|entry| entry.key.text().starts_with('('));
-                if selects {
-                    wishes.selectors.push(item);
-                    wishes.reads_all = true;
+                if selects(item) {
+                    let selection = Selection::new(item).ok()?;
+                    if matches!(&key, Key::Fields(names) if names.iter().any(|name| selection.changes(name)))
+                    {
+                        return None;
+                    }
+                    wishes.selectors.push((item, selection));
                 } else if is_asked_for {
                     has_key(item, &key).then_some(())?;
                     wishes
@@ -245,11 +272,13 @@ impl<'a> Walk<'a> {
                 && (role != Role::Annotations
                     || is_same(value, &quoted_if_ambiguous(&Node::string(value.text().clone()).located(value.at))));
             let has_second = matches!(key, Key::Fields(names) if names.get(1).and_then(|name| key_text(value.get(name)?)).is_some());
-            let own = [(!is_tidy, UNTIDY), (!is_normal, UNNORMAL), (has_second, SECOND_KEY)];
+            // Only the preparation of a merge brings the members that share a key together.
+            let may_repeat = self.unsettled != UNTIDY && text.is_some_and(|text| self.folds.may_hold(self.folds.hash(text)));
+            let own = [(!is_tidy || may_repeat, UNTIDY), (!is_normal, UNNORMAL), (has_second, SECOND_KEY)];
             let own: Tag = own.iter().filter(|(has, _)| *has).map(|(_, flag)| flag).sum();
             let flags = own | self.inner_flags(value)?;
-            let is_needed = text.is_some_and(|text| {
-                wishes.by_key.contains_key(text) || (*key == Key::Name && (is_special(text) || ALWAYS_SHOWN.contains(&text)))
+            let is_needed = wishes.select(value) || text.is_some_and(|text| {
+                wishes.by_key.contains_key(text) || (*key == Key::Name && ALWAYS_SHOWN.contains(&text))
             });
             (!is_needed && flags & self.unsettled == 0).then_some(flags)
         });
@@ -267,26 +296,17 @@ impl<'a> Walk<'a> {
     }
 
     /// What is unsettled in the runs inside `node`, or `None` if it has to stay in sight: the owner
-    /// of the tree follows twins, and a merge looks everywhere for anchors.
+    /// of the tree follows twins.
     fn inner_flags(&self, node: &Node) -> Option<Tag> {
-        if node.twin != 0
-            || node
-                .entries()
-                .iter()
-                .any(|entry| is_special(entry.key.text()))
-        {
+        if node.twin != 0 {
             return None;
         }
-        let own = self
-            .folds
-            .run_of(node)
-            .map_or(0, |run: &Run| run.flags & !SECOND_KEY);
+        // Before a JSON patch, nothing has looked whether a run has the key of a member beside it.
+        let unseen = if self.unsettled == UNTIDY { 0 } else { UNTIDY };
+        let run = self.folds.run_of(node);
+        let own = run.map_or(0, |run| run.flags & !SECOND_KEY | unseen);
         values(node).try_fold(own, |all, value| Some(all | self.inner_flags(value)?))
     }
-}
-
-fn is_special(name: &str) -> bool {
-    name.starts_with('(') || name.starts_with("+(")
 }
 
 /// A first item that speaks of its whole list.

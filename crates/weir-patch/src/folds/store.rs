@@ -2,9 +2,11 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::{HashMap, fast::RandomState};
+use foldhash::{HashMap, HashSet, fast::RandomState};
 use weir_yaml::{Entry, Node, Str};
 
+use super::sieve::Sieve;
+use crate::extensions::UNSELECTABLE;
 use crate::pointer;
 
 /// The hash of a member's key, with the flags below in its lowest bits.
@@ -15,7 +17,7 @@ pub(super) const UNTIDY: Tag = 1;
 pub(super) const UNNORMAL: Tag = 2;
 /// It has its list's second merge key, which changes how the whole list merges.
 pub(super) const SECOND_KEY: Tag = 4;
-pub(super) const FLAGS: Tag = 7;
+const FLAGS: Tag = 7;
 
 /// What tells the members of a collection apart.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,16 +31,24 @@ pub(super) enum Key {
 }
 
 /// An item of a list, which has no name, or an entry of a mapping.
+#[derive(Debug, Clone)]
 pub(super) struct Member {
     pub(super) name: Option<Node>,
     pub(super) value: Node,
 }
 
+/// A folded member. It is small, so that a run is quick to search, split and join.
+#[derive(Debug, Clone)]
+pub(super) struct Stored {
+    pub(super) tag: Tag,
+    pub(super) sieve: Sieve,
+    pub(super) member: Box<Member>,
+}
+
 /// Neighbours in a collection. It is never empty.
+#[derive(Debug, Clone)]
 pub(super) struct Run {
-    members: Vec<Member>,
-    /// Apart from the members, so that a search is quick.
-    tags: Vec<Tag>,
+    pub(super) members: Vec<Stored>,
     /// Those that any member has.
     pub(super) flags: Tag,
     pub(super) key: Key,
@@ -50,7 +60,7 @@ pub(super) enum Part {
 }
 
 /// The members that are folded out of one object. See [`Folds::prepare_merge`].
-#[derive(Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Folds {
     /// By the text of their stand-ins.
     runs: HashMap<Str, Run>,
@@ -63,33 +73,35 @@ pub struct Folds {
     pub(super) judged_as: [Str; 2],
 }
 
+impl Stored {
+    pub(super) fn hash(&self) -> Tag {
+        self.tag & !FLAGS
+    }
+}
+
 impl Run {
-    fn new(members: Vec<Member>, tags: Vec<Tag>, key: Key) -> Self {
-        let flags = tags.iter().fold(0, |all, tag| all | tag) & FLAGS;
+    fn new(members: Vec<Stored>, key: Key) -> Self {
+        let flags = members.iter().fold(0, |all, stored| all | stored.tag) & FLAGS;
         Self {
             members,
-            tags,
             flags,
             key,
         }
     }
 
-    /// The places of the members whose tags, under `mask`, are `value`.
-    pub(super) fn places(&self, mask: Tag, value: Tag) -> impl Iterator<Item = usize> {
-        const CHUNK: usize = 64;
-        let fits = move |tag: &Tag| tag & mask == value;
-        // No early exit within a chunk, so that the compiler makes vector code of it.
-        let chunks = self.tags.chunks(CHUNK).enumerate();
-        let chunks =
-            chunks.filter(move |(_, tags)| tags.iter().fold(false, |any, tag| any | fits(tag)));
-        chunks.flat_map(move |(chunk, tags)| {
-            let found = tags.iter().enumerate().filter(move |(_, tag)| fits(tag));
-            found.map(move |(place, _)| chunk * CHUNK + place)
-        })
+    /// The places of the members that pass `test`.
+    pub(super) fn places(&self, test: impl Fn(&Stored) -> bool) -> Vec<usize> {
+        let mut places = Vec::new();
+        for (place, stored) in self.members.iter().enumerate() {
+            if test(stored) {
+                places.push(place);
+            }
+        }
+        places
     }
 
     pub(super) fn all_places(&self) -> Vec<usize> {
-        (0..self.tags.len()).collect()
+        (0..self.members.len()).collect()
     }
 }
 
@@ -99,17 +111,25 @@ impl Folds {
         self.nodes
     }
 
+    /// Makes `object` whole again, and forgets what was folded out of the parts that it has lost.
+    pub fn unfold(&mut self, object: &mut Node) {
+        if !self.runs.is_empty() {
+            self.unfold_part(object);
+            (self.runs, self.counts, self.nodes) = Default::default();
+        }
+    }
+
     /// Puts back all that was folded out of `node`, at any depth.
-    pub fn unfold(&mut self, node: &mut Node) {
+    pub(crate) fn unfold_part(&mut self, node: &mut Node) {
         if self.runs.is_empty() {
             return;
         }
         self.show(node, Run::all_places);
         for item in node.items_mut().into_iter().flatten() {
-            self.unfold(item);
+            self.unfold_part(item);
         }
         for entry in node.entries_mut().into_iter().flatten() {
-            self.unfold(&mut entry.value);
+            self.unfold_part(&mut entry.value);
         }
     }
 
@@ -123,28 +143,36 @@ impl Folds {
     /// Puts back the item that `step` of a JSON pointer names, and gives its place among what is
     /// shown. With `room`, the step may also name so many places past the end.
     pub(crate) fn show_item(&mut self, list: &mut Node, step: &str, room: usize) -> Option<usize> {
-        if self.runs.is_empty() {
-            return pointer::index(step, list.items().len() + room);
+        let (place, within) = self.locate(list, step, room)?;
+        if let Some(run) = (list.items().get(place)).and_then(|item| self.runs.remove(label(item)))
+        {
+            let parts = self.split(run, vec![within]).into_iter();
+            let members: Vec<_> = parts.map(|part| self.member(part).value).collect();
+            list.items_mut()?.splice(place..=place, members);
         }
-        let length = |item| self.run_of(item).map_or(1, |run| run.tags.len());
+        Some(place + usize::from(within > 0))
+    }
+
+    /// The same item's place among what is shown now, and its place in the run there, if any.
+    pub(super) fn locate(&self, list: &Node, step: &str, room: usize) -> Option<(usize, usize)> {
+        if self.runs.is_empty() {
+            return Some((pointer::index(step, list.items().len() + room)?, 0));
+        }
+        let length = |item| self.run_of(item).map_or(1, |run| run.members.len());
         let lengths: Vec<_> = list.items().iter().map(length).collect();
         let mut rest = pointer::index(step, lengths.iter().sum::<usize>() + room)?;
         for (place, length) in lengths.iter().enumerate() {
-            if rest >= *length {
-                rest -= length;
-                continue;
+            if rest < *length {
+                return Some((place, rest));
             }
-            if let Some(run) = self.runs.remove(label(&list.items()[place])) {
-                let parts = self.split(run, vec![rest]);
-                let members: Vec<_> = parts
-                    .into_iter()
-                    .map(|part| self.member(part).value)
-                    .collect();
-                list.items_mut()?.splice(place..=place, members);
-            }
-            return Some(place + usize::from(rest > 0));
+            rest -= length;
         }
-        Some(lengths.len())
+        Some((lengths.len(), 0))
+    }
+
+    /// Whether a folded member of any collection has a key with this hash.
+    pub(super) fn may_hold(&self, hash: Tag) -> bool {
+        self.counts.contains_key(&hash)
     }
 
     pub(super) fn hash(&self, key: &str) -> Tag {
@@ -167,20 +195,19 @@ impl Folds {
         hashes: impl IntoIterator<Item = Tag>,
     ) {
         let hashes = hashes.into_iter();
-        let hashes: Vec<_> = hashes
-            .filter(|hash| self.counts.contains_key(hash))
-            .collect();
-        // One search for each of many keys would cost their square.
-        if hashes.len() > 32 {
-            return self.show(collection, Run::all_places);
+        let hashes: HashSet<_> = hashes.filter(|hash| self.may_hold(*hash)).collect();
+        if hashes.is_empty() {
+            return;
         }
+        // It spares most members the look-up.
+        let bit = |hash: Tag| 1_u128 << (hash >> 25);
+        let bits = hashes.iter().fold(0, |bits, hash| bits | bit(*hash));
         self.show(collection, |run| {
-            let places = hashes.iter().flat_map(|hash| run.places(!FLAGS, *hash));
-            places.collect()
+            run.places(|stored| bits & bit(stored.tag) != 0 && hashes.contains(&stored.hash()))
         });
     }
 
-    /// Puts back the members at the places that `choose` gives for each run of `collection`.
+    /// Puts back the members at the places that `choose` gives, in order, for each run of `collection`.
     pub(super) fn show(&mut self, collection: &mut Node, choose: impl Fn(&Run) -> Vec<usize>) {
         let chosen: Vec<_> = self.runs_in(collection).map(choose).collect();
         if chosen.iter().all(Vec::is_empty) {
@@ -198,31 +225,26 @@ impl Folds {
         self.close(collection, parts);
     }
 
-    fn split(&mut self, mut run: Run, mut places: Vec<usize>) -> Vec<Part> {
+    fn split(&mut self, mut run: Run, places: Vec<usize>) -> Vec<Part> {
         if places.is_empty() {
             return vec![Part::Folded(run)];
         }
-        places.sort_unstable();
-        places.dedup();
-        let folded = |members: Vec<_>, tags| {
-            (!members.is_empty()).then(|| Part::Folded(Run::new(members, tags, run.key.clone())))
+        let folded = |members: Vec<_>| {
+            (!members.is_empty()).then(|| Part::Folded(Run::new(members, run.key.clone())))
         };
         let mut parts = Vec::new();
         for place in places.into_iter().rev() {
-            parts.extend(folded(
-                run.members.split_off(place + 1),
-                run.tags.split_off(place + 1),
-            ));
-            if let Some((member, tag)) = run.members.pop().zip(run.tags.pop()) {
-                self.nodes -= member.value.size().nodes;
-                match self.counts.get_mut(&(tag & !FLAGS)) {
+            parts.extend(folded(run.members.split_off(place + 1)));
+            if let Some(stored) = run.members.pop() {
+                self.nodes -= stored.member.value.size().nodes;
+                match self.counts.get_mut(&stored.hash()) {
                     Some(count @ 2..) => *count -= 1,
-                    _ => drop(self.counts.remove(&(tag & !FLAGS))),
+                    _ => drop(self.counts.remove(&stored.hash())),
                 }
-                parts.push(Part::Shown(member));
+                parts.push(Part::Shown(*stored.member));
             }
         }
-        parts.extend(folded(run.members, run.tags));
+        parts.extend(folded(run.members));
         parts.reverse();
         parts
     }
@@ -235,14 +257,18 @@ impl Folds {
                 (Part::Shown(member), Some(tag)) => {
                     self.nodes += member.value.size().nodes;
                     *self.counts.entry(tag & !FLAGS).or_default() += 1;
-                    Part::Folded(Run::new(vec![member], vec![tag], key.clone()))
+                    let sieve = match member.name {
+                        Some(_) => Sieve::default(),
+                        None => Sieve::of(&member.value),
+                    };
+                    let member = Box::new(member);
+                    Part::Folded(Run::new(vec![Stored { tag, sieve, member }], key.clone()))
                 }
                 (part, _) => part,
             };
             match (parts.last_mut(), part) {
                 (Some(Part::Folded(earlier)), Part::Folded(mut run)) => {
                     earlier.members.append(&mut run.members);
-                    earlier.tags.append(&mut run.tags);
                     earlier.flags |= run.flags;
                 }
                 (_, part) => parts.push(part),
@@ -283,7 +309,7 @@ impl Folds {
         }
     }
 
-    /// For a run, a stand-in: a member like any other, whose key no patch can know.
+    /// For a run, a stand-in: a member like any other, whose key no patch can know or select.
     fn member(&mut self, part: Part) -> Member {
         let run = match part {
             Part::Shown(member) => return member,
@@ -291,7 +317,8 @@ impl Folds {
         };
         self.stand_ins_made += 1;
         let secret = self.hasher.hash_one("stand-in") >> 8;
-        let label = Node::string(format!("~{:08x}{secret:x}", self.stand_ins_made));
+        let label =
+            Node::string(format!("~{:08x}{secret:x}", self.stand_ins_made)).located(UNSELECTABLE);
         let value = match &run.key {
             Key::Fields(names) if !names.is_empty() => {
                 let names = names

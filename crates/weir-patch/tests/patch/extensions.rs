@@ -134,6 +134,12 @@ fn only_what_may_surprise_is_remarked_on() {
         "{containers: [{(name): '*', env: [{name: A,\n +(value): a}]}]}",
     );
     assert!(matches!(added[..], [Remark::AnchorAsData(at)] if at.line == 2));
+    let beside_another = remarks(
+        POD,
+        "{containers: [{name: a, +(tty): true}]}",
+        "{containers: [{name: a, env: [{name: A,\n +(value): a}]}]}",
+    );
+    assert!(matches!(beside_another[..], [Remark::AnchorAsData(at)] if at.line == 2));
 }
 
 #[test]

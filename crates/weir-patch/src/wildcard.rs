@@ -3,8 +3,8 @@
 use weir_object::{Identity, Schema, Schemas};
 use weir_yaml::{Kind, Node, Str};
 
-use super::keys::{agree, key_of};
-use crate::pointer::index;
+use crate::extensions::keys::{agree, key_of};
+use crate::folds::{Folds, Sieve};
 
 /// The plain operations that `operation` stands for, or `None` if no `*` of its path is on a list.
 ///
@@ -13,6 +13,7 @@ use crate::pointer::index;
 pub(crate) fn fan_out(
     operation: &Node,
     object: &Node,
+    folds: &Folds,
     schemas: &Schemas,
     room: usize,
 ) -> Option<(Vec<Node>, usize)> {
@@ -22,6 +23,7 @@ pub(crate) fn fan_out(
         .filter(|path| path.contains("/*"))?;
     let mut walk = Walk {
         operation,
+        folds,
         path: String::new(),
         chosen: Vec::new(),
         fans_out: false,
@@ -36,6 +38,7 @@ pub(crate) fn fan_out(
 
 struct Walk<'o> {
     operation: &'o Node,
+    folds: &'o Folds,
     /// The steps taken, with an index for each `*`.
     path: String,
     /// Those indexes.
@@ -50,6 +53,7 @@ impl Walk<'_> {
     fn step(&mut self, node: Option<&Node>, schema: Option<Schema<'_>>, steps: &[&str]) {
         let node = node.filter(|node| !node.is_null());
         let is_list = node.is_some_and(|node| node.kind() == Kind::List);
+        let folds = self.folds;
         let under_star = !self.chosen.is_empty();
         let adds = self
             .operation
@@ -60,7 +64,12 @@ impl Walk<'_> {
             (["*"], _) if adds => self.emit("/*", None),
             (["*", rest @ ..], Some(list)) if is_list => {
                 self.fans_out = true;
-                for (at, item) in list.items().iter().enumerate().rev() {
+                for (at, item) in folds
+                    .items(list, Sieve::default())
+                    .into_iter()
+                    .enumerate()
+                    .rev()
+                {
                     self.chosen.push(at);
                     self.descend(
                         &at.to_string(),
@@ -86,7 +95,7 @@ impl Walk<'_> {
             ([_], Some(list)) if adds && under_star && is_list && self.is_present(list, schema) => {
             }
             ([step, rest @ ..], Some(list)) if is_list => {
-                let item = index(step, list.items().len()).map(|at| &list.items()[at]);
+                let item = folds.item(list, step);
                 self.descend(step, item, schema.and_then(Schema::items), rest);
             }
             ([step, rest @ ..], _) => {
@@ -94,7 +103,7 @@ impl Walk<'_> {
                 match node {
                     Some(map) => self.descend(
                         step,
-                        map.get(&name),
+                        folds.entry(map, &name),
                         schema.and_then(|schema| schema.field(&name)),
                         rest,
                     ),
@@ -122,16 +131,20 @@ impl Walk<'_> {
     fn is_present(&self, list: &Node, schema: Option<Schema<'_>>) -> bool {
         let by_name = [Str::new_inline("name")];
         let names = schema.and_then(Schema::merge_keys).unwrap_or(&by_name);
-        let key = self
-            .operation
-            .get("value")
-            .and_then(|value| key_of(value, names));
-        key.is_some_and(|key| {
-            list.items()
-                .iter()
-                .filter_map(|item| key_of(item, names))
-                .any(|other| agree(&key, &other))
-        })
+        let value = self.operation.get("value");
+        let Some((value, key)) = value.and_then(|it| Some((it, key_of(it, names)?))) else {
+            return false;
+        };
+        let first = match names.first() {
+            Some(name) => value.get(name).map(|part| (name.as_str(), part)),
+            None => Some(("", value)),
+        };
+        let first = first.filter(|(_, part)| part.kind() == Kind::Scalar && !part.is_null());
+        let sieve = Sieve::new(first.map(|(field, part)| (field, part.text().as_str())));
+        let items = self.folds.items(list, sieve).into_iter();
+        items
+            .filter_map(|item| key_of(item, names))
+            .any(|other| agree(&key, &other))
     }
 
     fn emit(&mut self, rest: &str, value: Option<Node>) {
