@@ -64,6 +64,16 @@ impl Node {
         Ok(normalized(self, quoting, false)?.unwrap_or_else(|| self.clone()))
     }
 
+    /// The tree after Go has printed and read it once, or `None` if that changes nothing. Only a
+    /// folded scalar can change: it gains a line break before each indented line.
+    pub fn refolded(&self) -> Option<Node> {
+        if self.style == Style::Folded {
+            return Some(Node::string(refolded(self.text())).written_like(self));
+        }
+        let Ok(changed) = self.map_children(|child| Ok::<_, Infallible>(child.refolded()));
+        changed
+    }
+
     /// A normalized tree with each integer read as a 64-bit float, as Go reads JSON, or `None` if
     /// that changes nothing. `changed` is told where each integer that loses digits is.
     pub fn with_integers_rounded(&self, changed: &mut impl FnMut(Location)) -> Option<Node> {

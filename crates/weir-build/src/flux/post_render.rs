@@ -67,7 +67,9 @@ fn run<'a>(
         let start = files.register(&format!("the output of {template}"));
         templates.insert(start.file, *template);
         let objects = manifest::objects(files, text, start)?;
-        resources.extend(objects.into_iter().map(|node| Resource::new(node, None)));
+        // Helm prints each object anew before any post-renderer reads it.
+        let as_passed = |node: Node| Resource::new(node.refolded().unwrap_or(node), None);
+        resources.extend(objects.into_iter().map(as_passed));
     }
     for (index, renderer) in renderers.iter().enumerate() {
         let Some(renderer) = renderer else { continue };
