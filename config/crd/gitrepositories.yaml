@@ -176,7 +176,7 @@ spec:
             description: What the last fetch of a GitRepository found.
             properties:
               artifact:
-                description: The files of the last successful fetch.
+                description: The result of the last successful fetch.
                 properties:
                   digest:
                     description: The file's checksum, as `<algorithm>:<hex>`.

@@ -99,7 +99,7 @@ spec:
               dependsOn:
                 description: Kustomizations that must be Ready first.
                 items:
-                  description: A Kustomization to wait for.
+                  description: Another resource of this kind to wait for.
                   properties:
                     name:
                       description: Its name.

@@ -1,10 +1,9 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::meta::{a_minute, default_to_unobserved, is_false};
-use crate::resource::flux_resource;
+use crate::meta::{a_minute, is_false};
+use crate::resource::{flux_resource, source_status};
 use crate::{Artifact, Duration, LocalReference, Published, SourceResource};
 
 /// Where a repository is, and which of its commits and files to use.
@@ -175,39 +174,26 @@ pub struct Include {
     pub to_path: Option<String>,
 }
 
-/// What the last fetch of a GitRepository found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(transform = default_to_unobserved)]
-pub struct GitRepositoryStatus {
-    /// The last generation that became Ready or stalled.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-    /// Ready, and the conditions that explain it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
-    /// The files of the last successful fetch.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub artifact: Option<Artifact>,
-    /// The artifacts that `include` copied from.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub included_artifacts: Vec<Artifact>,
-    /// The `ignore` that the artifact was made with.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_ignore: Option<String>,
-    /// The `recurseSubmodules` that the artifact was made with.
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub observed_recurse_submodules: bool,
-    /// The `include` that the artifact was made with.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub observed_include: Vec<Include>,
-    /// The `sparseCheckout` that the artifact was made with.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub observed_sparse_checkout: Vec<String>,
-    /// The mode in which the artifact's signatures were checked.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub source_verification_mode: Option<String>,
-    /// The value of the last reconcile request that was answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_handled_reconcile_at: Option<String>,
+source_status! {
+    /// What the last fetch of a GitRepository found.
+    pub struct GitRepositoryStatus {
+        /// The artifacts that `include` copied from.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub included_artifacts: Vec<Artifact>,
+        /// The `ignore` that the artifact was made with.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub observed_ignore: Option<String>,
+        /// The `recurseSubmodules` that the artifact was made with.
+        #[serde(default, skip_serializing_if = "is_false")]
+        pub observed_recurse_submodules: bool,
+        /// The `include` that the artifact was made with.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub observed_include: Vec<Include>,
+        /// The `sparseCheckout` that the artifact was made with.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub observed_sparse_checkout: Vec<String>,
+        /// The mode in which the artifact's signatures were checked.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub source_verification_mode: Option<String>,
+    }
 }

@@ -1,14 +1,11 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::{self, Kind};
-use crate::meta::{default_to_unobserved, is_false};
-use crate::resource::flux_resource;
-use crate::{
-    Artifact, Duration, LocalReference, OIDCIdentity, Published, SignatureProvider, SourceResource,
-};
+use crate::meta::is_false;
+use crate::resource::{flux_resource, source_status};
+use crate::{Duration, LocalReference, OIDCIdentity, Published, SignatureProvider, SourceResource};
 
 /// Which chart to take from a source, and what to change in it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -145,33 +142,20 @@ pub struct ChartVerification {
     pub match_oidc_identity: Vec<OIDCIdentity>,
 }
 
-/// What the last fetch of a HelmChart found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(transform = default_to_unobserved)]
-pub struct HelmChartStatus {
-    /// The last generation that became Ready or stalled.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-    /// Ready, and the conditions that explain it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
-    /// The result of the last successful fetch.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub artifact: Option<Artifact>,
-    /// Another address of the artifact.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// The name of the chart in the artifact.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_chart_name: Option<String>,
-    /// The revision of the source that was last looked at.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_source_artifact_revision: Option<String>,
-    /// With `ignoreMissingValuesFiles`, the values files that were found.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub observed_values_files: Vec<String>,
-    /// The value of the last reconcile request that was answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_handled_reconcile_at: Option<String>,
+source_status! {
+    /// What the last fetch of a HelmChart found.
+    pub struct HelmChartStatus {
+        /// Another address of the artifact.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub url: Option<String>,
+        /// The name of the chart in the artifact.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub observed_chart_name: Option<String>,
+        /// The revision of the source that was last looked at.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub observed_source_artifact_revision: Option<String>,
+        /// With `ignoreMissingValuesFiles`, the values files that were found.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub observed_values_files: Vec<String>,
+    }
 }

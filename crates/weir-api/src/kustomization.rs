@@ -221,7 +221,7 @@ pub struct HealthCheckExpr {
     pub failed: Option<String>,
 }
 
-/// A Kustomization to wait for.
+/// Another resource of this kind to wait for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {

@@ -37,7 +37,7 @@ pub struct KustomizationStatus {
     pub history: Vec<HistoryEntry>,
 }
 
-/// The objects that a Kustomization manages.
+/// The objects that a Kustomization or a HelmRelease manages.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Inventory {

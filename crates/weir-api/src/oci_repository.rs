@@ -1,12 +1,11 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::meta::{a_minute, default_to_unobserved, is_false};
-use crate::resource::flux_resource;
+use crate::meta::{a_minute, is_false};
+use crate::resource::{flux_resource, source_status};
 use crate::{
-    Artifact, CloudProvider, Duration, LocalReference, OIDCIdentity, Published, SignatureProvider,
+    CloudProvider, Duration, LocalReference, OIDCIdentity, Published, SignatureProvider,
     SourceResource,
 };
 
@@ -157,30 +156,17 @@ pub struct OCIVerification {
     pub trusted_root_secret_ref: Option<LocalReference>,
 }
 
-/// What the last fetch of an OCIRepository found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(transform = default_to_unobserved)]
-pub struct OCIRepositoryStatus {
-    /// The last generation that became Ready or stalled.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-    /// Ready, and the conditions that explain it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
-    /// The result of the last successful fetch.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub artifact: Option<Artifact>,
-    /// Another address of the artifact.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// The `ignore` that the artifact was made with.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_ignore: Option<String>,
-    /// The `layerSelector` that the artifact was made with.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_layer_selector: Option<LayerSelector>,
-    /// The value of the last reconcile request that was answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_handled_reconcile_at: Option<String>,
+source_status! {
+    /// What the last fetch of an OCIRepository found.
+    pub struct OCIRepositoryStatus {
+        /// Another address of the artifact.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub url: Option<String>,
+        /// The `ignore` that the artifact was made with.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub observed_ignore: Option<String>,
+        /// The `layerSelector` that the artifact was made with.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub observed_layer_selector: Option<LayerSelector>,
+    }
 }

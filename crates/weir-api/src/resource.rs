@@ -117,3 +117,29 @@ macro_rules! flux_resource {
     };
 }
 pub(crate) use flux_resource;
+
+/// Declares the status of a source: the fields that every source has, and then those given.
+macro_rules! source_status {
+    ($(#[$doc:meta])* pub struct $name:ident { $($fields:tt)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        #[schemars(transform = $crate::meta::default_to_unobserved)]
+        pub struct $name {
+            /// The last generation that became Ready or stalled.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub observed_generation: Option<i64>,
+            /// Ready, and the conditions that explain it.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            pub conditions: Vec<k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition>,
+            /// The result of the last successful fetch.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub artifact: Option<$crate::Artifact>,
+            /// The value of the last reconcile request that was answered.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub last_handled_reconcile_at: Option<String>,
+            $($fields)*
+        }
+    };
+}
+pub(crate) use source_status;
