@@ -2,7 +2,7 @@
 
 mod blocked;
 mod diff;
-mod old_secrets;
+mod secrets;
 mod status;
 
 use std::process::Command;

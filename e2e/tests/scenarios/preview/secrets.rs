@@ -1,4 +1,4 @@
-//! `weir diff` shows an old value only if it is known to be plain.
+//! `weir diff` shows a value, old or new, only if it is known to be plain.
 
 use anyhow::Result;
 
@@ -177,4 +177,111 @@ fn so_does_one_that_the_server_quotes_in_a_refusal() -> Result<()> {
         2,
         &["pod updates may not change", "\"***\""],
     )
+}
+
+#[test]
+fn diff_hides_old_secrets_and_nothing_else() -> Result<()> {
+    let world = world()?;
+    let app = |spec| kustomization("app", &format!("dependsOn: [{{name: top}}]\n{spec}"));
+    let variables = |password| {
+        format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: vars, namespace: $NS}}, stringData: {{PW: {password}, PIN: '739'}}}}"
+        )
+    };
+    let web = |env: &str, args: &str| {
+        DEPLOYMENT.replace(
+            "{name: MODE, value: plain}",
+            &format!("{env}\n        args: [{args}]"),
+        )
+    };
+    let (mode, pin) = (
+        "{name: MODE, value: plain}",
+        "{name: PIN, value: 'pin${PIN}'}",
+    );
+    let part = "{name: PART, value: '${PW:0:6}'}";
+    let env = |items: &[&str]| items.join("\n        - ");
+    let revision = world.push(&[
+        (
+            "top/app.yaml",
+            &app("postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"),
+        ),
+        ("top/vars.yaml", &variables("hunter2secret")),
+        (
+            "app/web.yaml",
+            &web(&env(&[part, pin, mode]), "'${PW:1:5}', serve"),
+        ),
+        (
+            "app/maps.yaml",
+            &(config_map("url", "pg://u:${PW}@h")
+                + &config_map("pin", "pin${PIN}").replace("data: {", "data: {'k-${PW}': x, ")),
+        ),
+    ])?;
+    world.kustomize("top", "{}")?;
+    world.applied("app", &revision)?;
+    let shows = |parts: &[&str]| -> Result<()> {
+        let (code, text, errors) = weir(&world, "diff")?;
+        assert_eq!(code, 1, "{errors}");
+        assert_has(&text, parts);
+        for secret in ["unter", "pin739", "wordf"] {
+            assert!(!text.contains(secret), "{text}");
+        }
+        Ok(())
+    };
+
+    // The secret is rotated, a use of another goes, and list items shift.
+    world.write("top/vars.yaml", &variables("swordfish9"))?;
+    let edited = web(&env(&[mode, part]), "run, '${PW:1:5}'");
+    world.write(
+        "app/web.yaml",
+        &edited
+            .replace("web:1", "web:2")
+            .replace("replicas: 2", "replicas: 3"),
+    )?;
+    shows(&[
+        "-  replicas: 2\n",
+        "-        image: web:1\n",
+        "-        - name: PIN\n",
+    ])?;
+
+    // The new spec has no secrets at all.
+    world.write("top/app.yaml", &app(""))?;
+    world.write("app/web.yaml", &DEPLOYMENT.replace("web:1", "web:2"))?;
+    let plain = config_map("url", "pg://h") + &config_map("pin", "none");
+    world.write("app/maps.yaml", &plain)?;
+    shows(&["-        image: web:1\n", "+  key: pg://h\n"])?;
+
+    // Nor has the one that the objects move to.
+    world.write("app/maps.yaml", "")?;
+    world.write("top/maps.yaml", &plain)?;
+    shows(&["+  key: none\n"])
+}
+
+#[test]
+fn diff_hides_secrets_that_neither_the_cluster_nor_the_objects_hold() -> Result<()> {
+    let world = world()?;
+    world.apply(&secret_of("vars", "PW", "hunter2"))?;
+    world.deploy(
+        &config_map("url", "${PW}"),
+        "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}",
+    )?;
+    world.run("delete secret vars")?;
+    world.write("top/app.yaml", &kustomization("app", ""))?;
+    let local = "{apiVersion: v1, kind: Secret, stringData: {token: hunter3}, \
+        metadata: {name: local, annotations: {config.kubernetes.io/local-config: 'true'}}}";
+    let overlay = "{resources: [maps.yaml, local.yaml], replacements: [{\
+        source: {kind: Secret, fieldPath: stringData.token}, \
+        targets: [{select: {name: copy}, fieldPaths: [data.key]}]}]}";
+    let maps = config_map("url", "plain") + &config_map("copy", "x");
+    world.write("app/maps.yaml", &maps)?;
+    world.write("app/local.yaml", local)?;
+    world.write("app/kustomization.yaml", overlay)?;
+
+    let (code, text, errors) = weir(&world, "diff top")?;
+    assert_eq!(code, 1, "{text}{errors}");
+    assert_has(
+        &text,
+        &["-  key: '*** (before)'\n+  key: plain\n", "+  key: '***'\n"],
+    );
+    assert!(!text.contains("hunter"), "{text}");
+    Ok(())
 }
