@@ -49,6 +49,45 @@ fn ready(world: &World, source: &str) -> Result<Value> {
     })
 }
 
+/// Of a fleet whose bucket fails.
+fn metrics_and_status_show_each_kind(world: &World) -> Result<()> {
+    let mut status = Command::new(weir_e2e::weir::binary()?);
+    status.args(["status", "-n", &world.ns]);
+    status.env("KUBECONFIG", world.cluster().kubeconfig());
+    let screen = String::from_utf8(process::output(&mut status, b"")?.stdout)?;
+    let metrics = http_get(&world.weir.as_ref().unwrap().metrics_address, "/metrics")?;
+    let metrics = String::from_utf8(metrics)?;
+    for (kind, name, ready) in [
+        ("OCIRepository", "app", "True"),
+        ("HelmRepository", "index", "True"),
+        ("HelmChart", "web", "True"),
+        ("Bucket", "files", "False"),
+    ] {
+        let labels = [
+            ("kind", kind),
+            ("name", name),
+            ("type", "Ready"),
+            ("status", ready),
+        ];
+        let is_sample = |line: &str| {
+            line.starts_with("gotk_reconcile_condition{")
+                && labels
+                    .iter()
+                    .all(|(label, value)| line.contains(&format!("{label}=\"{value}\"")))
+        };
+        let sample = metrics.lines().find(|line| is_sample(line));
+        assert!(
+            sample.is_some_and(|it| it.ends_with(" 1")),
+            "{kind}: {sample:?}"
+        );
+        assert!(
+            screen.contains(&format!("{kind}/{}/{name}", world.ns)),
+            "{screen}"
+        );
+    }
+    Ok(())
+}
+
 #[test]
 fn every_kind_reports_as_flux_does_and_is_applied_and_deleted() -> Result<()> {
     let world = World::new()?;
@@ -151,6 +190,7 @@ fn every_kind_reports_as_flux_does_and_is_applied_and_deleted() -> Result<()> {
     world.patch("bucket/files", "spec: {bucketName: absent}")?;
     world.fails("bucket/files", "BucketOperationFailed", "absent")?;
     assert_eq!(files(&world.get("bucket/files")?)?, ["deep/d.yaml"]);
+    metrics_and_status_show_each_kind(&world)?;
 
     world.run(&format!("delete --timeout=90s {}", SOURCES.join(" ")))?;
     for (source, live) in &published {
