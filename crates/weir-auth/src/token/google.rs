@@ -37,9 +37,14 @@ impl GoogleKey {
     /// Reads a key file. Other kinds of credentials are refused, since they name files to read and
     /// programs to run.
     pub fn parse(json: &[u8], scope: &'static str) -> Result<Self> {
-        let invalid = |cause| fault!(InvalidCredentials, "the Google credentials {cause}");
-        let file: File =
-            serde_json::from_str(&text(json)).map_err(|_| invalid("are not a JSON key file"))?;
+        let invalid = |cause: &str| fault!(InvalidCredentials, "the Google credentials {cause}");
+        let file: File = serde_json::from_str(&text(json)).map_err(|error| {
+            // The library's own message may quote the key.
+            let (line, column) = (error.line(), error.column());
+            invalid(&format!(
+                "are not a JSON key file, at line {line} column {column}"
+            ))
+        })?;
         if file.r#type != "service_account" {
             return Err(invalid("must have the type 'service_account'"));
         } else if file.client_email.is_empty() {

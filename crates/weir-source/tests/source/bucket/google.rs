@@ -81,7 +81,11 @@ fn only_a_service_accounts_key_is_used() -> Result<()> {
         InvalidCredentials,
         "'private_key' holds no PEM"
     );
-    assert_fails!(with(b"{"), InvalidCredentials, "not a JSON key file");
+    assert_fails!(
+        with(b"{"),
+        InvalidCredentials,
+        "not a JSON key file, at line 1 column 1"
+    );
     assert_eq!(google.front.take_requests(), [""; 0]);
     assert_fails!(
         changed("reader@", "other@"),
