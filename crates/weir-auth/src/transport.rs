@@ -8,7 +8,7 @@ use weir_net::{Authorities, Identity, Proxy, Trust};
 
 use crate::error::fault;
 use crate::http::Client;
-use crate::secret::{entry, text, word};
+use crate::secret::{entry, line, text, word};
 use crate::{Result, SecretData, lock};
 
 /// Each holds its certificates, and its idle connections for a while.
@@ -50,8 +50,8 @@ impl Transport {
         let address = word(secret, "address").ok_or_else(|| invalid("'address' is required"))?;
         let mut proxy = Proxy::parse(&address)
             .ok_or_else(|| invalid("'address' must be an http://, https:// or socks5:// URL"))?;
-        if let Some(username) = entry(secret, "username") {
-            proxy.sign_in(username, entry(secret, "password"));
+        if let Some(username) = line(secret, "username") {
+            proxy.sign_in(&username, line(secret, "password").as_deref());
         }
         Ok(proxy)
     }

@@ -167,3 +167,17 @@ fn only_a_move_to_https_keeps_credentials_across_origins() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_password_loses_only_what_saving_it_added() {
+    for (saved, meant) in [
+        (&b"a b\n"[..], &b"a b"[..]),
+        (b"\xef\xbb\xbfa b\r\n \r\n", b"a b"),
+        (b"\xff\xfea\0\xe9\0\r\0\n\0", "aé".as_bytes()),
+        (b" a \n", b" a "),
+        (b"a\nb\xe9 ", b"a\nb\xe9 "),
+        (b"\n", b""),
+    ] {
+        assert_eq!(weir_auth::secret::one_line(saved), meant);
+    }
+}

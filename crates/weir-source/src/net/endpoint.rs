@@ -8,7 +8,7 @@ use weir_net::Proxy;
 use super::smart_http::SmartHttp;
 use super::ssh::Ssh;
 use super::ssh_login::Login;
-use super::{Address, Deadline, LocalUser, entry, word};
+use super::{Address, Deadline, LocalUser, line, word};
 use crate::error::fault;
 use crate::{Result, SecretData};
 
@@ -157,8 +157,8 @@ fn authorization(address: &Address, secret: &SecretData) -> Result<Option<Header
     if let Some(token) = word(secret, "bearerToken") {
         return Ok(Some(http::bearer(&token)?));
     }
-    let username = entry(secret, "username").map_or_else(|| address.username(), Vec::from);
-    let password = entry(secret, "password").map_or_else(|| address.password(), Vec::from);
+    let username = line(secret, "username").unwrap_or_else(|| address.username());
+    let password = line(secret, "password").unwrap_or_else(|| address.password());
     match (username.is_empty(), password.is_empty()) {
         (true, true) => Ok(None),
         (true, false) => Err(fault!(

@@ -16,4 +16,4 @@ pub(crate) use endpoint::{Credentials, Endpoint, Wire};
 pub use ssh_login::LocalUser;
 pub(crate) use weir_auth::Deadline;
 
-use weir_auth::secret::{entry, word};
+use weir_auth::secret::{entry, line, word};

@@ -1,6 +1,6 @@
 //! Flux's rules for the Secrets of registries and Helm repositories.
 
-use weir_auth::secret::{entry, word};
+use weir_auth::secret::{entry, line, word};
 use weir_auth::{Login, Tls};
 
 use crate::error::fault;
@@ -29,11 +29,11 @@ pub(crate) fn tls(
 
 /// The `username` and `password` of a Helm repository's `secretRef`.
 pub(crate) fn password(secret: &SecretData) -> Result<Option<Login>> {
-    match (word(secret, "username"), entry(secret, "password")) {
+    match (word(secret, "username"), line(secret, "password")) {
         (None, None) => Ok(None),
         (Some(username), Some(password)) => Ok(Some(Login::Password {
             username: username.into(),
-            password: password.into(),
+            password,
         })),
         _ => Err(fault!(
             InvalidCredentials,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use weir_auth::secret::entry;
+use weir_auth::secret::{entry, one_line};
 use weir_auth::{Login, Transport};
 
 use super::parse::docker_config::{self, Auth};
@@ -164,5 +164,8 @@ fn login(auth: &Auth) -> Result<Option<Login>> {
     let pair = auth
         .pair()
         .map_err(|cause| fault!(InvalidCredentials, "{cause}"))?;
-    Ok(pair.map(|[username, password]| Login::Password { username, password }))
+    Ok(pair.map(|[username, password]| Login::Password {
+        username,
+        password: one_line(&password),
+    }))
 }

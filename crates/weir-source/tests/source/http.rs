@@ -31,6 +31,7 @@ fn basic_credentials_come_from_the_secret_and_then_the_url() -> Result<()> {
     };
     in_url("robot:hunter2%3A%40%C3%A9", false)?;
     in_url("robot:wrong", true)?;
+    bed.fetch_as(&[("username", "robot\n"), ("password", "hunter2:@é\r\n")])?;
     for userinfo in ["robot:hunter3", "hunter3"] {
         let error = assert_fails!(
             in_url(userinfo, false),

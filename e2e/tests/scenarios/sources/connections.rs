@@ -113,7 +113,12 @@ fn each_kind_shows_its_client_certificate_and_takes_its_proxy() -> Result<()> {
         world.patch(source, by_proxy)?;
         world.fails(source, reason, cause)?;
         assert_eq!(proxy.connections(), 0);
-        world.apply(&secret("proxy", &proxy.secret()))?;
+        // As `echo` writes them.
+        let entries = proxy
+            .secret()
+            .into_iter()
+            .map(|(key, value)| (key, value + "\n"));
+        world.apply(&secret("proxy", &entries.collect()))?;
         world.request(source)?;
         world.reports(source, "Succeeded", "")?;
         assert!(proxy.connections() > 0);

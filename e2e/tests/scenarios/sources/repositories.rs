@@ -36,7 +36,7 @@ fn an_index_and_its_charts_are_only_for_their_login() -> Result<()> {
     repo.index(&["--url", &format!("http://{}", private.address())])?;
     public.put("index.yaml", std::fs::read(repo.dir().join("index.yaml"))?)?;
     let manifests = [
-        login("right", Front::PASSWORD),
+        login("right", &format!("\u{feff}{}\r\n", Front::PASSWORD)),
         login("wrong", "not-the-password"),
         index("owner", private.address(), "secretRef: {name: right}"),
         chart("owner", "HelmRepository/owner", "chart: web"),

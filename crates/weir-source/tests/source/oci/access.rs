@@ -39,9 +39,11 @@ fn every_form_of_a_pull_secret_answers_either_challenge() -> Result<()> {
         let host = bed.front.address().to_string();
         let pair = BASE64_STANDARD.encode(format!("{}:{}", Front::USERNAME, Front::PASSWORD));
         let old = json!({format!("https://{host}/v1/"): {"auth": format!("{pair}\n"), "password": "unused"}});
+        let echoed = BASE64_STANDARD.encode(format!("{}:{}\n", Front::USERNAME, Front::PASSWORD));
         let wrong = json!({"username": Front::USERNAME, "password": "hunter3"});
         for secrets in [
             vec![config(&host, &password())],
+            vec![config(&host, &json!({"auth": echoed}))],
             vec![data([(".dockercfg", format!("\u{feff}{old}\r\n"))])],
             vec![config(host.replace("127", "*"), &password())],
             vec![
