@@ -1,5 +1,7 @@
 //! Holds `config/crd` and the table of kinds to the types. `make crds` rewrites the files.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 mod helm_release;
 
 use std::path::Path;

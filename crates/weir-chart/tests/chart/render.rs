@@ -220,3 +220,18 @@ fn the_cluster_the_clock_and_chance_come_from_the_host() {
     assert_eq!(rendered.manifests[0].text, "a: true map[] 1970-01-02 777");
     assert_eq!(host.0.into_inner(), ["v1 A ns/here", "v1 B /gone"]);
 }
+
+#[test]
+fn the_stored_metadata_has_the_enabled_dependencies_under_their_aliases() {
+    let dependencies = "\
+dependencies:
+- {name: db, version: 1.0.0, alias: main, import-values: [login]}
+- {name: db, version: 1.0.0, alias: spare, condition: spare.enabled}
+";
+    let tree = app(&[]).with("app/Chart.yaml", chart_file("app", "1.0.0") + dependencies);
+    let rendered = with_subchart(tree, "db", "").render(&with_values("spare: {enabled: false}"));
+    assert_eq!(
+        serde_json::to_string(&rendered.unwrap().metadata.dependencies).unwrap(),
+        r#"[{"name":"main","version":"1.0.0","repository":"","enabled":true,"import-values":[{"child":"exports.login","parent":"."}],"alias":"main"}]"#
+    );
+}
