@@ -6,15 +6,19 @@ use crate::kinds;
 
 /// The definitions of the kinds that weir serves.
 pub fn crds() -> impl Iterator<Item = CustomResourceDefinition> {
-    let definitions = kinds::ALL.iter().filter_map(|kind| kind.definition);
-    definitions.map(|define| {
-        let mut crd = define();
+    kinds::ALL.iter().filter_map(|kind| kind.crd())
+}
+
+impl kinds::Kind {
+    /// Its definition, if weir serves it.
+    pub fn crd(&self) -> Option<CustomResourceDefinition> {
+        let mut crd = self.definition?();
         let versions = crd.spec.versions.iter_mut();
         versions
             .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
             .for_each(prune_nulls);
-        crd
-    })
+        Some(crd)
+    }
 }
 
 /// kube makes every `Option` nullable. Under Flux's CRDs the server drops a null instead.

@@ -72,9 +72,7 @@ fn key(id: &Identity<'_>) -> (Str, Str, Str) {
 }
 
 fn served_by_weir(id: &Identity<'_>) -> Option<Node> {
-    id.group.ends_with(".toolkit.fluxcd.io").then_some(())?;
-    let mut crds = weir_api::crds();
-    let crd = crds.find(|crd| crd.spec.group == id.group && crd.spec.names.kind == id.kind)?;
+    let crd = weir_api::kinds::find(id.group, id.kind)?.crd()?;
     Some(Node::from_json(&serde_json::to_value(crd).ok()?))
 }
 
