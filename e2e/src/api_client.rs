@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::Value;
 
-use crate::control_plane::ControlPlane;
 use crate::net::{Request, Response};
 
 type Connection = BufReader<StreamOwned<ClientConnection, TcpStream>>;
@@ -25,11 +25,10 @@ pub struct ApiClient {
 }
 
 impl ApiClient {
-    /// Trusts only this cluster's certificate.
-    pub fn new(cluster: &ControlPlane) -> Result<Self> {
-        let (url, token) = cluster.endpoint();
+    /// Trusts only the certificates in the file `authority`.
+    pub(crate) fn new(url: &str, token: &str, authority: &Path) -> Result<Self> {
         let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_file_iter(cluster.authority())? {
+        for certificate in CertificateDer::pem_file_iter(authority)? {
             roots.add(certificate?)?;
         }
         #[allow(deprecated, reason = "ring is the provider that weir uses")]
@@ -72,7 +71,24 @@ impl ApiClient {
         &self.token
     }
 
+    /// Fails unless a GET of `path` succeeds.
+    pub(crate) fn check(&self, path: &str) -> Result<()> {
+        let Response { status, body, .. } = self.ask("GET", path, "text/plain", "")?;
+        ensure!(status == 200, "{path}: {}", String::from_utf8_lossy(&body));
+        Ok(())
+    }
+
     fn call(&self, method: &str, target: &str, media_type: &str, body: &str) -> Result<Value> {
+        let Response { status, body, .. } = self.ask(method, target, media_type, body)?;
+        if status == 404 && method == "GET" {
+            return Ok(Value::Null);
+        }
+        let text = String::from_utf8(body)?;
+        ensure!(status < 300, "{method} {target}: {text}");
+        Ok(serde_json::from_str(&text)?)
+    }
+
+    fn ask(&self, method: &str, target: &str, media_type: &str, body: &str) -> Result<Response> {
         let headers = [
             ("authorization", format!("Bearer {}", self.token)),
             ("host", self.address.to_string()),
@@ -85,13 +101,7 @@ impl ApiClient {
             headers: headers.map(|(name, value)| (name.to_owned(), value)).into(),
             body: body.into(),
         })?;
-        let Response { status, body, .. } = answer.into_response()?;
-        if status == 404 && method == "GET" {
-            return Ok(Value::Null);
-        }
-        let text = String::from_utf8(body)?;
-        ensure!(status < 300, "{method} {target}: {text}");
-        Ok(serde_json::from_str(&text)?)
+        answer.into_response()
     }
 
     /// Sends a request with its own credentials.

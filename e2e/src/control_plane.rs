@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::api_client::ApiClient;
 use crate::git::SshKey;
 use crate::kubectl::Kubectl;
 use crate::net::reserve_port;
@@ -17,7 +19,13 @@ use crate::tools;
 const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,deployment,replicaset,job,\
     clusterrole-aggregation,pvc-protection";
 
+const READY: &str = "/readyz";
+/// These two steps idle for a second, and an administrator's CRDs need neither.
+const READY_FOR_CRDS: &str = "/readyz?exclude=poststarthook/rbac/bootstrap-roles\
+    &exclude=poststarthook/scheduling/bootstrap-system-priority-classes";
+
 const AUTHORITY: &str = "certs/apiserver.crt";
+const LOG: &str = "kube-apiserver.log";
 
 /// An administrator whose requests an audit policy can tell from those of the test bed.
 pub const SECOND_USER: &str = "second";
@@ -37,7 +45,31 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts a cluster that has no CRDs, keeping its files in `dir`.
     pub fn start(dir: &Path) -> Result<Self> {
-        let mut cluster = Self::bare(dir, &[])?;
+        Self::start_after(dir, |_| Ok(()))
+    }
+
+    /// Starts a cluster that has weir's CRDs.
+    pub fn with_crds(dir: &Path) -> Result<Self> {
+        Self::start_after(dir, |cluster| {
+            let mut apply = cluster.kubectl().command()?;
+            apply.args(["apply", "--server-side", "--validate=false", "-k"]);
+            process::run(apply.arg(tools::project_root().join("config/crd")))?;
+            cluster.await_crds()
+        })
+    }
+
+    /// Starts only etcd and the API server, which runs in `dir` with these further flags.
+    pub fn bare(dir: &Path, api_server_flags: &[&str]) -> Result<Self> {
+        let mut cluster = Self::launch(dir, |api_server| api_server.args(api_server_flags))?;
+        cluster.await_api_server(READY)?;
+        Ok(cluster)
+    }
+
+    fn start_after(dir: &Path, install: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
+        // This trades memory for CPU. Benchmarks start `bare`, and so measure Go's default.
+        let mut cluster = Self::launch(dir, |api_server| api_server.env("GOGC", "300"))?;
+        install(&cluster)?;
+        cluster.await_api_server(READY)?;
         let mut controller_manager = tools::command("kube-controller-manager")?;
         controller_manager.current_dir(dir).args([
             "--kubeconfig=kubeconfig",
@@ -50,8 +82,8 @@ impl ControlPlane {
         Ok(cluster)
     }
 
-    /// Starts only etcd and the API server, which runs in `dir` with these further flags.
-    pub fn bare(dir: &Path, api_server_flags: &[&str]) -> Result<Self> {
+    /// Returns once the API server takes CRDs.
+    fn launch(dir: &Path, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
         std::fs::create_dir_all(dir)?;
         let [client_url, peer_url] =
             [reserve_port()?, reserve_port()?].map(|port| format!("http://127.0.0.1:{port}"));
@@ -59,6 +91,9 @@ impl ControlPlane {
         etcd.current_dir(dir).args([
             "--data-dir=etcd".to_owned(),
             "--unsafe-no-fsync".to_owned(),
+            // By default its one member waits up to a second before it elects itself.
+            "--heartbeat-interval=40".to_owned(),
+            "--election-timeout=200".to_owned(),
             format!("--quota-backend-bytes={}", 8_u64 << 30),
             format!("--listen-client-urls={client_url}"),
             format!("--advertise-client-urls={client_url}"),
@@ -98,41 +133,53 @@ impl ControlPlane {
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",
         ]);
-        api_server_command.args(api_server_flags);
-        let url = format!("https://127.0.0.1:{port}");
-        let kubeconfig = dir.join("kubeconfig");
-        let mut api_server = Server::start(&api_server_command, &dir.join("kube-apiserver.log"))?;
-        api_server.wait_until(|| {
-            std::fs::write(&kubeconfig, kubeconfig_for(&url, dir, &token)?)?;
-            is_ready(&kubeconfig)
-        })?;
-
-        Ok(Self {
+        configure(&mut api_server_command);
+        let mut cluster = Self {
             controller_manager: None,
-            api_server: Some(api_server),
+            api_server: Some(Server::start(&api_server_command, &dir.join(LOG))?),
             etcd,
             api_server_command,
-            url,
+            url: format!("https://127.0.0.1:{port}"),
             token,
             dir: dir.to_owned(),
-        })
+        };
+        cluster.await_api_server(READY_FOR_CRDS)?;
+        std::fs::write(
+            cluster.kubeconfig(),
+            cluster.kubeconfig_with(&cluster.token)?,
+        )?;
+        Ok(cluster)
     }
 
-    /// Starts a cluster that has weir's CRDs.
-    pub fn with_crds(dir: &Path) -> Result<Self> {
-        let cluster = Self::start(dir)?;
-        let crds = tools::project_root().join("config/crd");
-        process::run(
-            cluster
-                .kubectl()
-                .command()?
-                .args(["apply", "--server-side", "-k"])
-                .arg(crds),
-        )?;
-        cluster
-            .kubectl()
-            .run("wait --for=condition=Established crd --all")?;
-        Ok(cluster)
+    /// Waits until it passes the health check at `path`.
+    fn await_api_server(&mut self, path: &str) -> Result<()> {
+        let mut server = self.api_server.take().context("it is stopped")?;
+        // It makes its certificate as it starts. From then on, one connection serves every probe.
+        server.wait_until(|| self.api()?.check("/version"))?;
+        let api = self.api()?;
+        server.wait_until(|| {
+            api.check(path)
+                .and_then(|()| api.check("/api/v1/namespaces/default"))
+        })?;
+        self.api_server = Some(server);
+        Ok(())
+    }
+
+    /// `kubectl wait` takes a tenth of a second for each.
+    fn await_crds(&self) -> Result<()> {
+        let api = self.api()?;
+        process::poll(Duration::from_secs(60), || {
+            let list = api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")?;
+            for crd in list["items"].as_array().context("no list of CRDs")? {
+                let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+                ensure!(
+                    conditions.any(|it| it["type"] == "Established" && it["status"] == "True"),
+                    "{} is not established",
+                    crd["metadata"]["name"]
+                );
+            }
+            Ok(())
+        })
     }
 
     /// Installs the CRDs that `flux install` would, and nothing else of Flux.
@@ -147,9 +194,7 @@ impl ControlPlane {
         let is_crd = |document: &&str| document.contains("\nkind: CustomResourceDefinition\n");
         let crds: Vec<_> = export.split("\n---\n").filter(is_crd).collect();
         kubectl.run_on("apply --server-side", &crds.join("\n---\n"))?;
-        kubectl
-            .run("wait --for=condition=Established crd --all")
-            .map(drop)
+        self.await_crds()
     }
 
     /// The administrator's kubeconfig file.
@@ -191,6 +236,11 @@ impl ControlPlane {
         Kubectl::new(self.kubeconfig())
     }
 
+    /// Plain requests as the administrator.
+    pub fn api(&self) -> Result<ApiClient> {
+        ApiClient::new(&self.url, &self.token, &self.authority())
+    }
+
     /// Kills the API server.
     pub fn stop_api_server(&mut self) {
         self.api_server = None;
@@ -199,20 +249,10 @@ impl ControlPlane {
     /// Kills the API server, and starts it again on the same data.
     pub fn restart_api_server(&mut self) -> Result<()> {
         self.stop_api_server();
-        let mut server = Server::start(
-            &self.api_server_command,
-            &self.dir.join("kube-apiserver.log"),
-        )?;
-        server.wait_until(|| is_ready(&self.kubeconfig()))?;
+        let server = Server::start(&self.api_server_command, &self.dir.join(LOG))?;
         self.api_server = Some(server);
-        Ok(())
+        self.await_api_server(READY)
     }
-}
-
-fn is_ready(kubeconfig: &Path) -> Result<()> {
-    let kubectl = Kubectl::new(kubeconfig.to_owned());
-    kubectl.run("get --raw /readyz")?;
-    kubectl.run("get namespace default").map(drop)
 }
 
 fn kubeconfig_for(url: &str, dir: &Path, token: &str) -> Result<String> {

@@ -4,6 +4,7 @@
 pub mod api_client;
 #[cfg(feature = "tls")]
 pub mod bucket;
+#[cfg(feature = "tls")]
 pub mod control_plane;
 #[cfg(feature = "tls")]
 pub mod fault_proxy;

@@ -32,16 +32,29 @@ pub fn run_with_input(command: &mut Command, input: &[u8]) -> Result<String> {
 }
 
 /// Calls `attempt` until it succeeds, or returns its last error after `limit`.
-pub fn retry<T>(limit: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + limit;
+pub fn retry<T>(limit: Duration, attempt: impl FnMut() -> Result<T>) -> Result<T> {
     // An attempt is often a whole kubectl, which would take the CPU from what is awaited.
-    let mut pause = Duration::from_millis(100);
+    let pause = |waited| Duration::from_secs(1).min(Duration::from_millis(100) + waited / 2);
+    repeat(limit, pause, attempt)
+}
+
+/// Like [`retry`] with shorter pauses, for an attempt that costs no more than a request.
+pub fn poll<T>(limit: Duration, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let pause = |waited| Duration::from_millis(250).min(Duration::from_millis(10) + waited / 32);
+    repeat(limit, pause, attempt)
+}
+
+fn repeat<T>(
+    limit: Duration,
+    pause_after: impl Fn(Duration) -> Duration,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    let start = Instant::now();
     loop {
         match attempt() {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(pause),
+            Err(_) if start.elapsed() < limit => std::thread::sleep(pause_after(start.elapsed())),
             result => return result,
         }
-        pause = Duration::from_secs(1).min(pause * 3 / 2);
     }
 }
 
@@ -97,7 +110,7 @@ impl Server {
 
     /// Waits until `probe` succeeds, and fails with the log if the server exits first.
     pub fn wait_until(&mut self, mut probe: impl FnMut() -> Result<()>) -> Result<()> {
-        let outcome = retry(Duration::from_secs(120), || {
+        let outcome = poll(Duration::from_secs(120), || {
             match self.child.try_wait()? {
                 Some(status) => Ok(Some(status)),
                 None => probe().map(|()| None),

@@ -18,9 +18,23 @@ pub fn path(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Go programs that end within moments, and would spend a quarter of that on collecting garbage.
+const BRIEF: [&str; 5] = ["cosign", "flux", "helm", "kubectl", "kustomize"];
+
 /// A command for the pinned program `name`.
 pub fn command(name: &str) -> Result<Command> {
-    path(name).map(Command::new)
+    let mut command = Command::new(path(name)?);
+    command.envs(tuning(name));
+    Ok(command)
+}
+
+fn tuning(name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let settings = [("GOGC", "off"), ("GOMEMLIMIT", "512MiB")];
+    BRIEF
+        .contains(&name)
+        .then_some(settings)
+        .into_iter()
+        .flatten()
 }
 
 /// Like [`command`], with `home` as its home, and none of the user's settings or logins.
@@ -28,7 +42,7 @@ pub fn command(name: &str) -> Result<Command> {
 pub fn isolated(name: &str, home: &Path) -> Result<Command> {
     let mut command = command(name)?;
     let closed = format!("http://127.0.0.1:{}", crate::net::reserve_port()?);
-    command.env_clear().env("HOME", home);
+    command.env_clear().envs(tuning(name)).env("HOME", home);
     command.envs(["HTTP_PROXY", "HTTPS_PROXY", "TUF_MIRROR"].map(|name| (name, &closed)));
     Ok(command)
 }

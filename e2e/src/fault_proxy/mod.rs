@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 pub use call::Call;
 
 use self::relay::{Relay, status};
-use crate::api_client::ApiClient;
 use crate::control_plane::{ControlPlane, kubeconfig_with_cluster};
 use crate::net::Listener;
 
@@ -46,7 +45,7 @@ pub struct FaultProxy {
 impl FaultProxy {
     /// Listens on a free loopback port.
     pub fn start(cluster: &ControlPlane) -> Result<Self> {
-        let relay = Arc::new(Relay::new(ApiClient::new(cluster)?));
+        let relay = Arc::new(Relay::new(cluster.api()?));
         let serving = relay.clone();
         let listener = Listener::start(Arc::new(move |client| serving.serve(client)))?;
         Ok(Self { listener, relay })

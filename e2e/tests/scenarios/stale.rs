@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use serde_json::Value;
-use weir_e2e::api_client::ApiClient;
 use weir_e2e::fault_proxy::Call;
 
 use crate::world::*;
@@ -16,7 +15,7 @@ fn an_object_recreated_just_ahead_of_its_delete_is_spared() -> Result<()> {
     let world = World::behind_proxy(&[])?;
     for (name, finalizes) in [("pruned", false), ("finalized", true)] {
         world.deploy(&config_map(name, "weir"), "")?;
-        let api = ApiClient::new(world.cluster())?;
+        let api = world.cluster().api()?;
         let theirs = world.fill(&config_map(name, "theirs"));
         world.proxy().inject(move |call| {
             if call.is_delete() {
@@ -138,7 +137,7 @@ fn a_lagging_watch_finalizes_nothing_by_an_old_spec() -> Result<()> {
     let world = World::behind_proxy(&[])?;
     world.deploy(&config_map("a", "1"), "")?;
     let (api, path) = (
-        ApiClient::new(world.cluster())?,
+        world.cluster().api()?,
         world.fill("/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/$NS/kustomizations/app"),
     );
     world

@@ -9,11 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use weir_e2e::api_client::ApiClient;
 use weir_e2e::control_plane::ControlPlane;
 use weir_e2e::fault_proxy::{Call, FaultProxy};
 use weir_e2e::git::{Auth, GitServer, Repo};
 use weir_e2e::kubectl::Kubectl;
-use weir_e2e::process::retry;
+use weir_e2e::process::{poll, retry};
 use weir_e2e::weir::Weir;
 
 pub(crate) use crate::manifests::*;
@@ -70,6 +71,7 @@ pub(crate) struct World {
     pub(crate) proxy: Option<FaultProxy>,
     pub(crate) ns: String,
     pub(crate) kubectl: Kubectl,
+    api: ApiClient,
     pub(crate) git: GitServer,
     pub(crate) repo: Repo,
     /// Only for a test that needs a whole cluster.
@@ -110,11 +112,8 @@ impl World {
 
     fn prepare(git: GitServer, own_cluster: Option<ControlPlane>, dir: TempDir) -> Result<Self> {
         let ns = format!("t{}", unique());
-        let kubectl = own_cluster
-            .as_ref()
-            .unwrap_or_else(|| &SHARED)
-            .kubectl()
-            .in_namespace(&ns);
+        let cluster = own_cluster.as_ref().unwrap_or_else(|| &SHARED);
+        let (kubectl, api) = (cluster.kubectl().in_namespace(&ns), cluster.api()?);
         let repo = git.repo("repo")?;
         repo.write("README", "")?.commit("Start")?;
         let world = Self {
@@ -122,6 +121,7 @@ impl World {
             proxy: None,
             ns,
             kubectl,
+            api,
             git,
             repo,
             own_cluster,
@@ -129,14 +129,10 @@ impl World {
         };
         let spec = json!({"url": world.repo.url(), "ref": {"branch": "main"}, "secretRef": {"name": "git"}});
         let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}";
-        world.apply(
-            &[
-                namespace,
-                &secret("git", &world.git.secret()),
-                &git_repository("repo", spec),
-            ]
-            .join("\n---\n"),
-        )?;
+        let login = secret("git", &world.git.secret());
+        let manifests = [namespace, &login, &git_repository("repo", spec)].join("\n---\n");
+        // To validate, kubectl would read the schemas of two API groups, which takes most of its time.
+        (world.kubectl).run_on("apply --validate=false", &world.fill(&manifests))?;
         Ok(world)
     }
 
@@ -309,15 +305,39 @@ impl World {
     }
 
     pub(crate) fn until(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
-        eventually(|| {
-            let live = self.get(object)?;
+        let judge = |live: Value| {
             ensure!(
                 holds(&live),
                 "{object} never got there: {:#}",
                 live.get("status").unwrap_or(&live)
             );
             Ok(live)
+        };
+        let Some(path) = self.path_of(object) else {
+            return eventually(|| judge(self.get(object)?));
+        };
+        // A plain request is cheap enough to repeat, and tells when kubectl is worth starting.
+        poll(PATIENCE, || {
+            judge(self.api.get(&path)?)?;
+            judge(self.get(object)?)
         })
+    }
+
+    /// Where the API has an object such as `ks/app`, for the kinds that most waits are on.
+    fn path_of(&self, object: &str) -> Option<String> {
+        let (kind, name) = object.split_once('/')?;
+        let (group, plural) = match kind {
+            _ if name.contains(' ') => return None,
+            "ks" => ("kustomize", "kustomizations"),
+            "bucket" => ("source", "buckets"),
+            "gitrepo" => ("source", "gitrepositories"),
+            "hc" => ("source", "helmcharts"),
+            "helmrepo" => ("source", "helmrepositories"),
+            "ocirepo" => ("source", "ocirepositories"),
+            _ => return None,
+        };
+        let api = format!("/apis/{group}.toolkit.fluxcd.io/v1");
+        Some(self.fill(&format!("{api}/namespaces/$NS/{plural}/{name}")))
     }
 
     /// Waits until Ready, for the current generation, has this reason and holds this text.

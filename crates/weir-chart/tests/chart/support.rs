@@ -75,8 +75,8 @@ pub(crate) fn chart_file(name: &str, version: &str) -> String {
 
 /// What `helm` prints, or its complaint. It gets no settings of the user's, and no cluster.
 pub(crate) fn helm(folder: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut command = weir_e2e::tools::command("helm").unwrap();
-    command.env_clear().env("HOME", folder).env("TZ", "UTC");
+    let mut command = weir_e2e::tools::isolated("helm", folder).unwrap();
+    command.env("TZ", "UTC");
     let output = command
         .current_dir(folder)
         .args(arguments)

@@ -84,7 +84,7 @@ impl<'a> Run<'a> {
             // Of one length, so that none is the start of another.
             ns: format!("chaos{:06}", unique()),
             script,
-            api: ApiClient::new(&SHARED)?,
+            api: SHARED.api()?,
             first_uids: BTreeSet::new(),
             dir: tempfile::tempdir()?,
         };
