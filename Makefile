@@ -2,6 +2,7 @@ TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
+.PHONY: unit-waiting unit-computing unit-doc
 .PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources soak
 
 ## tools: install the pinned test tools into .tools
@@ -18,10 +19,23 @@ test: $(TOOLS)
 # Cargo cannot leave one test out. Naming the others keeps the features, and so the build, of `make test`.
 UNIT_TESTS := $(filter-out scenarios,$(sort $(basename $(notdir $(wildcard crates/*/tests/* e2e/tests/* fuzz/tests/*)))))
 
+WAITING_TESTS := auth servers source
+TEST := cargo test --workspace --locked
+
 ## unit: run every test that needs no cluster
 unit: $(TOOLS)
-	cargo test --workspace --locked --lib --bins $(UNIT_TESTS:%=--test %)
-	cargo test --workspace --locked --doc
+	$(TEST) --no-run --lib --bins $(UNIT_TESTS:%=--test %)
+	@$(MAKE) --no-print-directory --jobs --output-sync unit-waiting unit-computing unit-doc
+
+# Cargo runs one test program at a time, so those that mostly wait for servers run beside the rest.
+unit-waiting:
+	$(TEST) $(WAITING_TESTS:%=--test %) -- --test-threads=4
+
+unit-computing:
+	$(TEST) --lib --bins $(patsubst %,--test %,$(filter-out $(WAITING_TESTS),$(UNIT_TESTS)))
+
+unit-doc:
+	$(TEST) --doc
 
 ## chaos: break weir at every write of each story, of which `make test` takes a sample
 chaos: binaries
