@@ -73,7 +73,7 @@ impl ApiClient {
 
     /// Fails unless a GET of `path` succeeds.
     pub(crate) fn check(&self, path: &str) -> Result<()> {
-        let Response { status, body, .. } = self.ask("GET", path, "text/plain", "")?;
+        let Response { status, body, .. } = self.ask("GET", path, "application/json", "")?;
         ensure!(status == 200, "{path}: {}", String::from_utf8_lossy(&body));
         Ok(())
     }
