@@ -154,6 +154,13 @@ impl Renderer {
         }
     }
 
+    /// [`Rendered::crds`], for which no template is run.
+    pub fn crds(&self, values: &Values) -> Result<Vec<File>> {
+        let mut run = Run::new(&weir_template::Offline, Limits::default());
+        let root = Scope::resolve(&self.chart, &self.parsed, &values.to_map(), &mut run)?;
+        crds_of(&root, root.name, &mut run)
+    }
+
     /// Renders the chart. After a template's error it is rendered once more, to trace the cause.
     pub fn render(&self, options: &RenderOptions, host: &dyn Host) -> Result<Rendered> {
         check_release_name(&options.release.name)?;
@@ -206,11 +213,10 @@ impl Renderer {
             release: context::release(&options.release),
             capabilities: options.capabilities.to_value(),
             templates: BTreeMap::new(),
-            crds: Vec::new(),
         };
         plan.add(&root, root.name, &values, &mut run)?;
         let mut rendered = Rendered {
-            crds: std::mem::take(&mut plan.crds),
+            crds: crds_of(&root, root.name, &mut run)?,
             metadata: root.stored_metadata(),
             ..Rendered::default()
         };
@@ -289,12 +295,36 @@ fn check_schemas(
     })
 }
 
+fn crds_of(scope: &Scope<'_>, folder: &str, run: &mut Run<'_>) -> Result<Vec<File>> {
+    let is_manifest = |path: &str| {
+        let extension = path.rsplit_once('.').map(|(_, end)| end.to_lowercase());
+        matches!(extension.as_deref(), Some("yaml" | "yml" | "json"))
+    };
+    let mut crds = Vec::new();
+    for File { path, data } in &scope.chart.files {
+        if path.starts_with("crds/") && is_manifest(path) {
+            run.count(data.len())?;
+            crds.push(File {
+                path: format!("{folder}/{path}"),
+                data: data.clone(),
+            });
+        }
+    }
+    for subchart in &scope.subcharts {
+        crds.extend(crds_of(
+            subchart,
+            &format!("{folder}/charts/{}", subchart.name),
+            run,
+        )?);
+    }
+    Ok(crds)
+}
+
 /// The templates of all charts, by their path.
 struct Plan<'a> {
     release: Value,
     capabilities: Value,
     templates: BTreeMap<String, Planned<'a>>,
-    crds: Vec<File>,
 }
 
 struct Planned<'a> {
@@ -328,12 +358,8 @@ impl<'a> Plan<'a> {
             ("Values", values.as_kind(MapKind::Values).into()),
             ("Subcharts", subcharts.clone().into()),
         ]);
-        for (index, File { path, data }) in scope.chart.files.iter().enumerate() {
+        for (index, File { path, .. }) in scope.chart.files.iter().enumerate() {
             run.count(256 + folder.len() + path.len())?;
-            let is_manifest = || {
-                path.rsplit_once('.')
-                    .is_some_and(|(_, end)| ["yaml", "yml", "json"].contains(&&*end.to_lowercase()))
-            };
             if path.starts_with(TEMPLATES)
                 && (is_partial(path) || !scope.chart.metadata.is_library())
             {
@@ -345,12 +371,6 @@ impl<'a> Plan<'a> {
                         dot: dot.clone(),
                     },
                 );
-            } else if path.starts_with("crds/") && is_manifest() {
-                run.count(data.len())?;
-                self.crds.push(File {
-                    path: format!("{folder}/{path}"),
-                    data: data.clone(),
-                });
             }
         }
         for subchart in &scope.subcharts {
