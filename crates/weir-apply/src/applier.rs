@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use kube::api::PropagationPolicy;
 use serde_json::Value;
 
 use crate::ownership::Mark;
-use crate::{ApiError, Cluster, Error, Guard, IgnoreRule, Ledger, ObjectRef, Owner};
+use crate::{ApiError, Cluster, Error, Guard, IgnoreRule, Ledger, ObjectRef, Owner, ReleaseName};
 
 /// Settings for applying and pruning.
 pub struct Options {
@@ -28,6 +29,10 @@ pub struct Options {
     pub concurrency: usize,
     /// The limit on waiting for a deleted object to go.
     pub timeout: Duration,
+    /// What becomes of a pruned object's dependents.
+    pub propagation: PropagationPolicy,
+    /// For a HelmRelease, its release.
+    pub release: Option<ReleaseName>,
 }
 
 /// Knows the other Kustomizations.
@@ -80,8 +85,13 @@ impl Applier {
     /// Asks the server only about the objects that `ledger` is not sure of, and keeps it current.
     #[must_use]
     pub fn with_ledger(mut self, ledger: Arc<Ledger>) -> Self {
-        self.ledger = Some(ledger);
+        self.lend_ledger(ledger);
         self
+    }
+
+    /// The same, in place.
+    pub fn lend_ledger(&mut self, ledger: Arc<Ledger>) {
+        self.ledger = Some(ledger);
     }
 
     /// Leaves alone the objects that another Kustomization still writes.
@@ -153,6 +163,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Stands for an object that is wanted, with its state if that is known.
+    pub fn kept(object: &ObjectRef, live: Option<&Value>) -> Self {
+        Self::new(object, Action::Unchanged, live)
+    }
+
     pub(crate) fn new(object: &ObjectRef, action: Action, live: Option<&Value>) -> Self {
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
         Self {

@@ -8,8 +8,7 @@ use futures::StreamExt;
 use http::HeaderValue;
 use kube::Client;
 use kube::api::{
-    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent,
-    WatchParams,
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams,
 };
 use kube::core::response::StatusCause;
 use kube::core::{Request, Status};
@@ -57,6 +56,20 @@ impl ApiError {
         self.status().map(|status| status.code)
     }
 
+    /// Whether the same request may well succeed a moment later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Transport(_) | Self::Timeout => true,
+            // A manifest that does not fit its schema is answered with 500 too.
+            Self::Refused(status) if status.message.contains("failed to create typed") => false,
+            Self::Refused(status) => match status.code {
+                409 => status.reason == "Conflict",
+                code => matches!(code, 401 | 408 | 429 | 500..),
+            },
+            _ => false,
+        }
+    }
+
     pub(crate) fn status(&self) -> Option<&Status> {
         match self {
             Self::Refused(status) => Some(status),
@@ -101,7 +114,7 @@ pub async fn with_deadline<T>(call: impl Future<Output = kube::Result<T>>) -> Re
     Ok(answer.map_err(|_| ApiError::Timeout)??)
 }
 
-type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+pub(crate) type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// An API server and the identity to use on it. Clones share connections, discovery and watches.
 #[derive(Clone)]
@@ -171,11 +184,7 @@ impl Cluster {
     }
 
     /// Waits until the object has left `version`, or exists if it had none, or the watch ends.
-    pub(crate) async fn until_changed(
-        &self,
-        object: &ObjectRef,
-        version: &str,
-    ) -> Result<(), ApiError> {
+    pub async fn until_changed(&self, object: &ObjectRef, version: &str) -> Result<(), ApiError> {
         let name = object
             .name
             .replace('\\', "\\\\")
@@ -282,11 +291,10 @@ impl Cluster {
     pub(crate) async fn delete(
         &self,
         object: &ObjectRef,
-        only_if: Preconditions,
+        params: &DeleteParams,
     ) -> Result<(), ApiError> {
-        let params = DeleteParams::background().preconditions(only_if);
         match self
-            .send(object, |url| url.delete(&object.name, &params))
+            .send(object, |url| url.delete(&object.name, params))
             .await
         {
             Err(error) if !error.is_absent() => Err(error),
@@ -317,7 +325,7 @@ impl Cluster {
         Ok(request)
     }
 
-    async fn send(
+    pub(crate) async fn send(
         &self,
         object: &ObjectRef,
         build: impl FnOnce(Request) -> BuiltRequest,

@@ -43,3 +43,15 @@ impl Container {
         }
     }
 }
+
+/// Whether deleting a live object can delete stored data: it is a volume, a claim, a container, or
+/// a StatefulSet whose claims go with it.
+pub fn may_hold_data(live: &Value) -> bool {
+    match ObjectRef::of(live).group_kind() {
+        ("", "PersistentVolume" | "PersistentVolumeClaim") => true,
+        ("apps", "StatefulSet") => {
+            live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+        }
+        _ => Container::of(live).is_some(),
+    }
+}

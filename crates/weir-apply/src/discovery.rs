@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use kube::Client;
 use kube::core::Request;
+use kube::core::discovery::v2::APIGroupDiscovery;
 use serde::de::DeserializeOwned;
 
 use crate::{ApiError, ListError, ObjectRef, lock, with_deadline};
@@ -48,6 +49,7 @@ struct Served {
 pub(crate) struct Discovery {
     client: Client,
     by_path: Mutex<HashMap<String, Arc<Served>>>,
+    version: Mutex<Option<(String, Instant)>>,
 }
 
 impl Discovery {
@@ -55,6 +57,7 @@ impl Discovery {
         Self {
             client,
             by_path: Mutex::default(),
+            version: Mutex::default(),
         }
     }
 
@@ -144,16 +147,13 @@ impl Discovery {
 
     /// Every kind that a Namespace can hold, at its preferred version. It is never cached.
     pub(crate) async fn namespaced_kinds(&self) -> Result<Vec<(ObjectRef, Resource)>, ListError> {
-        let (core, others) = futures::try_join!(
-            with_deadline(self.client.list_core_api_versions_aggregated()),
-            with_deadline(self.client.list_api_groups_aggregated()),
-        )?;
+        let groups = self.groups().await?;
         // A server before 1.27 answers in another form, which reads as no groups.
-        if core.items.is_empty() {
+        if groups.is_empty() {
             return Err(ListError::Unavailable("apidiscovery.k8s.io".to_owned()));
         }
         let (mut kinds, mut seen) = (Vec::new(), HashSet::new());
-        for listed in core.items.into_iter().chain(others.items) {
+        for listed in groups {
             let group = listed.metadata.and_then(|it| it.name).unwrap_or_default();
             for served in listed.versions {
                 let like = ObjectRef {
@@ -191,6 +191,43 @@ impl Discovery {
             }
         }
         Ok(kinds)
+    }
+
+    /// Each `group/version` and `group/version/Kind`. It is never cached.
+    pub(crate) async fn api_versions(&self) -> Result<Vec<String>, ApiError> {
+        let mut all = Vec::new();
+        for listed in self.groups().await? {
+            let group = listed.metadata.and_then(|it| it.name).unwrap_or_default();
+            for served in listed.versions {
+                let version = [group.clone(), served.version.unwrap_or_default()].join("/");
+                let version = version.trim_start_matches('/');
+                let kinds = served.resources.into_iter();
+                let kinds = kinds.filter_map(|resource| resource.response_kind?.kind);
+                all.push(version.to_owned());
+                all.extend(kinds.map(|kind| format!("{version}/{kind}")));
+            }
+        }
+        Ok(all)
+    }
+
+    async fn groups(&self) -> Result<Vec<APIGroupDiscovery>, ApiError> {
+        let (core, others) = futures::try_join!(
+            with_deadline(self.client.list_core_api_versions_aggregated()),
+            with_deadline(self.client.list_api_groups_aggregated()),
+        )?;
+        Ok(core.items.into_iter().chain(others.items).collect())
+    }
+
+    pub(crate) async fn version(&self) -> Result<String, ApiError> {
+        let known = lock(&self.version).clone();
+        if let Some((version, _)) = known.filter(|(_, asked)| asked.elapsed() < MAX_AGE) {
+            return Ok(version);
+        }
+        let version = with_deadline(self.client.apiserver_version())
+            .await?
+            .git_version;
+        *lock(&self.version) = Some((version.clone(), Instant::now()));
+        Ok(version)
     }
 
     /// The OpenAPI document of the object's group version.

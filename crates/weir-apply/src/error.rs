@@ -138,6 +138,11 @@ impl Error {
         self.location.as_deref()
     }
 
+    /// Whether the same request may well succeed a moment later.
+    pub fn is_transient(&self) -> bool {
+        matches!(&*self.cause, Cause::Read(error) | Cause::Delete(error) if error.is_transient())
+    }
+
     /// The server's answer, if it refused a dry-run.
     pub(crate) fn refusal(&self) -> Option<&ApiError> {
         match &*self.cause {

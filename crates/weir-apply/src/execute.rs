@@ -11,7 +11,7 @@ use crate::order::rank;
 use crate::plan::{Step, Write};
 use crate::reference::{items, text};
 use crate::{
-    Applier, Change, Error, HealthRules, ObjectRef, Outcome, Plan, Progress, Wait, health,
+    Applier, Change, Cluster, Error, HealthRules, ObjectRef, Outcome, Plan, Progress, Wait, health,
 };
 
 /// How long the next stage waits for CRDs, Namespaces and classes to become usable.
@@ -121,7 +121,7 @@ impl Applier {
             .iter()
             .filter(|step| step.write.is_some() && step.change.object.is_crd());
         for step in written {
-            self.until_discoverable(&step.manifest.body).await;
+            self.cluster.until_discoverable(&step.manifest.body).await;
         }
         if let Some(ledger) = self.ledger() {
             unsettled
@@ -130,19 +130,21 @@ impl Applier {
         }
         Ok(())
     }
+}
 
+impl Cluster {
     /// Discovery lags a moment behind an established CRD. If it never catches up, the objects
     /// that need the kind will say so.
-    async fn until_discoverable(&self, crd: &Value) {
+    pub async fn until_discoverable(&self, crd: &Value) {
         for version in items(crd, "/spec/versions")
             .iter()
             .filter(|version| version["served"] == true)
         {
             let api_version = format!("{}/{}", text(crd, "/spec/group"), text(version, "/name"));
             let kind = ObjectRef::new(&api_version, text(crd, "/spec/names/kind"), "", "");
-            self.cluster.discovery.forget(&kind);
+            self.discovery.forget(&kind);
             for _ in 0..DISCOVERY_POLLS {
-                if !matches!(self.cluster.discovery.serves(&kind).await, Ok(false)) {
+                if !matches!(self.discovery.serves(&kind).await, Ok(false)) {
                     break;
                 }
                 tokio::time::sleep(DISCOVERY_POLL).await;

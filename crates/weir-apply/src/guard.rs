@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{ObjectRef, Owner};
+use crate::{ObjectRef, Owner, OwnerKind};
 
 /// How many of a container's contents a message names.
 const MOST_NAMED: usize = 3;
@@ -14,9 +14,9 @@ pub enum Guard {
     StillWanted,
     /// It is marked `reconcile: disabled` or `ssa: ignore`.
     Unmanaged,
-    /// It is marked `prune: disabled`.
-    NoPrune,
-    /// Its labels name another Kustomization, or none.
+    /// It has the mark by which this kind of owner leaves an object in place.
+    NoPrune(OwnerKind),
+    /// Its labels name another owner, or none.
     Foreign(Option<Owner>),
     /// weir itself depends on it.
     Protected,
@@ -40,6 +40,10 @@ pub enum Guard {
     Unlisted(String),
     /// The whole prune needs an approval.
     Unapproved,
+    /// It holds data, and would only go because an action has failed.
+    Remediation,
+    /// It was there before the failed action that took it over.
+    Adopted,
 }
 
 /// Why it is not known whether an owner declares an object.
@@ -55,6 +59,8 @@ pub enum Doubt {
     Unreachable,
     /// It has labelled the object, and is not Ready.
     Unsettled,
+    /// Its chart cannot be had or rendered, and that is news.
+    Unrendered,
 }
 
 /// An object that a Namespace or CRD would take along.
@@ -88,7 +94,10 @@ impl fmt::Display for Guard {
         match self {
             Self::StillWanted => f.write_str("the build holds it under another API group"),
             Self::Unmanaged => f.write_str("it is marked reconcile: disabled or ssa: ignore"),
-            Self::NoPrune => f.write_str("it is marked prune: disabled"),
+            Self::NoPrune(OwnerKind::Kustomization) => f.write_str("it is marked prune: disabled"),
+            Self::NoPrune(OwnerKind::HelmRelease) => {
+                f.write_str("it is marked helm.sh/resource-policy: keep")
+            }
             Self::Foreign(Some(owner)) => write!(f, "its labels name {}", owner.titled()),
             Self::Foreign(None) => f.write_str("it has no owner labels"),
             Self::Protected => f.write_str("weir itself needs it"),
@@ -118,6 +127,8 @@ impl fmt::Display for Guard {
             }
             Self::Unlisted(cause) => write!(f, "what it would take along is unknown: {cause}"),
             Self::Unapproved => f.write_str("the prune needs an approval"),
+            Self::Adopted => f.write_str("the release only adopted it"),
+            Self::Remediation => f.write_str("it may hold data, which no remediation deletes"),
         }
     }
 }
@@ -129,6 +140,7 @@ impl fmt::Display for Doubt {
             Self::Hidden => "since its build broke when this was dropped",
             Self::Building => "and is still being built",
             Self::Unsettled => "since it has labelled it and is not Ready",
+            Self::Unrendered => "since its chart cannot be rendered yet",
             Self::Unreachable => "and its source or cluster does not answer",
         })
     }

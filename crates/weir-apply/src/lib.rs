@@ -2,7 +2,7 @@
 //! judges health.
 //!
 //! Planning only reads and dry-runs. Every write is a step of a [`Plan`] or a [`PrunePlan`], so
-//! a caller can record or show it first.
+//! a caller can record or show it first. Only a release, which has its own record, uses a [`Writer`].
 
 mod applier;
 mod client;
@@ -22,6 +22,7 @@ mod guard;
 mod handover;
 mod health;
 mod ignore;
+mod inquiry;
 mod manifest;
 mod merge_patch;
 mod merged;
@@ -39,13 +40,14 @@ mod takeover;
 mod trial;
 mod unblock;
 mod unknown_fields;
+mod writer;
 
 pub use applier::{Action, Applier, Change, Options, Outcome, Rivals, Stance};
 pub use client::{ClientError, PluginFault, client_builder, client_config};
 pub use cluster::{ApiError, Cluster, with_deadline};
-pub use container::Container;
+pub use container::{Container, may_hold_data};
 pub use contents::ListError;
-pub use drift::{Fight, Ledger, Repairs};
+pub use drift::{Drift, Fight, Ledger, Repairs};
 pub use error::Error;
 pub use expression::{Expression, ExpressionError};
 pub use forecast::{Expected, Forecast};
@@ -53,12 +55,14 @@ pub use guard::{Content, Doubt, Guard, Need};
 pub use health::{Blocker, CustomRule, HealthError, HealthRules, Progress, Wait};
 pub use ignore::IgnoreRule;
 pub use manifest::{Manifest, Origin, Packed};
+pub use merge_patch::between as merge_patch_between;
 pub use order::{Stage, apply_order};
-pub use ownership::{Owner, OwnerKind};
+pub use ownership::{Owner, OwnerKind, ReleaseName};
 pub use plan::Plan;
 pub use prune::PrunePlan;
 pub use reference::ObjectRef;
 pub use sighting::Sighting;
+pub use writer::{Verb, Writer};
 
 /// A panic fails one Kustomization, and must not lock the others out.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 pub(crate) use json_patch::merge as apply;
 
 /// The patch that makes `to` of `from`.
-pub(crate) fn between(from: &Value, to: &Value) -> Value {
+pub fn between(from: &Value, to: &Value) -> Value {
     let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else {
         return to.clone();
     };

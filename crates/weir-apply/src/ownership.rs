@@ -6,6 +6,7 @@ use serde_json::Value;
 
 pub(crate) const SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
 pub(crate) const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+pub(crate) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 
 static KUSTOMIZATION: Ownership = Ownership {
     manager: "kustomize-controller",
@@ -31,7 +32,14 @@ static HELM_RELEASE: Ownership = Ownership {
     label_prefix: "helm.toolkit.fluxcd.io/",
     name_label: "helm.toolkit.fluxcd.io/name",
     namespace_label: "helm.toolkit.fluxcd.io/namespace",
-    marks: &[(Mark::NoPrune, "helm.sh/resource-policy", "keep")],
+    marks: &[
+        (Mark::NoPrune, "helm.sh/resource-policy", "keep"),
+        (
+            Mark::NoDrift,
+            "helm.toolkit.fluxcd.io/driftDetection",
+            "disabled",
+        ),
+    ],
 };
 
 /// How one kind of owner holds its objects.
@@ -56,6 +64,8 @@ pub(crate) enum Mark {
     /// Fields that kubectl set stay.
     Merge,
     Force,
+    /// Its drift is not looked for.
+    NoDrift,
 }
 
 /// The kinds that manage other objects.
@@ -118,8 +128,17 @@ pub struct Owner {
 }
 
 impl Owner {
+    /// The labels by which its objects name it.
+    pub fn labels(&self) -> [(&'static str, &str); 2] {
+        let keys = self.kind.ownership();
+        [
+            (keys.name_label, &self.name),
+            (keys.namespace_label, &self.namespace),
+        ]
+    }
+
     /// As messages name it, such as `Kustomization 'apps/shop'`.
-    pub(crate) fn titled(&self) -> String {
+    pub fn titled(&self) -> String {
         format!("{:?} '{self}'", self.kind)
     }
 }
@@ -127,5 +146,41 @@ impl Owner {
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// A Helm release, as the annotations of its objects name it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReleaseName {
+    /// Its target namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl ReleaseName {
+    /// The annotations that Helm gives to each object of the release.
+    pub fn annotations(&self) -> [(&'static str, &str); 2] {
+        [
+            (RELEASE_NAME, &self.name),
+            ("meta.helm.sh/release-namespace", &self.namespace),
+        ]
+    }
+
+    /// Whether the annotations of `live` name it.
+    pub fn is_on(&self, live: &Value) -> bool {
+        let annotations = &live["metadata"]["annotations"];
+        (self.annotations().iter()).all(|(key, value)| annotations[key] == *value)
+    }
+
+    /// Whether `live` is its own, or that of a release whose HelmRelease the labels truly name. After
+    /// an adoption by `helm`, they name the one before.
+    pub(crate) fn may_own(&self, live: &Value) -> bool {
+        let holds_name = |entry: &Value| {
+            let held = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
+            entry["manager"] == HELM_RELEASE.manager
+                && held.get(format!("f:{RELEASE_NAME}")).is_some()
+        };
+        self.is_on(live) || crate::fields::entries(live).any(holds_name)
     }
 }

@@ -429,7 +429,16 @@ impl Applier {
             {
                 Decision::write(Action::Configured, Write::Unblock(remedy.into()))
             }
-            Err(refusal) if force && self.needs_recreation(manifest, live, &refusal).await => {
+            Err(refusal)
+                if force
+                    && (self.cluster.needs_recreation(
+                        &manifest.body,
+                        live,
+                        &refusal,
+                        self.manager(),
+                    ))
+                    .await =>
+            {
                 self.ensure_empty(live).await?;
                 return Ok(Decision::write(Action::Created, Write::Recreate));
             }

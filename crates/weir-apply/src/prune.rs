@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, stream};
-use kube::api::Preconditions;
+use kube::api::{DeleteParams, Preconditions};
 use serde_json::Value;
 
 use crate::applier::ATTEMPTS;
@@ -47,12 +47,12 @@ impl PrunePlan {
             .filter_map(|step| Some((&step.change, step.live.as_ref()?)))
     }
 
-    /// Spares these objects. They stay in the inventory, unless they are [left](Guard::LeftTo) to another.
+    /// Spares these objects. They stay in the inventory, unless they are another's.
     pub fn spare(&mut self, mut guards: HashMap<ObjectRef, Guard>) {
         for Step { change, .. } in &mut self.steps {
             if let Some(guard) = guards.remove(&change.object) {
                 change.action = match guard {
-                    Guard::LeftTo(_) => Action::Skipped,
+                    Guard::LeftTo(_) | Guard::Adopted => Action::Skipped,
                     _ => Action::Held,
                 };
                 change.guard = Some(guard);
@@ -167,11 +167,15 @@ impl Applier {
     }
 
     fn owns(&self, live: &Value) -> bool {
-        self.owner_of(live).as_ref() == Some(&self.owner)
+        match &self.options.release {
+            Some(release) => release.may_own(live),
+            None => self.owner_of(live).as_ref() == Some(&self.owner),
+        }
     }
 
     fn has_patched(&self, live: &Value) -> bool {
-        PatchManagers::of(&self.owner).have_patched(live)
+        self.owner.kind == OwnerKind::Kustomization
+            && PatchManagers::of(&self.owner).have_patched(live)
     }
 
     fn judge(&self, entry: &ObjectRef, live: Option<Value>, rules: &Rules) -> Step {
@@ -211,7 +215,10 @@ impl Applier {
             (self.sees(Mark::Unmanaged, live), Guard::Unmanaged),
             (!rules.deleting, Guard::PruneOff),
             (!self.owns(live), Guard::Foreign(self.owner_of(live))),
-            (self.sees(Mark::NoPrune, live), Guard::NoPrune),
+            (
+                self.sees(Mark::NoPrune, live),
+                Guard::NoPrune(self.owner.kind),
+            ),
             (
                 protected.any(|kept| kept.inventory_id() == object.inventory_id()),
                 Guard::Protected,
@@ -255,8 +262,12 @@ impl Applier {
                     uid: step.change.uid.clone(),
                     resource_version: Some(text(live, "/metadata/resourceVersion").to_owned()),
                 };
+                let params = DeleteParams {
+                    propagation_policy: Some(self.options.propagation.clone()),
+                    ..DeleteParams::default().preconditions(only_if)
+                };
                 self.cluster
-                    .delete(&step.change.object, only_if)
+                    .delete(&step.change.object, &params)
                     .await
                     .map_err(Cause::Delete)?;
             }

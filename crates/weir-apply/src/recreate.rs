@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use kube::api::Preconditions;
 use kube::core::response::StatusCause;
 use serde_json::Value;
 
@@ -10,7 +9,7 @@ use crate::cluster::DryRun;
 use crate::error::Cause;
 use crate::fields::{self, FieldSet};
 use crate::trial::exceeded_quota;
-use crate::{ApiError, Applier, Change, Cluster, Manifest};
+use crate::{ApiError, Applier, Change, Cluster, ObjectRef};
 
 /// How the server words a change to an immutable field. Its status and reason are those of a typo.
 const IMMUTABLE: [&str; 8] = [
@@ -36,15 +35,16 @@ pub(crate) fn blames_immutable(refusal: &ApiError) -> bool {
     refusal.causes().iter().any(is_about_immutable)
 }
 
-impl Applier {
+impl Cluster {
     /// Whether `refusal` is only about immutable fields, and the manifest would be accepted as new.
     pub(crate) async fn needs_recreation(
         &self,
-        Manifest { object, body, .. }: &Manifest,
+        body: &Value,
         live: &Value,
         refusal: &ApiError,
+        manager: &str,
     ) -> bool {
-        let causes = refusal.causes();
+        let (object, causes) = (ObjectRef::of(live), refusal.causes());
         // A CRD's author words its rules freely, so there the trial creation must decide alone.
         let immutable = match refusal.status() {
             Some(status) if status.code == 422 => {
@@ -62,14 +62,21 @@ impl Applier {
             }
             _ => false,
         };
-        let is_valid = async |body: &Value| self.cluster.accepts_in_place_of(live, body).await;
+        let is_valid = async |body: &Value| self.accepts_in_place_of(live, body).await;
         // A rule that relates a declared field to another writer's is not about immutability.
         immutable
             && is_valid(body).await
-            && (object.is_built_in()
-                || is_valid(&with_foreign_fields(body, live, self.manager())).await)
+            && (object.is_built_in() || is_valid(&with_foreign_fields(body, live, manager)).await)
     }
 
+    /// Returns once a deleted object is gone, or another has its name.
+    pub async fn until_gone(&self, deleted: &Change) -> Result<(), ApiError> {
+        let uid = deleted.uid.as_deref().unwrap_or_default();
+        self.until_deleted(&deleted.object, uid).await
+    }
+}
+
+impl Applier {
     /// The objects of a CRD would not come back with it.
     pub(crate) async fn ensure_empty(&self, live: &Value) -> Result<(), Cause> {
         let contents = Box::pin(self.cluster.contents(live, |_| true)).await;
@@ -96,14 +103,9 @@ impl Applier {
     }
 
     async fn make_way(&self, old: &Change) -> Result<(), Cause> {
-        let only_if = Preconditions {
-            uid: old.uid.clone(),
-            resource_version: None,
-        };
-        self.cluster
-            .delete(&old.object, only_if)
-            .await
-            .map_err(Cause::Delete)?;
+        let writer = self.cluster.writer(self.owner.kind);
+        let deleted = writer.delete(&old.object, old.uid.as_deref()).await;
+        deleted.map_err(Cause::Delete)?;
         // A little short of the limit on the whole stage, so that the error can name the object.
         let limit = self.options.timeout.saturating_sub(Duration::from_secs(2));
         let gone = tokio::time::timeout(limit, self.cluster.until_gone(old)).await;
@@ -122,16 +124,4 @@ fn with_foreign_fields(body: &Value, live: &Value, manager: &str) -> Value {
         }
     }
     merged
-}
-
-impl Cluster {
-    /// Returns once a deleted object is gone, or another has its name.
-    pub async fn until_gone(&self, deleted: &Change) -> Result<(), ApiError> {
-        while let Some(live) = self.get(&deleted.object).await?
-            && live["metadata"]["uid"].as_str() == deleted.uid.as_deref()
-        {
-            tokio::time::sleep(POLL).await;
-        }
-        Ok(())
-    }
 }

@@ -34,7 +34,8 @@ impl ObjectRef {
         }
     }
 
-    pub(crate) fn of(object: &Value) -> Self {
+    /// Where a manifest or a live object says that it is.
+    pub fn of(object: &Value) -> Self {
         let field = |pointer| text(object, pointer);
         Self::new(
             field("/apiVersion"),
@@ -95,18 +96,21 @@ impl ObjectRef {
         names.into_iter().map(named).collect()
     }
 
-    pub(crate) fn api_version(&self) -> String {
+    /// As in a manifest.
+    pub fn api_version(&self) -> String {
         match self.group.as_str() {
             "" => self.version.clone(),
             group => format!("{group}/{}", self.version),
         }
     }
 
-    pub(crate) fn group_kind(&self) -> (&str, &str) {
+    /// What tells its kind from all others.
+    pub fn group_kind(&self) -> (&str, &str) {
         (&self.group, &self.kind)
     }
 
-    pub(crate) fn is_crd(&self) -> bool {
+    /// Whether it is a CustomResourceDefinition.
+    pub fn is_crd(&self) -> bool {
         self.group_kind() == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
@@ -120,7 +124,7 @@ impl ObjectRef {
     }
 
     /// Whether Kubernetes itself defines the kind. Some CRDs also live under `k8s.io`.
-    pub(crate) fn is_built_in(&self) -> bool {
+    pub fn is_built_in(&self) -> bool {
         const UNDER_K8S_IO: [&str; 14] = [
             "admissionregistration",
             "apiextensions",

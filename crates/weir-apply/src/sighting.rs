@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::OwnerKind::{HelmRelease, Kustomization};
-use crate::ownership::Mark;
+use crate::ownership::{Mark, RELEASE_NAME};
 use crate::reference::{items, text};
 use crate::{ObjectRef, Owner};
 
@@ -46,7 +46,7 @@ impl Sighting {
             && label("owner") == Some("helm");
         let release = match is_record {
             true => label("name"),
-            false => metadata["annotations"]["meta.helm.sh/release-name"].as_str(),
+            false => metadata["annotations"][RELEASE_NAME].as_str(),
         };
         Self {
             uid: text(live, "/metadata/uid").to_owned(),

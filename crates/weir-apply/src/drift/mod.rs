@@ -5,6 +5,7 @@ mod ledger;
 mod lookout;
 mod probe;
 mod repair;
+mod stored;
 mod strikes;
 mod watch;
 
@@ -12,4 +13,5 @@ pub(crate) use compare::{differs, gains_fields, raced};
 pub use ledger::Ledger;
 pub(crate) use ledger::Verified;
 pub use repair::{Fight, Repairs};
+pub use stored::Drift;
 pub(crate) use watch::Watches;

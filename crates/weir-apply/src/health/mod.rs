@@ -1,6 +1,7 @@
 //! Whether objects work: Kubernetes' kstatus conventions, or a user's CEL.
 
 mod kinds;
+mod pods;
 mod wait;
 
 use k8s_openapi::jiff::Timestamp;
@@ -92,6 +93,8 @@ pub struct HealthRules {
     pub outlast_failures: bool,
     /// Jobs that delete themselves when they finish, so that absence is success.
     pub self_deleting: Vec<ObjectRef>,
+    /// Whether a Pod must succeed, as a hook must, and not only run.
+    pub pods_finish: bool,
 }
 
 impl HealthRules {
@@ -104,9 +107,16 @@ impl HealthRules {
         find(&object.kind).or_else(|| find(""))
     }
 
+    /// Whether an object is healthy as it is.
+    pub fn pass(&self, live: &Value) -> bool {
+        self.judge(live, Timestamp::now()).state == State::Current
+    }
+
     fn judge(&self, live: &Value, now: Timestamp) -> Verdict {
-        match self.custom_for(&ObjectRef::of(live)) {
+        let object = ObjectRef::of(live);
+        match self.custom_for(&object) {
             Some(rule) => unobserved(live).unwrap_or_else(|| rule.judge(live)),
+            None if self.pods_finish && object.group_kind() == ("", "Pod") => pods::outcome(live),
             None => built_in(live, now),
         }
     }

@@ -5,15 +5,12 @@ use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, stream};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{CURRENT, HealthRules, State, Verdict, kinds};
-use crate::reference::{items, text};
-use crate::{ApiError, Cluster, Ledger, ObjectRef};
+use crate::reference::text;
+use crate::{ApiError, Cluster, Ledger, ObjectRef, OwnerKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -44,6 +41,13 @@ enum News {
     Polled,
 }
 
+impl Blocker {
+    /// The object.
+    pub fn object(&self) -> &ObjectRef {
+        &self.object
+    }
+}
+
 /// The object, and its own account of the trouble.
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -63,7 +67,8 @@ pub struct HealthError {
 }
 
 impl HealthError {
-    pub(crate) fn first(&self) -> &ObjectRef {
+    /// The first object that it blames.
+    pub fn first(&self) -> &ObjectRef {
         &self.first.object
     }
 }
@@ -95,6 +100,24 @@ pub enum Progress {
     Waiting(Box<Blocker>, usize),
 }
 
+impl Cluster {
+    /// Returns once all are healthy, however long that takes, and whatever fails meanwhile.
+    pub async fn until_healthy(
+        &self,
+        objects: Vec<ObjectRef>,
+        rules: &HealthRules,
+        owner: OwnerKind,
+    ) {
+        let (ledger, mut pause) = (Ledger::new(self, owner), LONGEST_PAUSE);
+        let wait = Wait::new(self, rules, objects, Duration::ZERO).with_ledger(Some(&ledger));
+        while !wait.check(wait.objects.clone()).await.is_empty() {
+            let _ = tokio::time::timeout(pause, ledger.changed()).await;
+            tokio::time::sleep(FIRST_PAUSE).await;
+            pause = LONGEST_SLEEP.min(pause * 2);
+        }
+    }
+}
+
 /// A wait in progress. Dropping it ends the wait.
 pub struct Wait<'a> {
     cluster: &'a Cluster,
@@ -123,6 +146,11 @@ impl<'a> Wait<'a> {
             deadline: Instant::now() + timeout,
             pause: FIRST_PAUSE,
         }
+    }
+
+    /// The cluster that it reads.
+    pub fn cluster(&self) -> &'a Cluster {
+        self.cluster
     }
 
     /// Reads only the objects that have changed since `ledger` had them judged, by the same rules.
@@ -248,7 +276,8 @@ impl<'a> Wait<'a> {
         if verdict.state == State::InProgress && self.rules.custom_for(object).is_none() {
             match object.group_kind() {
                 ("apps", "StatefulSet" | "ReplicaSet") => {
-                    let crash = self.crashing_pod(object, &live).await;
+                    let pods = self.cluster.pods_of(&live).await;
+                    let crash = pods.iter().flatten().find_map(kinds::crash_loop);
                     return Ok((crash.unwrap_or(verdict), News::Polled));
                 }
                 // It fails by being unschedulable for long enough.
@@ -264,17 +293,5 @@ impl<'a> Wait<'a> {
             _ => News::ByName(text(&live, "/metadata/resourceVersion").to_owned()),
         };
         Ok((verdict, news))
-    }
-
-    /// An account that may not list pods just waits for the counts.
-    async fn crashing_pod(&self, workload: &ObjectRef, live: &Value) -> Option<Verdict> {
-        let selector = LabelSelector::deserialize(&live["spec"]["selector"]).ok()?;
-        let selector = kube::core::Selector::try_from(selector).ok()?.to_string();
-        let like = ObjectRef::new("v1", "Pod", &workload.namespace, "");
-        let pods = self.cluster.list(&like, &selector).await.ok()?;
-        let staying = items(&pods, "/items")
-            .iter()
-            .filter(|pod| pod["metadata"].get("deletionTimestamp").is_none());
-        staying.filter_map(kinds::crash_loop).next()
     }
 }
