@@ -92,6 +92,14 @@ impl StoredChart {
         &self.head.metadata
     }
 
+    /// What `values.yaml` says, unless that was given up for room.
+    pub fn defaults(&self) -> Option<Values> {
+        match self.bulk.fields().ok()?.remove("values")? {
+            Json::Object(values) => Some(Values::from_json(values)),
+            _ => None,
+        }
+    }
+
     /// Roughly the memory that it takes.
     pub fn bytes(&self) -> usize {
         let packed = self.bulk.packed.get().map_or(0, Prefix::packed_len);
@@ -151,13 +159,17 @@ impl Bulk {
         self.packed.get_or_init(|| Prefix::new(&self.text))
     }
 
+    fn fields(&self) -> Result<Fields, RecordError> {
+        let mut text = self.packed().text()?;
+        text.extend_from_slice(br#""metadata":null}"#);
+        let chart = text.get(OPENING.len() - 1..).unwrap_or_default();
+        Ok(serde_json::from_slice(chart)?)
+    }
+
     /// This less the next fields to give up, unless none is left.
     pub(super) fn lighter(&self) -> Result<Option<&Self>, RecordError> {
         let shed = || {
-            let mut text = self.packed().text()?;
-            text.extend_from_slice(br#""metadata":null}"#);
-            let chart = text.get(OPENING.len() - 1..).unwrap_or_default();
-            let mut fields: Fields = serde_json::from_slice(chart)?;
+            let mut fields = self.fields()?;
             let is_held = |name: &&str| fields.contains_key(*name);
             let Some(shed) = SHED_IN_TURN.iter().find(|names| names.iter().any(is_held)) else {
                 return Ok(None);

@@ -1,0 +1,162 @@
+//! Writes a revision's objects, kind by kind in the order of its manifest.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use weir_apply::{ApiError, Cluster, OwnerKind, ReleaseName, Verb, Writer, may_hold_data};
+
+use crate::{ApplyMethod, Error, Object, client_side};
+
+/// The field manager of the `helm` command.
+const HELM: &str = "helm";
+
+/// How the objects of one revision are written.
+pub struct Delivery<'a> {
+    /// As the release's identity.
+    pub cluster: &'a Cluster,
+    /// Whose they are.
+    pub release: &'a ReleaseName,
+    /// By a server-side apply, or by Helm's patches.
+    pub method: ApplyMethod,
+    /// By inventory id, the documents that each may have been written from before.
+    pub earlier: &'a HashMap<String, Vec<Value>>,
+    /// Whether `helm` or a client-side apply may hold their fields.
+    pub inherits_fields: bool,
+    /// Whether a client-side write replaces the whole object.
+    pub replaces: bool,
+    /// Whether one that holds no data is made anew, to change an immutable field.
+    pub recreates: bool,
+    /// How many are written at once.
+    pub concurrency: usize,
+    /// The limit on waiting for a deleted one to go.
+    pub timeout: Duration,
+}
+
+impl Delivery<'_> {
+    /// Those of `objects` that exist, though no earlier revision had them.
+    pub async fn strangers<'o>(
+        &self,
+        objects: &'o [Object],
+        may_adopt: bool,
+    ) -> Result<Vec<&'o Object>, Error> {
+        let is_new = |object: &&Object| {
+            !object.at.name.is_empty() && !self.earlier.contains_key(&object.at.inventory_id())
+        };
+        let read = async |object: &'o Object| match self
+            .cluster
+            .get(&object.at)
+            .await
+            .map_err(Error::about(&object.at))?
+        {
+            Some(live) if !may_adopt && !Object::is_marked(&live, self.release) => {
+                Err(Error::Foreign(object.at.clone().into()))
+            }
+            live => Ok(live.map(|_| object)),
+        };
+        let reads = Vec::from_iter(objects.iter().filter(is_new).map(&read));
+        let found: Vec<_> = stream::iter(reads)
+            .buffered(self.concurrency)
+            .try_collect()
+            .await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// Returns each object as it is afterwards. It stops after a kind with a failure.
+    pub async fn deliver(&self, objects: &[Object]) -> Result<Vec<Value>, Error> {
+        let mut written = Vec::new();
+        for kind in objects.chunk_by(|a, b| a.at.kind == b.at.kind) {
+            let writes = Vec::from_iter(kind.iter().map(|object| self.deliver_one(object)));
+            // None is cut off by another's failure, or it could land after a rollback.
+            let results: Vec<_> = stream::iter(writes)
+                .buffered(self.concurrency)
+                .collect()
+                .await;
+            for result in results {
+                written.push(result?);
+            }
+        }
+        Ok(written)
+    }
+
+    async fn deliver_one(&self, object: &Object) -> Result<Value, Error> {
+        let (at, body) = (&object.at, object.marked(self.release));
+        let failed = Error::about(at);
+        let refusal = match self.write(object, &body).await {
+            Err(refusal) if matches!(refusal.code(), Some(400 | 403 | 422)) => refusal,
+            written => return written.map_err(failed),
+        };
+        let live = match self.cluster.get(at).await {
+            Ok(Some(live)) if self.writer().needs_recreation(&body, &live, &refusal).await => live,
+            _ => return Err(failed(refusal)),
+        };
+        let remedy = match (may_hold_data(&live), self.recreates) {
+            (true, _) => "it may hold data, so only you can delete it to have it made anew",
+            (false, false) => "set spec.upgrade.force to have it deleted and made anew",
+            (false, true) => {
+                let uid = live["metadata"]["uid"].as_str();
+                remove(self.cluster, &object.at, uid, self.timeout).await?;
+                return self.write(object, &body).await.map_err(failed);
+            }
+        };
+        Err(Error::Immutable(at.clone().into(), refusal, remedy))
+    }
+
+    async fn write(&self, object: &Object, body: &Value) -> Result<Value, ApiError> {
+        let (at, writer) = (&object.at, self.writer());
+        if self.method == ApplyMethod::ServerSide {
+            if self.inherits_fields {
+                writer.inherit_fields(at, HELM).await?;
+            }
+            return writer.write(Verb::Apply, at, body).await;
+        }
+        let earlier = self.earlier.get(&at.inventory_id());
+        if earlier.is_none() {
+            match writer.write(Verb::Create, at, body).await {
+                Err(error) if error.code() == Some(409) => {}
+                created => return created,
+            }
+        }
+        let (verb, update) = match self.replaces {
+            false => client_side::patch(at, earlier.map_or(&[], Vec::as_slice), body),
+            true => {
+                let (mut whole, live) = (body.clone(), self.cluster.get(at).await?);
+                if let (Some(live), Some(Value::Object(own))) = (live, whole.get_mut("metadata")) {
+                    own.insert(
+                        "resourceVersion".into(),
+                        live["metadata"]["resourceVersion"].clone(),
+                    );
+                }
+                (Verb::Replace, whole)
+            }
+        };
+        match writer.write(verb, at, &update).await {
+            Err(error) if error.code() == Some(404) => writer.write(Verb::Create, at, body).await,
+            updated => updated,
+        }
+    }
+
+    fn writer(&self) -> Writer<'_> {
+        self.cluster.writer(OwnerKind::HelmRelease)
+    }
+}
+
+/// Deletes an object, or only the one with this UID, and waits until it has gone.
+pub(crate) async fn remove(
+    cluster: &Cluster,
+    object: &weir_apply::ObjectRef,
+    uid: Option<&str>,
+    timeout: Duration,
+) -> Result<(), Error> {
+    let writer = cluster.writer(OwnerKind::HelmRelease);
+    writer
+        .delete(object, uid)
+        .await
+        .map_err(Error::about(object))?;
+    let gone = cluster.until_deleted(object, uid.unwrap_or_default());
+    match tokio::time::timeout(timeout, gone).await {
+        Ok(gone) => gone.map_err(Error::about(object)),
+        Err(_) => Err(Error::Lingers(object.clone().into())),
+    }
+}

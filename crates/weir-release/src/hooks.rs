@@ -1,0 +1,195 @@
+//! Runs hooks, one at a time. Each is noted before it is made, and is not deleted before its end
+//! is noted, so whoever takes up the action runs none a second time.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use weir_apply::{HealthRules, ObjectRef, Verb, Wait};
+
+use crate::delivery::remove;
+use crate::note::{HookProgress, HookState};
+use crate::{
+    ApplyMethod, DeletePolicy, Error, Hook, HookPhase, HookRun, Object, Storage, Unserved,
+    parse_manifest,
+};
+
+/// Sees a wait through, and may tell others what it waits for.
+pub trait Waiter: Send {
+    /// It fails with the cause, which has no secret in it.
+    fn wait<'a>(&'a mut self, wait: Wait<'a>) -> BoxFuture<'a, Result<(), String>>;
+
+    /// Takes the secrets out of a message.
+    fn mask(&self, message: &str) -> String;
+}
+
+/// Which hooks of a stage run, and how.
+pub struct HookOptions<'a> {
+    /// The limit for each.
+    pub timeout: Duration,
+    /// How they are created.
+    pub method: ApplyMethod,
+    /// Chooses among them.
+    pub selects: &'a (dyn Fn(&Hook) -> bool + Sync),
+    /// Whether only the one that is running is seen to its end.
+    pub starts_none: bool,
+}
+
+impl Storage {
+    /// Runs what is left of the hooks of the latest revision's stage, and says whether it has any.
+    /// Unless one must be deleted, the end of the last is only stored by the next [`save`](Self::save).
+    pub async fn run_hooks(
+        &mut self,
+        options: &HookOptions<'_>,
+        waiter: &mut dyn Waiter,
+    ) -> Result<bool, Error> {
+        let Some((latest, (event, event_name))) =
+            (self.latest()).and_then(|latest| Some((latest, latest.note.as_ref()?.event()?)))
+        else {
+            return Ok(false);
+        };
+        let mut hooks = Vec::from_iter(latest.record.hooks.iter().cloned().enumerate());
+        hooks.retain(|(_, hook)| hook.events.contains(&event) && (options.selects)(hook));
+        hooks.sort_by(|(_, a), (_, b)| (a.weight, &a.name).cmp(&(b.weight, &b.name)));
+
+        let mut progress = self.progress();
+        while let Some((place, hook)) = hooks.get(progress.finished)
+            && !matches!(progress.next, Some(HookState::Failed(_)))
+            && (progress.next.is_some() || !options.starts_none)
+        {
+            let phase = match self.run_hook(*place, hook, options, waiter).await {
+                Ok(()) => {
+                    (progress.finished, progress.next) = (progress.finished + 1, None);
+                    HookPhase::Succeeded
+                }
+                Err(error) if error.is_transient() => return Err(error),
+                Err(error) => {
+                    let cause = waiter.mask(&error.to_string());
+                    let message = format!("{event_name} hook {} failed: {cause}", hook.path);
+                    progress.next = Some(HookState::Failed(message));
+                    HookPhase::Failed
+                }
+            };
+            self.note_hook(*place, progress.clone(), |run| {
+                (run.completed_at, run.phase) = (Some(Timestamp::now().into()), phase);
+            });
+        }
+
+        let (finished, rest) = hooks.split_at(progress.finished.min(hooks.len()));
+        let has_failed = matches!(progress.next, Some(HookState::Failed(_)));
+        let doomed = |(_, hook): &&(usize, Hook), policy| hook.delete_policies.contains(&policy);
+        let failed = rest
+            .first()
+            .filter(|it| has_failed && doomed(it, DeletePolicy::HookFailed));
+        let succeeded = finished
+            .iter()
+            .rev()
+            .filter(|it| doomed(it, DeletePolicy::HookSucceeded));
+        let doomed = Vec::from_iter(failed.into_iter().chain(succeeded));
+        if !doomed.is_empty() {
+            self.save().await?;
+        }
+        for (_, hook) in doomed {
+            self.delete_hook(hook, options.timeout).await?;
+        }
+        match progress.next {
+            Some(HookState::Failed(message)) => Err(Error::Unfinished(message)),
+            _ => Ok(!hooks.is_empty()),
+        }
+    }
+
+    async fn run_hook(
+        &mut self,
+        place: usize,
+        hook: &Hook,
+        options: &HookOptions<'_>,
+        waiter: &mut dyn Waiter,
+    ) -> Result<(), Error> {
+        let objects = self.objects_of(hook, Unserved::Refuse).await?;
+        let mut progress = self.progress();
+        let is_resumed = progress.next.is_some();
+        if !is_resumed {
+            let policies = &hook.delete_policies;
+            if policies.is_empty() || policies.contains(&DeletePolicy::BeforeHookCreation) {
+                self.delete_hook(hook, options.timeout).await?;
+            }
+            progress.next = Some(HookState::Started);
+            self.note_hook(place, progress.clone(), |run| {
+                *run = HookRun {
+                    started_at: Some(Timestamp::now().into()),
+                    completed_at: None,
+                    phase: HookPhase::Running,
+                };
+            });
+            self.save().await?;
+        }
+        let (mut awaited, mut rules) = (Vec::new(), HealthRules::default());
+        rules.pods_finish = true;
+        for object in &objects {
+            let mut at = object.at.clone();
+            if progress.next == Some(HookState::Started) {
+                let verb = match options.method {
+                    ApplyMethod::ServerSide if !at.name.is_empty() => Verb::Apply,
+                    _ => Verb::Create,
+                };
+                match self.writer().write(verb, &at, &object.body).await {
+                    Ok(live) => at = ObjectRef::of(&live),
+                    Err(error) if is_resumed && error.code() == Some(409) => {}
+                    Err(error) => return Err(Error::about(&at)(error)),
+                }
+            }
+            rules
+                .self_deleting
+                .extend(object.deletes_itself().then(|| at.clone()));
+            if matches!(at.group_kind(), ("batch", "Job") | ("", "Pod")) {
+                awaited.push(at);
+            }
+        }
+        if !rules.self_deleting.is_empty() && progress.next == Some(HookState::Started) {
+            progress.next = Some(HookState::Created);
+            self.note_hook(place, progress, |_| {});
+            self.save().await?;
+        }
+        let wait = Wait::new(self.cluster(), &rules, awaited, options.timeout);
+        waiter.wait(wait).await.map_err(Error::Unfinished)
+    }
+
+    async fn delete_hook(&self, hook: &Hook, timeout: Duration) -> Result<(), Error> {
+        for Object { at, .. } in self.objects_of(hook, Unserved::Guess).await? {
+            // A CRD would take its objects along.
+            if !at.is_crd()
+                && !at.name.is_empty()
+                && let Some(live) = self.cluster().get(&at).await.map_err(Error::about(&at))?
+            {
+                remove(
+                    self.cluster(),
+                    &at,
+                    live["metadata"]["uid"].as_str(),
+                    timeout,
+                )
+                .await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn objects_of(&self, hook: &Hook, unserved: Unserved) -> Result<Vec<Object>, Error> {
+        let namespace = self.latest().map_or("", |latest| &latest.record.namespace);
+        let documents = parse_manifest(&hook.manifest)?;
+        Object::all_of(self.cluster(), documents, namespace, unserved).await
+    }
+
+    fn progress(&self) -> HookProgress {
+        let note = self.latest().and_then(|latest| latest.note.as_ref());
+        note.map(|note| note.hooks.clone()).unwrap_or_default()
+    }
+
+    fn note_hook(&mut self, place: usize, progress: HookProgress, edit: impl FnOnce(&mut HookRun)) {
+        if let Some(latest) = self.latest_mut()
+            && let (Some(hook), Some(note)) = (latest.record.hooks.get_mut(place), &mut latest.note)
+        {
+            edit(&mut hook.last_run);
+            note.hooks = progress;
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What weir writes beside a record, in an annotation of its Secret. With it, an action can be
+//! taken up at any point. Helm drops it when it rewrites the Secret, and the record is then another's.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use weir_apply::ObjectRef;
+use weir_chart::HookEvent;
+
+use crate::go_json_digest;
+
+/// Who made a revision, from what, and how far that has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Note {
+    /// The HelmRelease, as `namespace/name`.
+    pub owner: String,
+    /// Whether another made the revision, and weir has only tested or uninstalled it since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_inherited: bool,
+    /// The last action on the revision.
+    pub action: Action,
+    /// Where that stands.
+    pub stage: Stage,
+    /// Whether an uninstall runs no hook, since the objects live on with another owner.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_move: bool,
+    /// How far the hooks of that stage are.
+    pub(crate) hooks: HookProgress,
+    /// What the record does not tell of the render.
+    pub inputs: Inputs,
+    /// The objects that existed before the release had them.
+    pub adopted: Adopted,
+    /// The release that it replaces, whose records are yet to be deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Address>,
+}
+
+/// What is done to a release.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[expect(
+    missing_docs,
+    reason = "these are helm-controller's actions, under its names"
+)]
+pub enum Action {
+    #[default]
+    Install,
+    Upgrade,
+    Rollback,
+    Uninstall,
+    UninstallRemediation,
+}
+
+/// The parts of an action, in order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    /// The hooks that come before the objects.
+    #[default]
+    PreHooks,
+    /// Objects are written and deleted.
+    Objects,
+    /// They are waited for.
+    Wait,
+    /// The hooks that come after them.
+    PostHooks,
+    /// The test hooks of a deployed revision.
+    Tests,
+    /// It was given up for a newer change.
+    Abandoned,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct HookProgress {
+    pub(crate) finished: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) next: Option<HookState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum HookState {
+    /// The object of an earlier run is gone, so one that exists is this run's.
+    Started,
+    /// Told only of a Job that deletes itself: if it is absent now, it has finished.
+    Created,
+    Failed(String),
+}
+
+/// Digests of what a manifest was made from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inputs {
+    /// Of the chart's files.
+    pub chart: String,
+    /// Of the OCI artifact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oci: Option<String>,
+    /// Of `spec.postRenderers`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub post_renderers: Option<String>,
+    /// Of `spec.commonMetadata`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub common_metadata: Option<String>,
+}
+
+/// Where a release's records are.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    /// The storage namespace.
+    pub namespace: String,
+    /// The release's name.
+    pub name: String,
+}
+
+/// A set of objects, as short digests, since annotations have little room.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Adopted(BTreeSet<String>);
+
+impl Adopted {
+    /// Whether it has this object.
+    pub fn contains(&self, object: &ObjectRef) -> bool {
+        !self.0.is_empty() && self.0.contains(&key(object))
+    }
+}
+
+impl<'a> FromIterator<&'a ObjectRef> for Adopted {
+    fn from_iter<T: IntoIterator<Item = &'a ObjectRef>>(objects: T) -> Self {
+        Self(objects.into_iter().map(key).collect())
+    }
+}
+
+fn key(object: &ObjectRef) -> String {
+    let digest = go_json_digest(&object.inventory_id());
+    digest.chars().rev().take(12).collect()
+}
+
+impl Note {
+    /// Goes on to a stage, unless it is there.
+    pub fn enter(&mut self, stage: Stage) {
+        if self.stage != stage {
+            (self.stage, self.hooks) = (stage, HookProgress::default());
+        }
+    }
+
+    /// Begins another action on the same revision.
+    pub fn begin(&mut self, action: Action) {
+        (self.action, self.stage, self.hooks) = (action, Stage::PreHooks, HookProgress::default());
+    }
+
+    /// Has a hook that failed run again.
+    pub fn forgive_hook(&mut self) {
+        (self.hooks.next).take_if(|state| matches!(state, HookState::Failed(_)));
+    }
+
+    /// Whether the hooks of its stage have begun, and no more is known.
+    pub fn has_running_hook(&self) -> bool {
+        matches!(
+            self.hooks.next,
+            Some(HookState::Started | HookState::Created)
+        )
+    }
+
+    /// The event of the hooks of its stage, and Helm's name for that.
+    pub(crate) fn event(&self) -> Option<(HookEvent, &'static str)> {
+        use {Action as A, HookEvent as E};
+        Some(match (self.stage, self.action) {
+            (Stage::Tests, _) => (E::Test, "test"),
+            (Stage::PreHooks, A::Install) => (E::PreInstall, "pre-install"),
+            (Stage::PreHooks, A::Upgrade) => (E::PreUpgrade, "pre-upgrade"),
+            (Stage::PreHooks, A::Rollback) => (E::PreRollback, "pre-rollback"),
+            (Stage::PreHooks, _) => (E::PreDelete, "pre-delete"),
+            (Stage::PostHooks, A::Install) => (E::PostInstall, "post-install"),
+            (Stage::PostHooks, A::Upgrade) => (E::PostUpgrade, "post-upgrade"),
+            (Stage::PostHooks, A::Rollback) => (E::PostRollback, "post-rollback"),
+            (Stage::PostHooks, _) => (E::PostDelete, "post-delete"),
+            (Stage::Objects | Stage::Wait | Stage::Abandoned, _) => return None,
+        })
+    }
+}
