@@ -1,5 +1,6 @@
 //! Makes the applier of a Kustomization from its spec.
 
+use kube::api::PropagationPolicy;
 use serde_json::Value;
 use weir_api::{IgnoreRule, Selector, kinds};
 use weir_apply::{Applier, ObjectRef, Options};
@@ -34,6 +35,8 @@ impl Engine {
                 .await?,
             concurrency: settings.concurrency,
             timeout: spec.effective_timeout(),
+            propagation: PropagationPolicy::Background,
+            release: None,
         };
         Ok(Applier::new(cluster, kustomization.label(), options))
     }
@@ -49,7 +52,7 @@ impl Engine {
     }
 }
 
-fn ignore_rule(rule: &IgnoreRule) -> Result<weir_apply::IgnoreRule, SelectorError> {
+pub(crate) fn ignore_rule(rule: &IgnoreRule) -> Result<weir_apply::IgnoreRule, SelectorError> {
     let Selector {
         group,
         version,

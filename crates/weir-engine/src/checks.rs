@@ -1,11 +1,11 @@
 //! What can be told from a spec alone, before any work is done for it.
 
-use weir_api::{HealthCheckExpr, KustomizationSpec};
+use weir_api::{Dependency, HealthCheckExpr};
 use weir_apply::{CustomRule, Expression, ExpressionError, HealthRules};
 use weir_object::split_api_version;
 
 use crate::resource::set;
-use crate::{Engine, KustomizationRef, Requirement};
+use crate::{Engine, Identity, KustomizationRef, Requirement};
 
 /// Why a spec can never work as it is.
 #[derive(Debug, thiserror::Error)]
@@ -52,14 +52,41 @@ impl Checks {
         additive: bool,
     ) -> Result<Self, SpecError> {
         let spec = kustomization.spec;
-        if let Some(field) = unsupported(spec) {
-            return Err(SpecError::Unsupported(field));
+        let decrypts_as = spec
+            .decryption
+            .as_ref()
+            .and_then(|it| set(&it.service_account_name));
+        if decrypts_as.is_some() {
+            return Err(SpecError::Unsupported("spec.decryption.serviceAccountName"));
+        }
+        let (exprs, depends_on) = (&spec.health_check_exprs, &spec.depends_on);
+        Self::compile(
+            kustomization.identity(),
+            exprs,
+            depends_on,
+            outlast_failures,
+            additive,
+        )
+    }
+
+    pub(crate) fn compile(
+        identity: Identity<'_>,
+        health_check_exprs: &[HealthCheckExpr],
+        depends_on: &[Dependency],
+        outlast_failures: bool,
+        additive: bool,
+    ) -> Result<Self, SpecError> {
+        if identity
+            .kube_config
+            .is_some_and(|remote| remote.config_map_ref.is_some())
+        {
+            return Err(SpecError::Unsupported("spec.kubeConfig.configMapRef"));
         }
         let mut health = HealthRules {
             outlast_failures,
             ..HealthRules::default()
         };
-        for written in &spec.health_check_exprs {
+        for written in health_check_exprs {
             let rule = custom_rule(written)?;
             if health
                 .custom
@@ -73,27 +100,14 @@ impl Checks {
             }
             health.custom.push(rule);
         }
-        let dependencies = spec
-            .depends_on
+        let dependencies = depends_on
             .iter()
-            .map(|dependency| Requirement::new(kustomization.namespace(), dependency, additive));
+            .map(|dependency| Requirement::new(identity.namespace, dependency, additive));
         Ok(Checks {
             dependencies: dependencies.collect::<Result<_, _>>()?,
             health,
         })
     }
-}
-
-fn unsupported(spec: &KustomizationSpec) -> Option<&'static str> {
-    if spec
-        .kube_config
-        .iter()
-        .any(|remote| remote.config_map_ref.is_some())
-    {
-        return Some("spec.kubeConfig.configMapRef");
-    }
-    set(&spec.decryption.as_ref()?.service_account_name)
-        .map(|_| "spec.decryption.serviceAccountName")
 }
 
 fn custom_rule(written: &HealthCheckExpr) -> Result<CustomRule, ExpressionError> {

@@ -8,6 +8,7 @@ use weir_source::Cache;
 
 use crate::lanes::Lanes;
 use crate::redact::Secrets;
+use crate::release::{Charts, ServedApis};
 use crate::{Access, Settings};
 
 /// The secrets of builds that write the specs or the variables of others.
@@ -17,13 +18,15 @@ pub(crate) struct Upstream {
     pub(crate) all: Secrets,
 }
 
-/// Builds and applies Kustomizations that live in one cluster.
+/// Builds and applies the Kustomizations and HelmReleases that live in one cluster.
 pub struct Engine {
     pub(crate) access: Arc<Access>,
     pub(crate) cache: Arc<Cache>,
     pub(crate) settings: Settings,
     pub(crate) shared: Arc<weir_build::Shared>,
     pub(crate) lanes: Lanes,
+    pub(crate) charts: Charts,
+    pub(crate) served_apis: ServedApis,
     /// A permit for each MiB that rollouts may unpack together.
     room: Semaphore,
     /// See [`assume_secret`](Self::assume_secret).
@@ -38,10 +41,17 @@ impl Engine {
             shared: Arc::new(weir_build::Shared::default().counting_in(cache.held_memory())),
             cache,
             lanes: Lanes::default(),
+            charts: Charts::default(),
+            served_apis: ServedApis::default(),
             room: Semaphore::new(room_in_mib(&settings)),
             settings,
             upstream: Mutex::default(),
         }
+    }
+
+    /// What the flags decide.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// The clusters that it reaches.

@@ -1,5 +1,6 @@
 //! Joins the steps: a Kustomization and its inputs become a [`Build`], and a [`Rollout`] takes
-//! that to a cluster plan by plan. Nothing here watches, writes status or prints.
+//! that to a cluster plan by plan. [`release`] does the like for a HelmRelease.
+//! Nothing here watches, writes status or prints.
 
 mod access;
 mod applied;
@@ -33,17 +34,21 @@ pub use blocking::blocking;
 pub use build::inputs::{BuildInputs, ChartAccess, Directory, Remotes, SnapshotFiles};
 pub use build::{Build, BuildError, drop_nulls};
 pub use checks::{Checks, SpecError};
-pub use claims::{AsKustomization, ClaimScan, Claims, Files, FleetView, News, PATIENCE};
+pub use claims::{
+    AsKustomization, AsRelease, ChartState, ClaimScan, Claims, Files, FleetView, News, PATIENCE,
+    ReleaseView, Upcoming,
+};
 pub use coalesce::Coalescer;
 pub use dependencies::Requirement;
 pub use engine::Engine;
 pub use former::{Former, Plain};
-pub use kustomization::{KustomizationRef, STANDS_IN_FOR, UnknownMode};
+pub use kustomization::{KustomizationRef, STANDS_IN_FOR};
 use kustomization::{is_kustomization, owner_object};
 pub use preview::Preview;
-pub use prune::{PRUNE_HELD, PruneHold, Pruning, Unapproved};
+pub use prune::{PRUNE_HELD, PruneHold, Pruning, Purpose, Successor, Unapproved};
 pub use redact::mask_secret_values;
-pub use resource::ResourceRef;
+pub use release::ReleaseRef;
+pub use resource::{ResourceRef, UnknownMode};
 pub use rollout::{Rollout, RolloutError};
 pub use settings::Settings;
 

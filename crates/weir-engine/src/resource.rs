@@ -52,7 +52,31 @@ impl<'a, K: FluxResource> ResourceRef<'a, K> {
     pub(crate) fn is_deleted(self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
+
+    /// Someone who misspells the annotation's value still meant to be guarded.
+    pub fn asks_for_prune_guard(self) -> bool {
+        self.annotation("weir.gitops/prune-guard")
+            .is_some_and(|value| !value.eq_ignore_ascii_case("disabled"))
+    }
+
+    /// The value of `weir.gitops/mode`. Whatever it is, nothing is written for this resource.
+    pub fn mode(self) -> Option<&'a str> {
+        self.annotation("weir.gitops/mode")
+    }
+
+    /// Refuses a [`mode`](Self::mode) that weir does not have.
+    pub fn check_mode(self) -> Result<(), UnknownMode> {
+        match self.mode() {
+            Some(mode) if !mode.eq_ignore_ascii_case("observe") => Err(UnknownMode(mode.into())),
+            _ => Ok(()),
+        }
+    }
 }
+
+/// A value of `weir.gitops/mode` that means nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("weir.gitops/mode is {0:?}, and its only value is \"observe\": remove it to apply")]
+pub struct UnknownMode(String);
 
 /// Flux's types do not tell an empty string from an absent one.
 pub(crate) fn set(field: &Option<String>) -> Option<&str> {

@@ -3,7 +3,7 @@
 pub struct Settings {
     /// The namespace that weir runs in, which is never pruned.
     pub runtime_namespace: String,
-    /// The account for a Kustomization that names none.
+    /// The account for an owner that names none.
     pub default_service_account: Option<String>,
     /// The Secret, in the runtime namespace, with age keys for a Kustomization that names none.
     pub sops_age_secret: Option<String>,
@@ -19,7 +19,7 @@ pub struct Settings {
     pub kubeconfig_exec: bool,
     /// Whether a kubeconfig may turn off the check of the server's certificate.
     pub kubeconfig_insecure_tls: bool,
-    /// How many objects of one Kustomization are worked on at once.
+    /// How many objects of one owner are worked on at once.
     pub concurrency: usize,
     /// Name prefixes of field managers whose fields are taken over.
     pub override_managers: Vec<String>,
@@ -27,10 +27,19 @@ pub struct Settings {
     pub custom_stage_kinds: Vec<(String, String)>,
     /// Whether `managedFields` entries are moved to the manifest's API version.
     pub migrate_api_version: bool,
-    /// Whether the prune guard is on for every Kustomization.
+    /// Whether the prune guard is on for every owner.
     pub prune_guard: bool,
     /// Whether a health check goes on after one object has failed.
     pub outlast_failures: bool,
     /// Whether a `readyExpr` adds to the built-in check of a dependency, in place of replacing it.
     pub additive_ready_expr: bool,
+    /// Limits on charts.
+    pub chart_limits: weir_chart::Limits,
+    /// Whether a release that does not say is installed client-side, waits as Helm 3 does, and has
+    /// no hook post-rendered.
+    pub helm3_defaults: bool,
+    /// Whether a release with no strategy is retried, and not remediated.
+    pub retries_by_default: bool,
+    /// Whether a chart's version is left without the digest of its OCI artifact.
+    pub plain_chart_versions: bool,
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use weir_apply::{Cluster, Container, ObjectRef, Packed};
 
 use super::scan::ClaimScan;
-use crate::{Access, ConnectError, KustomizationRef};
+use crate::{Access, ConnectError, Identity};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const KINDS: [&str; 4] = ["RoleBinding", "ClusterRoleBinding", "Role", "ClusterRole"];
@@ -106,16 +106,16 @@ impl Wish<'_> {
 pub(super) async fn is_being_granted(
     access: &Access,
     scan: &ClaimScan,
-    claimant: KustomizationRef<'_>,
+    claimant: Identity<'_>,
     cluster: &Cluster,
     object: &ObjectRef,
 ) -> Result<bool, ConnectError> {
-    let Some(account) = access.account(claimant.identity()) else {
+    let Some(account) = access.account(claimant) else {
         return Ok(false);
     };
     let (resource, _) = cluster.resource(object).await?;
     let wish = Wish {
-        namespace: claimant.namespace(),
+        namespace: claimant.namespace,
         account,
         group: &object.group,
         resource: &resource,
@@ -131,13 +131,13 @@ pub(super) async fn is_being_granted(
             let (Some(spec), Some(build)) = (granter.spec(), &granter.build) else {
                 continue;
             };
-            if spec.spec.kube_config.is_some() != claimant.spec.kube_config.is_some() {
+            if spec.spec.kube_config.is_some() != claimant.kube_config.is_some() {
                 continue;
             }
             for manifest in &build.0.manifests {
                 if is_in_scope(manifest.object())
                     && wish.may_be_served_by(manifest)
-                    && would_grant(access, spec, manifest, &wish, cluster).await?
+                    && would_grant(access, spec.identity(), manifest, &wish, cluster).await?
                 {
                     match role_of(manifest.unpack().body()) {
                         Some(role) => bindings.push(role),
@@ -149,7 +149,7 @@ pub(super) async fn is_being_granted(
     }
 
     // A right takes a binding and its role, and the cluster may have either already.
-    let reader = access.unconfined(claimant.identity()).await?;
+    let reader = access.unconfined(claimant).await?;
     for role in bindings {
         if roles.contains(&role)
             || reader
@@ -184,7 +184,7 @@ pub(super) async fn is_being_granted(
 /// Whether `granter` is about to make a role or binding serve the wish.
 async fn would_grant(
     access: &Access,
-    granter: KustomizationRef<'_>,
+    granter: Identity<'_>,
     manifest: &Packed,
     wish: &Wish<'_>,
     cluster: &Cluster,
@@ -193,7 +193,7 @@ async fn would_grant(
     if !wish.is_served_by(declared.body()) || manifest.is_unmanaged() {
         return Ok(false);
     }
-    let Ok(theirs) = access.connect(granter.identity()).await else {
+    let Ok(theirs) = access.connect(granter).await else {
         return Ok(false);
     };
     let grant = scoped(manifest.object().clone());

@@ -149,6 +149,12 @@ impl Latest {
         lock(&self.state).run
     }
 
+    /// Whether its own last run set out from the files of its last build.
+    pub(super) fn has_run_on_latest(&self) -> bool {
+        let state = lock(&self.state);
+        (state.run.zip(state.last)).is_some_and(|(run, last)| run.snapshot == last.inputs.snapshot)
+    }
+
     pub(super) fn edition(&self) -> u64 {
         *self.edition.borrow()
     }

@@ -1,5 +1,5 @@
-//! Who else wants an object. A Kustomization *claims* what its latest build holds, or its
-//! inventory where that build cannot be had, if its account may patch that object.
+//! Who else wants an object. An owner *claims* what its latest build or render holds, or its
+//! inventory where that cannot be had, if its account may patch that object.
 
 mod declared;
 mod fleet;
@@ -7,9 +7,12 @@ mod grants;
 mod inputs;
 mod latest;
 mod paced;
+mod release_claims;
+mod release_scan;
 mod rights;
 mod round;
 mod scan;
+mod upcoming;
 mod whole_fleet;
 mod writers;
 
@@ -26,10 +29,14 @@ pub(crate) use self::grants::{accounts_bound_by, role_of};
 use self::latest::Latest;
 pub(crate) use self::latest::{Moment, Onset};
 use self::paced::Paced;
+pub use self::release_claims::{AsRelease, ChartState, ReleaseView};
+pub(crate) use self::release_claims::{Intent, ReleaseClaimant};
+use self::release_scan::Memo;
 pub(crate) use self::rights::{Target, right};
 use self::round::{Round, Variant};
 pub use self::scan::ClaimScan;
 pub(crate) use self::scan::{Claimant, Right, Rights, Sight};
+pub use self::upcoming::Upcoming;
 use crate::{Build, BuildError, Engine, KustomizationRef, lock, owner_object};
 
 /// Keeps the latest build of each Kustomization, and answers for the fleet from them.
@@ -40,6 +47,9 @@ pub struct Claims {
     /// The builds of the specs and variables that the cluster does not have yet.
     declared: Mutex<HashMap<Variant, Arc<Latest>>>,
     scans: Paced<ClaimScan>,
+    releases: Option<Arc<dyn ReleaseView>>,
+    /// What each release was last found to want.
+    intents: Mutex<HashMap<Owner, Memo>>,
 }
 
 impl Claims {
@@ -51,7 +61,16 @@ impl Claims {
             live: Mutex::default(),
             declared: Mutex::default(),
             scans: Paced::default(),
+            releases: None,
+            intents: Mutex::default(),
         }
+    }
+
+    /// Counts the claims of HelmReleases on objects that they have not labelled yet.
+    #[must_use]
+    pub fn with_releases(mut self, releases: Arc<dyn ReleaseView>) -> Self {
+        self.releases = Some(releases);
+        self
     }
 
     /// Builds a Kustomization of the fleet, unless its latest build is still right.

@@ -5,7 +5,7 @@ use weir_apply::{ApiError, Cluster, ObjectRef};
 use super::fleet::PATIENCE;
 use super::grants::is_being_granted;
 use super::scan::{ClaimScan, Right};
-use crate::{Access, ConnectError, KustomizationRef};
+use crate::{Access, ConnectError, Identity};
 
 /// A live object. One server can have many addresses, but no two have an object with one UID.
 #[derive(Clone, Copy)]
@@ -18,15 +18,15 @@ pub(crate) struct Target<'a> {
 /// The claimant's cluster, as its own identity, if that is where `target` is.
 pub(super) async fn reach(
     access: &Access,
-    claimant: KustomizationRef<'_>,
+    claimant: Identity<'_>,
     target: Target<'_>,
 ) -> Result<Option<Cluster>, ConnectError> {
-    let theirs = access.connect(claimant.identity()).await?;
+    let theirs = access.connect(claimant).await?;
     if theirs.shares_connections_with(target.cluster) {
         return Ok(Some(theirs));
     }
     // Its account may be about to get its rights.
-    let unconfined = access.unconfined(claimant.identity()).await?;
+    let unconfined = access.unconfined(claimant).await?;
     for reader in [theirs.clone(), unconfined] {
         match reader.get(target.object).await {
             Err(error) if error.code() == Some(403) => {}
@@ -43,7 +43,7 @@ pub(super) async fn reach(
 pub(crate) async fn right(
     access: &Access,
     scan: Option<&ClaimScan>,
-    claimant: KustomizationRef<'_>,
+    claimant: Identity<'_>,
     target: Target<'_>,
     object: &ObjectRef,
 ) -> Right {
@@ -51,7 +51,7 @@ pub(crate) async fn right(
         let Some(theirs) = reach(access, claimant, target).await? else {
             return Ok(Right::Lacks);
         };
-        if access.is_weir(claimant.identity()) || theirs.may_patch(object).await? {
+        if access.is_weir(claimant) || theirs.may_patch(object).await? {
             return Ok(Right::Has);
         }
         Ok::<_, ConnectError>(match scan {
@@ -68,7 +68,7 @@ pub(crate) async fn right(
         Ok(Err(ConnectError::Api(ApiError::NoMatch { .. } | ApiError::InvalidName(_)))) => {
             Right::Lacks
         }
-        _ if claimant.spec.kube_config.is_some()
+        _ if claimant.kube_config.is_some()
             && access.local.shares_connections_with(target.cluster) =>
         {
             Right::Distant
@@ -92,5 +92,5 @@ pub(super) async fn right_at_home(
         object,
         uid: "",
     };
-    right(access, Some(scan), writer, target, object).await
+    right(access, Some(scan), writer.identity(), target, object).await
 }

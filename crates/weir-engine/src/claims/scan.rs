@@ -7,11 +7,12 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::time::Instant;
 use weir_api::Kustomization;
-use weir_apply::{Container, ObjectRef, Owner, Packed};
+use weir_apply::{Container, ObjectRef, Owner, OwnerKind, Packed};
 use weir_build::Mentions;
 
 use super::fleet::{AsKustomization, FleetView, News};
 use super::latest::{Latest, Onset};
+use super::release_claims::ReleaseClaims;
 use crate::object_keys::{hash, keys_of};
 use crate::{Access, Build, KustomizationRef};
 
@@ -90,6 +91,7 @@ pub struct ClaimScan {
     leavers: HashMap<ObjectRef, Vec<Owner>>,
     /// What has been learnt of the claimants' rights on weir's own cluster.
     pub(crate) rights: Rights,
+    pub(crate) releases: ReleaseClaims,
 }
 
 impl Claimant {
@@ -131,6 +133,14 @@ impl Claimant {
         built.chain(self.recorded().filter(|object| container.holds(object)))
     }
 
+    /// The manifest that it will write for an object of weir's own cluster.
+    pub(super) fn to_be_applied(&self, object: &ObjectRef) -> Option<&Packed> {
+        let spec = self.spec().filter(|_| !self.is_outdated)?;
+        let writes = spec.spec.kube_config.is_none() && !spec.spec.suspend && spec.mode().is_none();
+        self.manifest(object)
+            .filter(|it| writes && it.is_enforced())
+    }
+
     pub(crate) fn manifest(&self, object: &ObjectRef) -> Option<&Packed> {
         self.build.as_ref()?.manifest(&object.inventory_id())
     }
@@ -154,23 +164,20 @@ impl ClaimScan {
     }
 
     pub(super) fn note_leavers(&mut self, access: &Access) {
-        let mut leavers = HashMap::<_, Vec<_>>::new();
-        for (name, member) in &self.live {
-            let is_leaving =
-                |it: &KustomizationRef<'_>| it.is_deleted() || self.named(name).is_none();
-            let Some(leaver) = member
+        let kustomizations = self.live.iter().filter_map(|(name, member)| {
+            let leaver = member
                 .kustomization()
-                .filter(|it| it.deletes_its_objects() && is_leaving(it))
-            else {
-                continue;
-            };
-            let kubeconfig = leaver
-                .spec
+                .filter(|it| it.deletes_its_objects())?;
+            (leaver.is_deleted() || self.named(name).is_none()).then(|| (name, leaver.identity()))
+        });
+        let mut leavers = HashMap::<_, Vec<_>>::new();
+        for (name, identity) in kustomizations.chain(self.releases.leavers()) {
+            let kubeconfig = identity
                 .kube_config
                 .iter()
                 .flat_map(|remote| &remote.secret_ref);
             let account = access
-                .account(leaver.identity())
+                .account(identity)
                 .map(|account| ("ServiceAccount", account));
             for (kind, needed) in kubeconfig
                 .map(|secret| ("Secret", &*secret.name))
@@ -263,6 +270,9 @@ impl ClaimScan {
         fleet: &dyn FleetView,
         name: &Owner,
     ) -> BoxFuture<'static, ()> {
-        fleet.until_changed(name, self.live.get(name).cloned())
+        match name.kind {
+            OwnerKind::Kustomization => fleet.until_changed(name, self.live.get(name).cloned()),
+            OwnerKind::HelmRelease => self.releases.news_of(name),
+        }
     }
 }

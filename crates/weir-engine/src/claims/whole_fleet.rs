@@ -49,6 +49,7 @@ impl Claims {
             .await;
         round.add_declared().await;
         mark_removed(&mut round.scan);
+        round.scan.releases = Box::pin(self.scan_releases(&round.scan)).await;
         round.scan.note_leavers(&self.engine.access);
 
         let Round {
@@ -62,7 +63,8 @@ impl Claims {
         let repeated =
             builds.filter(|build| build.as_ref().is_none_or(|build| build.reaches_outside()));
         let requests = reads.requests() + repeated.count();
-        let pause = PAUSE_PER_MEMBER * scan.live.len().max(scan.claimants.len()) as u32
+        let pause = PAUSE_PER_MEMBER
+            * (scan.live.len().max(scan.claimants.len()) + scan.releases.len()) as u32
             + PAUSE_PER_REQUEST * requests as u32;
         (scan, pause)
     }

@@ -101,7 +101,15 @@ impl Claims {
                     object: &change.object,
                     uid: change.uid.as_deref().unwrap_or_default(),
                 };
-                match right(&self.engine.access, None, other, target, &change.object).await {
+                match right(
+                    &self.engine.access,
+                    None,
+                    other.identity(),
+                    target,
+                    &change.object,
+                )
+                .await
+                {
                     Right::Has if !self.is_leaving(&name).await => {
                         shared.extend([(place, name.clone())])
                     }
@@ -175,8 +183,11 @@ impl Asker {
                 && !*yields.get_or_init(is_alone_in_leaving).await
         };
         if !still_claims {
-            let reached =
-                tokio::time::timeout(PATIENCE, reach(&claims.engine.access, live, target)).await;
+            let reached = tokio::time::timeout(
+                PATIENCE,
+                reach(&claims.engine.access, live.identity(), target),
+            )
+            .await;
             let is_here = matches!(reached, Ok(Ok(Some(_))));
             return Ok(if is_here {
                 Stance::LetsGo
@@ -187,7 +198,15 @@ impl Asker {
         if live.spec.suspend {
             return Ok(Stance::Absent);
         }
-        match right(&claims.engine.access, None, live, target, target.object).await {
+        match right(
+            &claims.engine.access,
+            None,
+            live.identity(),
+            target,
+            target.object,
+        )
+        .await
+        {
             Right::Has => Ok(Stance::Writes),
             Right::Unknown => Err(ConnectError::Silent),
             Right::Coming | Right::Lacks | Right::Distant => Ok(Stance::Absent),

@@ -1,10 +1,10 @@
-//! Finds the HelmRelease that has adopted an object. Helm leaves the Kustomization's labels on it,
-//! so those alone would let the Kustomization delete what the release now needs.
+//! Finds the HelmRelease that has adopted an object. Helm leaves a Kustomization's labels on it,
+//! so those alone would let that one delete what the release now needs.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
-use weir_apply::{ApiError, Cluster, Owner, Sighting};
+use weir_apply::{ApiError, Cluster, ObjectRef, Owner};
 
 use super::evidence::{Basis, Claim};
 use crate::owner_object;
@@ -25,16 +25,13 @@ impl<'a> Adopters<'a> {
         }
     }
 
-    /// The claims of the HelmReleases that the object's labels name.
-    pub(super) async fn claims_on(&mut self, seen: &Sighting) -> Vec<Claim> {
-        let Some(owner) = &seen.helm_release else {
-            return Vec::new();
-        };
+    /// The claims of the HelmReleases of this name, which the object's labels give.
+    pub(super) async fn claims_on(&mut self, owner: &Owner, object: &ObjectRef) -> Vec<Claim> {
         if !self.known.contains_key(owner) {
             let releases = Box::pin(self.read(owner)).await;
             self.known.insert(owner.clone(), releases);
         }
-        let id = seen.object.inventory_id();
+        let id = object.inventory_id();
         let bases = self.known[owner]
             .iter()
             .filter_map(|release| match release {

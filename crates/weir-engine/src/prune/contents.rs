@@ -10,6 +10,7 @@ use weir_apply::{
 use super::evidence::is_owner;
 use super::gather::Gatherer;
 use super::leads::Lead;
+use super::pruner::Kind;
 use crate::claims::{Right, read};
 use crate::owner_object;
 
@@ -37,10 +38,11 @@ impl Gatherer<'_> {
         lead: &mut Lead,
     ) -> Result<Vec<Content>, String> {
         let mut contents = self.declared_in(container, lead).await;
+        contents.extend(self.rendered_in(container, lead).await);
         match self.live_in(live, lead).await {
             Ok(found) => contents.extend(found),
             Err(error) if contents.iter().all(|content| content.need == Need::Leaving) => {
-                return Err(self.rollout.mask(&error.to_string()));
+                return Err((self.pruner.mask)(&error.to_string()));
             }
             Err(_) => {}
         }
@@ -54,11 +56,12 @@ impl Gatherer<'_> {
             need,
         };
         let kept = self
-            .rollout
-            .changes()
+            .pruner
+            .kept
             .iter()
             .filter(|change| change.action != Action::Awaited);
-        let kept = kept.map(|change| content(&change.object, Need::Declared(self.pruner.owner())));
+        let kept =
+            kept.map(|change| content(&change.object, Need::Declared(self.pruner.owner.clone())));
         // One that could not be read may have moved.
         let unread = self
             .plan
@@ -76,7 +79,7 @@ impl Gatherer<'_> {
                     continue;
                 }
                 // kustomize gives a namespace to any kind that it does not know.
-                let resource = self.rollout.cluster().resource(&object).await;
+                let resource = self.pruner.cluster.resource(&object).await;
                 let is_outside = matches!(
                     (container, resource),
                     (Container::Namespace(_), Ok((_, false)))
@@ -103,7 +106,7 @@ impl Gatherer<'_> {
     }
 
     async fn live_in(&self, container: &Value, lead: &mut Lead) -> Result<Vec<Content>, ListError> {
-        let mut cluster = self.rollout.cluster().clone();
+        let mut cluster = self.pruner.cluster.clone();
         let mut found = cluster.contents(container, may_be_needed).await;
         // An account may have the right to delete a Namespace, and not to read all that is in it.
         if matches!(&found, Err(ListError::Api(error)) if error.code() == Some(403))
@@ -111,7 +114,7 @@ impl Gatherer<'_> {
                 .claims
                 .engine
                 .access
-                .unconfined(self.pruner.identity())
+                .unconfined(self.pruner.identity)
                 .await
         {
             found = unconfined.contents(container, may_be_needed).await;
@@ -155,13 +158,25 @@ impl Gatherer<'_> {
     ) -> Result<Option<Need>, ListError> {
         let is_going = going.contains(&*seen.uid);
         if self.pruner.metadata.uid.as_ref() == Some(&seen.uid) {
-            return Ok((!self.rollout.changes().is_empty()).then_some(Need::Owns));
+            return Ok((!self.pruner.kept.is_empty()).then_some(Need::Owns));
         }
         if is_owner(&seen.object) && (is_going || seen.is_terminating) {
             return Ok(Some(Need::Leaving));
         }
         if let Some(mark) = seen.mark {
             return Ok(Some(Need::Marked(mark)));
+        }
+        if let Kind::Release { name, .. } = self.pruner.kind
+            && (seen.helm_release.as_ref())
+                .map_or(seen.release.as_ref() == Some(&name.name), |it| {
+                    self.pruner.is(it)
+                })
+            && (is_going || seen.owner.is_none())
+        {
+            // Its records and its hooks have their use for as long as it has any object.
+            let is_needed =
+                !is_going && seen.helm_release.is_none() && !self.pruner.kept.is_empty();
+            return Ok(is_needed.then(|| Need::Release(name.name.clone())));
         }
         // One that a release has adopted may stay.
         if is_going && seen.helm_release.is_none() {
@@ -170,7 +185,7 @@ impl Gatherer<'_> {
         if let Some(owner) = seen
             .owner
             .as_ref()
-            .filter(|owner| **owner != self.pruner.label())
+            .filter(|owner| **owner != self.pruner.label)
             && self
                 .has_recorded(owner, &seen.object, cluster, owners)
                 .await?
@@ -215,7 +230,7 @@ impl Gatherer<'_> {
         if !owners.inventories.contains_key(owner) {
             let mut members = Vec::from_iter(self.claims.find(owner).await?);
             // Another cluster may have a controller of its own.
-            if self.pruner.spec.kube_config.is_some() {
+            if self.pruner.is_remote() {
                 members.extend(read(cluster, owner).await?);
             }
             let specs = members.iter().filter_map(|member| member.kustomization());

@@ -54,6 +54,7 @@ pub(super) fn decide(evidence: &Evidence, before: &PruneHold) -> Decision {
         },
     };
     judge.weigh_claims();
+    judge.weigh_remediation();
     judge.weigh_contents();
     judge.weigh_approvals();
     judge.remember();
@@ -81,7 +82,10 @@ fn rank(guard: &Guard) -> u8 {
 fn yields_to_approval(guard: &Guard) -> bool {
     !matches!(
         guard,
-        Guard::Claimed(_) | Guard::LeftTo(_) | Guard::MaybeClaimed(_, Doubt::Building)
+        Guard::Claimed(_)
+            | Guard::LeftTo(_)
+            | Guard::MaybeClaimed(_, Doubt::Building)
+            | Guard::Remediation
     )
 }
 
@@ -124,6 +128,9 @@ impl<'a> Judge<'a> {
             Basis::Uses => (Guard::GoesAfter(owner_object(owner).into()), None),
             Basis::Names => (maybe(Doubt::Named), Some(Tie::Gaps)),
             Basis::Unsettled => (maybe(Doubt::Unsettled), None),
+            Basis::Unrendered { is_recent } => {
+                (is_recent || tie.is_some()).then(|| (maybe(Doubt::Unrendered), Some(Tie::Gaps)))?
+            }
             Basis::Unreachable => (maybe(Doubt::Unreachable), tie),
             Basis::Building(checked) => {
                 let is_fresh = checked
@@ -148,7 +155,7 @@ impl<'a> Judge<'a> {
         }: Breakage,
     ) -> bool {
         let is_recent = |judged: Moment| match self.evidence.occasion {
-            Occasion::Dropped { .. } => judged.is_before(onset.moment),
+            Occasion::Dropped { .. } | Occasion::Remediation => judged.is_before(onset.moment),
             // It may well have run that commit, before its parent did.
             Occasion::Deleted { .. } => {
                 judged.snapshot == onset.moment.snapshot || judged.time < onset.moment.time
@@ -158,6 +165,18 @@ impl<'a> Judge<'a> {
             (Occasion::Deleted { has_parent: false }, _) => false,
             (_, Some(judged)) => is_recent(judged) && (onset.is_witnessed || was_in_step),
             (_, None) => was_in_step,
+        }
+    }
+
+    fn weigh_remediation(&mut self) {
+        if !matches!(self.evidence.occasion, Occasion::Remediation) {
+            return;
+        }
+        for Candidate { object, stake, .. } in &self.evidence.candidates {
+            let guards = &mut self.decision.guards;
+            if stake.is_more() && !matches!(guards.get(object), Some(Guard::LeftTo(_))) {
+                guards.insert(object.clone(), Guard::Remediation);
+            }
         }
     }
 
@@ -239,18 +258,21 @@ impl<'a> Judge<'a> {
 
     /// What makes the prune more likely a mistake than a wish, and which objects wait for that.
     fn danger(&self, mut free: Vec<&'a Candidate>) -> Option<(String, Vec<&'a Candidate>)> {
-        let Occasion::Dropped {
-            build, is_guarded, ..
-        } = self.evidence.occasion
-        else {
-            return None;
+        let (build, is_guarded) = match self.evidence.occasion {
+            Occasion::Dropped {
+                build, is_guarded, ..
+            } => (build, is_guarded),
+            _ => (Remainder::Something, false),
         };
         if build == Remainder::NothingByAccident && !free.is_empty() {
             let danger = "empty the inventory, since the folder has no manifests (`resources: []` would say that it is meant)";
             return Some((danger.to_owned(), free));
         }
-        free.retain(|one| is_guarded && !matches!(one.stake, Stake::Fields));
-        let danger = match free.iter().find(|one| !matches!(one.stake, Stake::Itself)) {
+        free.retain(|one| match is_guarded {
+            true => !matches!(one.stake, Stake::Fields),
+            false => one.is_left_over && one.stake.is_more(),
+        });
+        let danger = match free.iter().find(|one| one.stake.is_more()) {
             Some(one) => format!("delete {}", one.object),
             None if build == Remainder::Nothing && !free.is_empty() => {
                 "empty the inventory".to_owned()

@@ -1,21 +1,31 @@
 //! What a Kustomization whose claims are not known may have to do with an object.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use weir_api::FluxStatus;
 use weir_apply::{ObjectRef, Owner};
 
-use super::evidence::{Basis, Breakage};
+use super::evidence::{Basis, Breakage, Occasion, Remainder};
 use super::gather::Gatherer;
 use super::hold::Tie;
+use crate::KustomizationRef;
 use crate::claims::{Claimant, Sight};
 use crate::outline::canonical;
 
-/// A parent makes the new Kustomization first, and may then wait for a fetch or a build.
-const LONGEST_RENAME_SECONDS: i64 = 600;
+/// A parent makes the new owner first, and may then wait for a fetch or a build.
+pub(super) const LONGEST_RENAME_SECONDS: i64 = 600;
 
 impl Gatherer<'_> {
     /// Why a claimant that is not in clear sight may declare the object, if it may.
     pub(super) fn suspicion(&self, claimant: &Claimant, object: &ObjectRef) -> Option<Basis> {
         // Its own folder is what the approval of an empty build is about.
-        let is_own = self.pruner.is(&claimant.name) && self.rollout.build().is_accidentally_empty();
+        let is_own = self.pruner.is(&claimant.name)
+            && matches!(
+                self.pruner.occasion,
+                Occasion::Dropped {
+                    build: Remainder::NothingByAccident,
+                    ..
+                }
+            );
         let spec = claimant.spec().filter(|_| !is_own)?;
         let is_named =
             |mentions: &weir_build::Mentions| mentions.include(&object.namespace, &object.name);
@@ -30,7 +40,7 @@ impl Gatherer<'_> {
             } => {
                 let tie = self.hold.tie(object, &claimant.name);
                 let is_related = tie.is_some()
-                    || spec.source() == self.pruner.source()
+                    || self.shares_source_with(spec)
                     || self.is_renamed_to(&claimant.name);
                 let has_gaps = *has_gaps && is_in_reach && is_related;
                 (has_gaps || tie == Some(Tie::Breakage)).then(|| {
@@ -65,8 +75,8 @@ impl Gatherer<'_> {
             })
         };
         let kept = || {
-            self.rollout
-                .changes()
+            self.pruner
+                .kept
                 .iter()
                 .filter_map(|change| stem(&change.object))
                 .collect()
@@ -74,9 +84,25 @@ impl Gatherer<'_> {
         stem(object).is_some_and(|stem| self.generated.get_or_init(kept).contains(&stem))
     }
 
+    /// Whether the commits that it follows are those that reach the pruner.
+    pub(super) fn shares_source_with(&self, other: KustomizationRef<'_>) -> bool {
+        let parent = || self.scan.live(self.pruner.parent.as_ref()?);
+        let own = self.pruner.kustomization().or_else(parent);
+        own.is_some_and(|own| own.source() == other.source())
+    }
+
+    /// Whether one with this Ready has not failed, or has only since the pruner's change.
+    pub(super) fn is_recent(&self, ready: Option<&Condition>) -> bool {
+        let failure = ready.filter(|ready| ready.status == "False");
+        failure.is_none_or(|it| Some(it.last_transition_time.0) >= self.pruner.since)
+    }
+
     fn was_in_step(&self, name: &Owner) -> bool {
-        let (own, Some(other)) = (self.pruner.status, self.scan.live(name)) else {
+        let Some(other) = self.scan.live(name) else {
             return true;
+        };
+        let Some(own) = self.pruner.kustomization().map(|it| it.status) else {
+            return self.is_recent(other.status.ready());
         };
         match &other.status.last_applied_revision {
             Some(revision) => own.last_applied_revision.as_ref() == Some(revision),
@@ -101,16 +127,16 @@ impl Gatherer<'_> {
             deleted.0.as_second() - made.0.as_second() <= LONGEST_RENAME_SECONDS
         }) && other.status.last_applied_revision.is_none()
             && other.parent().is_some()
-            && other.parent() == pruner.parent()
+            && other.parent() == pruner.parent
     }
 
     /// Whether a claimant that does not answer has had an object of this name all along, under
     /// another kubeconfig.
     pub(super) fn is_elsewhere(&self, claimant: &Claimant, object: &ObjectRef) -> bool {
-        let own = &self.pruner.spec.kube_config;
+        let own = self.pruner.identity;
         self.scan.live(&claimant.name).is_some_and(|other| {
-            let is_same_secret =
-                other.spec.kube_config == *own && other.namespace() == self.pruner.namespace();
+            let is_same_secret = other.spec.kube_config.as_ref() == own.kube_config
+                && other.namespace() == own.namespace;
             let is_settled = other.has_recorded(&object.inventory_id()) || claimant.build.is_none();
             other.spec.kube_config.is_some() && !is_same_secret && is_settled
         })

@@ -1,4 +1,4 @@
-//! What a Kustomization on its way out needs in order to finalize: its account, the bindings and
+//! What an owner on its way out needs in order to finalize: its account, the bindings and
 //! roles of that, and its kubeconfig. If those went first, its objects would be left to nobody.
 
 use std::collections::{BTreeSet, HashMap};
@@ -6,17 +6,18 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 use weir_apply::{ObjectRef, Owner, PrunePlan};
 
+use super::pruner::Pruner;
+use crate::ClaimScan;
 use crate::claims::{accounts_bound_by, role_of};
-use crate::{ClaimScan, KustomizationRef};
 
-/// The other Kustomizations that need each object of `plan`.
+/// The other owners that need each object of `plan`.
 pub(super) fn users(
-    pruner: KustomizationRef<'_>,
+    pruner: &Pruner<'_>,
     plan: &PrunePlan,
     scan: &ClaimScan,
 ) -> HashMap<ObjectRef, BTreeSet<Owner>> {
     let mut users = HashMap::<_, BTreeSet<_>>::new();
-    if pruner.spec.kube_config.is_some() {
+    if pruner.is_remote() {
         return users;
     }
     let using = |needed: &ObjectRef| {

@@ -30,8 +30,10 @@ pub(super) enum Occasion {
         /// Whether the prune guard is on.
         is_guarded: bool,
     },
-    /// The Kustomization is deleted. If it has a parent, a commit may be the cause.
+    /// The owner is deleted. If it has a parent, a commit may be the cause.
     Deleted { has_parent: bool },
+    /// A release's action has failed, and is being undone.
+    Remediation,
 }
 
 /// What is left in a build.
@@ -48,6 +50,8 @@ pub(super) struct Candidate {
     pub(super) object: ObjectRef,
     pub(super) uid: String,
     pub(super) stake: Stake,
+    /// Whether it is from a release under another name, or from one that failed.
+    pub(super) is_left_over: bool,
     /// Only from those that may write the object, or cannot be asked.
     pub(super) claims: Vec<Claim>,
 }
@@ -62,6 +66,13 @@ pub(super) enum Stake {
     More,
     /// With what in it is needed, or why that is not known.
     Container(Container, Result<Vec<Content>, String>),
+}
+
+impl Stake {
+    /// Whether more is lost than a manifest can bring back.
+    pub(super) fn is_more(&self) -> bool {
+        matches!(self, Self::More | Self::Container(..))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +97,11 @@ pub(super) enum Basis {
     Unreachable,
     /// It is a HelmRelease whose labels the object has, and its last action has not succeeded.
     Unsettled,
+    /// It is a HelmRelease with a change that cannot be rendered.
+    Unrendered {
+        /// Whether that change may be the one that took the object from the pruner.
+        is_recent: bool,
+    },
     /// It is the pruner's parent, and is about to turn the prune off or to guard it.
     Restrains,
     /// It is on its way out, and needs the object to delete its own.

@@ -7,23 +7,23 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 use weir_api::Kustomization;
-use weir_apply::{Action, Container, ObjectRef, PrunePlan, Sighting};
+use weir_apply::{Action, Container, ObjectRef, PrunePlan, Sighting, may_hold_data};
 
 use super::adoption::Adopters;
 use super::decide::APPROVAL;
 use super::equipment;
-use super::evidence::{Basis, Candidate, Claim, Evidence, Occasion, Remainder, Stake, is_owner};
+use super::evidence::{Basis, Candidate, Claim, Evidence, Stake, is_owner};
 use super::hold::PruneHold;
 use super::leads::{Lead, Leads};
+use super::pruner::{Kind, Pruner};
 use crate::claims::{self, Claimant, Right, Rights, Target};
 use crate::{
-    ClaimScan, Claims, KustomizationRef, Rollout, drop_nulls, is_kustomization, lock, owner_object,
+    ClaimScan, Claims, KustomizationRef, drop_nulls, is_kustomization, lock, owner_object,
 };
 
 pub(super) struct Gatherer<'a> {
     pub(super) claims: &'a Claims,
-    pub(super) pruner: KustomizationRef<'a>,
-    pub(super) rollout: &'a Rollout,
+    pub(super) pruner: &'a Pruner<'a>,
     pub(super) plan: &'a PrunePlan,
     pub(super) scan: &'a ClaimScan,
     pub(super) hold: &'a PruneHold,
@@ -40,20 +40,20 @@ pub(super) struct Gatherer<'a> {
 impl Claims {
     pub(super) async fn gather(
         &self,
-        pruner: KustomizationRef<'_>,
-        rollout: &Rollout,
+        pruner: &Pruner<'_>,
         plan: &PrunePlan,
         scan: &ClaimScan,
         hold: &PruneHold,
         asked: Instant,
     ) -> (Evidence, Leads) {
-        let successor = scan.named(&pruner.label()).filter(|_| pruner.is_deleted());
-        let restraint =
-            restraint(pruner, scan).filter(|_| pruner.spec.prune && !pruner.spec.suspend);
+        let kustomization = pruner.kustomization();
+        let successor =
+            (kustomization.filter(|it| it.is_deleted())).and_then(|_| scan.named(&pruner.label));
+        let restrained = kustomization.filter(|it| it.spec.prune && !it.spec.suspend);
+        let restraint = restrained.and_then(|it| restraint(it, scan));
         let mut gatherer = Gatherer {
             claims: self,
             pruner,
-            rollout,
             plan,
             scan,
             hold,
@@ -63,9 +63,10 @@ impl Claims {
             generated: OnceLock::new(),
         };
         let users = equipment::users(pruner, plan, scan);
-        let mut adopters = Adopters::new(&self.engine.access.local, rollout.cluster());
+        let mut adopters = Adopters::new(&self.engine.access.local, pruner.cluster);
         let (mut candidates, mut leads) = (Vec::new(), Leads::default());
-        leads.has_successor = successor.is_some() && pruner.stands_in_for().is_none();
+        leads.has_successor =
+            successor.is_some() && kustomization.is_some_and(|it| it.stands_in_for().is_none());
         for (change, live) in plan.at_stake() {
             let mut lead = Lead {
                 itself: Sighting::new(change.object.clone(), live),
@@ -85,7 +86,12 @@ impl Claims {
                 ),
             };
             if change.action == Action::Deleted {
-                claims.extend(adopters.claims_on(&lead.itself).await);
+                let adopter = lead.itself.helm_release.clone().filter(|it| !pruner.is(it));
+                if let Some(adopter) = adopter {
+                    claims.extend(adopters.claims_on(&adopter, &lead.itself.object).await);
+                    lead.owners.push(adopter);
+                }
+                claims.extend(gatherer.claims_of_releases(&mut lead).await);
             }
             for user in users.get(&change.object).into_iter().flatten() {
                 lead.owners.push(user.clone());
@@ -105,16 +111,17 @@ impl Claims {
                 object: change.object.clone(),
                 uid: lead.itself.uid.clone(),
                 stake,
+                is_left_over: matches!(pruner.kind, Kind::Release { own, .. } if !own.contains(&change.object.inventory_id())),
                 claims,
             });
             leads.by_object.push(lead);
         }
         let evidence = Evidence {
-            occasion: gatherer.occasion(),
+            occasion: pruner.occasion,
             candidates,
             is_complete: plan.errors().is_empty(),
-            approval: pruner
-                .annotation(APPROVAL)
+            approval: (pruner.metadata.annotations.as_ref())
+                .and_then(|all| all.get(APPROVAL))
                 .map(|digest| digest.trim().to_owned()),
             asked,
         };
@@ -144,32 +151,14 @@ fn restraint<'s>(
 }
 
 impl Gatherer<'_> {
-    fn occasion(&self) -> Occasion {
-        if self.pruner.is_deleted() {
-            let has_parent =
-                self.pruner.parent().is_some() || self.pruner.stands_in_for().is_some();
-            return Occasion::Deleted { has_parent };
-        }
-        Occasion::Dropped {
-            moment: self.claims.last_run(&self.pruner.owner()),
-            build: match self.rollout.changes() {
-                _ if self.rollout.build().is_accidentally_empty() => Remainder::NothingByAccident,
-                [] => Remainder::Nothing,
-                _ => Remainder::Something,
-            },
-            is_guarded: self.claims.engine.settings.prune_guard
-                || self.pruner.asks_for_prune_guard(),
-        }
-    }
-
     async fn stake(&mut self, live: &Value, lead: &mut Lead) -> Stake {
         if let Some(container) = Container::of(live) {
             let contents = Box::pin(self.contents(&container, live, lead)).await;
             return Stake::Container(container, contents);
         }
         let object = &lead.itself.object;
-        let is_more = match (object.group.as_str(), object.kind.as_str()) {
-            ("", "PersistentVolume" | "PersistentVolumeClaim") => true,
+        let is_more = match object {
+            _ if may_hold_data(live) => true,
             // One that weir cannot read may well have objects.
             _ if is_kustomization(object) => Kustomization::deserialize(live)
                 .map_or(true, |child| {
@@ -215,6 +204,12 @@ impl Gatherer<'_> {
                 {
                     Basis::Inherits
                 }
+                // It has relabelled it, and leaves Helm's marks as they are.
+                _ if self.pruner.kustomization().is_none()
+                    && seen.owner.as_ref() == Some(&claimant.name) =>
+                {
+                    Basis::Inherits
+                }
                 Right::Coming => Basis::AwaitsRights,
                 Right::Has => Basis::Declares,
             };
@@ -248,7 +243,7 @@ impl Gatherer<'_> {
     }
 
     fn rights(&self) -> &Rights {
-        match self.pruner.spec.kube_config {
+        match self.pruner.identity.kube_config {
             Some(_) => &self.remote_rights,
             None => &self.scan.rights,
         }
@@ -279,14 +274,14 @@ impl Gatherer<'_> {
             return *right;
         }
         let target = Target {
-            cluster: self.rollout.cluster(),
+            cluster: self.pruner.cluster,
             object: &target.object,
             uid: &target.uid,
         };
         let right = Box::pin(claims::right(
             &self.claims.engine.access,
             Some(self.scan),
-            spec,
+            spec.identity(),
             target,
             object,
         ))

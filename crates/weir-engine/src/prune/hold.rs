@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use tokio::time::Instant;
+use weir_api::{FluxResource, FluxStatus};
 use weir_apply::{ObjectRef, Owner};
 
-use crate::KustomizationRef;
+use crate::ResourceRef;
 use crate::claims::Moment;
 
 /// The condition that lists what is held.
 pub const PRUNE_HELD: &str = "PruneHeld";
 
-/// The memory of a Kustomization's prunes. Nothing in it runs out with time.
+/// The memory of an owner's prunes. Nothing in it runs out with time.
 #[derive(Clone, Debug, Default)]
 pub struct PruneHold {
     /// What the last run that judged all its objects set out from. What it has dropped since, it
@@ -40,8 +41,8 @@ pub(super) enum Tie {
 
 impl PruneHold {
     /// All that a new process can know, from the status.
-    pub fn of(kustomization: KustomizationRef<'_>) -> Self {
-        let mut conditions = kustomization.status.conditions.iter();
+    pub fn of<K: FluxResource>(owner: ResourceRef<'_, K>) -> Self {
+        let mut conditions = owner.status.conditions().iter();
         let held = conditions.find(|condition| condition.type_ == PRUNE_HELD);
         Self {
             reported: held.map(|held| held.message.clone()),

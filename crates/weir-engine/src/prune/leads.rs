@@ -22,7 +22,7 @@ pub(super) struct Lead {
     pub(super) itself: Sighting,
     /// The places in the scan of those who have a say.
     pub(super) claimants: Vec<usize>,
-    /// The Kustomizations that have objects in it.
+    /// The owners that have objects in it, and the releases that have a say.
     pub(super) owners: Vec<Owner>,
     /// The live object in it that it waits for, and the identity that could see that.
     pub(super) content: Option<(Cluster, Sighting)>,

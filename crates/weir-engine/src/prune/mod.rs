@@ -1,4 +1,4 @@
-//! The one way to a delete. A prune, the clean-up of a deleted Kustomization and a preview all
+//! The one way to a delete. A prune, a finalizer, a release's actions and a preview all
 //! gather evidence, and ask [`decide`](decide::decide) what may go.
 
 mod adoption;
@@ -10,6 +10,9 @@ mod evidence;
 mod gather;
 mod hold;
 mod leads;
+mod pruner;
+mod releases;
+mod removal;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -23,7 +26,11 @@ use weir_apply::PrunePlan;
 
 pub use self::decide::Unapproved;
 use self::decide::decide;
+use self::evidence::{Evidence, Occasion, Remainder};
 pub use self::hold::{PRUNE_HELD, PruneHold};
+use self::leads::Leads;
+use self::pruner::{Kind, Pruner};
+pub use self::removal::{Purpose, Successor};
 use crate::{ClaimScan, Claims, KustomizationRef, Rollout, RolloutError};
 
 /// A prune that has been decided, and is yet to be [executed](Rollout::prune).
@@ -58,24 +65,63 @@ impl Claims {
             true => scan.await,
             false => Default::default(),
         };
-        let mut plan = rollout.plan_prune(deletes).await?;
-        let gathering = self.gather(kustomization, rollout, &plan, &scan, hold, asked);
-        let (evidence, leads) = rollout.bounded("pruning", Box::pin(gathering)).await?;
-        let decision = decide(&evidence, hold);
+        let plan = rollout.plan_prune(deletes).await?;
+        let pruner = Pruner {
+            owner: kustomization.owner(),
+            label: kustomization.label(),
+            parent: kustomization.parent(),
+            metadata: kustomization.metadata,
+            identity: kustomization.identity(),
+            cluster: rollout.cluster(),
+            kind: Kind::Kustomization(kustomization),
+            kept: rollout.changes(),
+            occasion: self.occasion(kustomization, rollout),
+            since: (kustomization.status.history.first()).map(|run| run.last_reconciled.0),
+            mask: &|message| rollout.mask(message),
+        };
+        let gathering = Box::pin(self.gather(&pruner, &plan, &scan, hold, asked));
+        let gathered = rollout.bounded("pruning", gathering).await?;
+        Ok(self.conclude(&pruner, plan, gathered, &scan, hold))
+    }
 
-        let mut news = leads.news(&*self.fleet, &scan, rollout.cluster(), &decision.guards);
+    fn occasion(&self, pruner: KustomizationRef<'_>, rollout: &Rollout) -> Occasion {
+        if pruner.is_deleted() {
+            let has_parent = pruner.parent().is_some() || pruner.stands_in_for().is_some();
+            return Occasion::Deleted { has_parent };
+        }
+        Occasion::Dropped {
+            moment: self.last_run(&pruner.owner()),
+            build: match rollout.changes() {
+                _ if rollout.build().is_accidentally_empty() => Remainder::NothingByAccident,
+                [] => Remainder::Nothing,
+                _ => Remainder::Something,
+            },
+            is_guarded: self.engine.settings.prune_guard || pruner.asks_for_prune_guard(),
+        }
+    }
+
+    fn conclude(
+        &self,
+        pruner: &Pruner<'_>,
+        mut plan: PrunePlan,
+        (evidence, leads): (Evidence, Leads),
+        scan: &ClaimScan,
+        hold: &PruneHold,
+    ) -> Pruning {
+        let decision = decide(&evidence, hold);
+        let mut news = leads.news(&*self.fleet, scan, pruner.cluster, &decision.guards);
         news.extend(
             decision
                 .retry
                 .map(|pause| tokio::time::sleep(pause).boxed()),
         );
         plan.spare(decision.guards);
-        Ok(Pruning {
+        Pruning {
             plan,
             unapproved: decision.unapproved,
             hold: decision.hold,
             news: (!news.is_empty()).then(|| select_all(news).map(drop).boxed()),
             has_successor: leads.has_successor,
-        })
+        }
     }
 }

@@ -35,6 +35,7 @@ fn map(name: &str, bases: &[Basis]) -> Candidate {
         object: ObjectRef::new("v1", "ConfigMap", "shop", name),
         uid: format!("uid of {name}"),
         stake: Stake::Itself,
+        is_left_over: false,
         claims: bases.iter().map(claim).collect(),
     }
 }

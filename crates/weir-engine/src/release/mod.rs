@@ -1,5 +1,34 @@
 //! From a HelmRelease and its chart to a release.
+//!
+//! What is [`Wanted`] and the latest revision make a [`Situation`], which gives the next [`Step`].
+//! [`Helm`] has the parts of each action, and its caller puts them in order.
 
+mod charts;
 pub mod digests;
+mod draft;
+mod error;
+mod helm;
+pub mod history;
+mod mask;
+mod operation;
+mod policy;
 pub mod post_render;
+mod proof;
+mod render;
+mod resource;
+mod state;
 pub mod values;
+mod wanted;
+
+pub(crate) use self::charts::Charts;
+pub use self::charts::{ChartError, ChartInfo, LoadedChart, Package};
+pub use self::draft::Draft;
+pub use self::error::ActionError;
+pub use self::helm::Helm;
+pub use self::mask::Mask;
+pub use self::operation::{Operation, Surplus};
+pub use self::policy::{Policy, Remedy};
+pub(crate) use self::render::ServedApis;
+pub use self::resource::ReleaseRef;
+pub use self::state::{Situation, Stall, Step};
+pub use self::wanted::{Wanted, WantedError};

@@ -113,9 +113,7 @@ pub fn post_render(
         prepared.add(document);
     }
     prepared.objects = parse_manifest(&prepared.manifest)?;
-    for file in &rendered.crds {
-        prepared.add_crds(file, options)?;
-    }
+    prepared.crds = definitions(&rendered.crds, options, &mut prepared.warnings)?;
     prepared.notes = rendered.notes;
     Ok(prepared)
 }
@@ -279,12 +277,16 @@ impl Prepared {
             });
         }
     }
+}
 
-    fn add_crds(
-        &mut self,
-        File { path, data }: &File,
-        options: &PostRender<'_>,
-    ) -> Result<(), PostRenderError> {
+/// The definitions in the files of `crds/`, with the origin labels.
+pub(super) fn definitions(
+    files: &[File],
+    options: &PostRender<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Json>, PostRenderError> {
+    let mut crds = Vec::new();
+    for File { path, data } in files {
         let failed = |problem| PostRenderError::Crds {
             path: path.clone(),
             problem,
@@ -300,7 +302,7 @@ impl Prepared {
                 let warning = format!(
                     "the {kind} in {path} is left out, since crds/ is only for CustomResourceDefinitions"
                 );
-                self.warnings.push(warning);
+                warnings.push(warning);
                 continue;
             }
             let metadata = object.get_mut("metadata").and_then(Json::as_object_mut);
@@ -321,8 +323,8 @@ impl Prepared {
                     .map(|(key, value)| (key, value.into())),
             );
             metadata.insert("labels".to_owned(), labels.into());
-            self.crds.push(object);
+            crds.push(object);
         }
-        Ok(())
     }
+    Ok(crds)
 }

@@ -1,0 +1,255 @@
+//! Makes the revision of an install, an upgrade or a rollback, and stores it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+use weir_api::CrdsPolicy;
+use weir_apply::{ObjectRef, may_hold_data};
+use weir_release::{
+    Action, Address, Error, HookRun, Info, Inputs, Note, Object, Record, Revision, Status,
+    Unserved, Waiter, create_namespace, install_crds,
+};
+
+use super::render::{Order, Output};
+use super::{ActionError, Helm, LoadedChart, Operation, Wanted};
+
+/// A revision that is not stored yet.
+pub struct Draft {
+    /// What storing it begins.
+    pub operation: Operation,
+    /// What the release's author should know.
+    pub warnings: Vec<String>,
+    revision: Revision,
+}
+
+impl Helm<'_> {
+    /// Installs the chart's CRDs, and renders it. `replaces` has the release's records under its old name.
+    pub async fn draft(
+        &mut self,
+        action: Action,
+        (chart, wanted): (&Arc<LoadedChart>, &Wanted),
+        replaces: Option<Address>,
+        waiter: &mut dyn Waiter,
+    ) -> Result<Draft, ActionError> {
+        let (policy, is_upgrade, cluster) = (
+            self.policy(action),
+            action == Action::Upgrade,
+            self.cluster().clone(),
+        );
+        let mut order = Order {
+            release: self.release,
+            cluster: &cluster,
+            chart: chart.clone(),
+            wanted,
+            values: wanted.composed.values.clone(),
+            revision: self.next_version(),
+            is_upgrade,
+            checks_values: policy.checks_values,
+            skew: Duration::ZERO,
+        };
+        if is_upgrade && self.release.spec.upgrade.preserve_values {
+            self.preserve_values(&mut order).await?;
+        }
+        let mut warnings = Vec::new();
+        if policy.crds != CrdsPolicy::Skip && chart.has_crds() {
+            let crds = self.engine.definitions(&order).await?;
+            let stale = install_crds(
+                &cluster,
+                &crds,
+                policy.crds == CrdsPolicy::CreateReplace,
+                waiter,
+            )
+            .await?;
+            let told = |crd| {
+                format!(
+                    "{crd} differs from the chart's, and is left as it is; `crds: CreateReplace` would update it"
+                )
+            };
+            warnings.extend(stale.iter().map(told));
+        }
+        let (config, version) = (order.values.as_stored(), order.revision);
+        let Output {
+            prepared,
+            chart,
+            found_secrets,
+        } = self.engine.render(order).await?;
+        self.mask
+            .add_secrets(prepared.objects.iter().chain(&found_secrets));
+        warnings.extend(prepared.warnings);
+
+        let (before, now) = (
+            self.storage.latest().filter(|_| is_upgrade),
+            Timestamp::now().into(),
+        );
+        let (status, description) = match is_upgrade {
+            true => (Status::PendingUpgrade, "Preparing upgrade"),
+            false => (Status::PendingInstall, "Initial install underway"),
+        };
+        let record = Record {
+            name: self.name.name.clone(),
+            namespace: self.name.namespace.clone(),
+            version,
+            info: Info {
+                first_deployed: before
+                    .and_then(|it| it.record.info.first_deployed)
+                    .or(Some(now)),
+                last_deployed: Some(now),
+                deleted: None,
+                description: description.to_owned(),
+                status,
+                notes: prepared.notes,
+            },
+            chart,
+            config,
+            manifest: prepared.manifest,
+            hooks: prepared.hooks,
+            apply_method: Some(policy.method(before.and_then(|it| it.record.apply_method))),
+        };
+        let objects = Object::all_of(
+            &cluster,
+            prepared.objects,
+            &record.namespace,
+            Unserved::Refuse,
+        )
+        .await?;
+        let mut draft = self
+            .complete(action, record, objects, wanted.inputs.clone(), replaces)
+            .await?;
+        draft.operation.crds = Some(prepared.crds.iter().map(cluster_scoped).collect());
+        Ok(Draft { warnings, ..draft })
+    }
+
+    /// As in Helm, the defaults of the earlier chart are kept too.
+    async fn preserve_values(&mut self, order: &mut Order<'_>) -> Result<(), Error> {
+        let lineage = self.storage.lineage().await?;
+        let deployed = lineage
+            .iter()
+            .find(|it| it.record.info.status == Status::Deployed);
+        if let Some(Revision { record, .. }) = deployed.or(lineage.last()) {
+            order.values = order.wanted.values_after(order.release, &record.config);
+            if let Some(mut defaults) = record.chart.defaults() {
+                defaults.merge(record.config.clone());
+                order.chart = Arc::new(order.chart.with_defaults(defaults));
+            }
+        }
+        Ok(())
+    }
+
+    /// A copy of a revision, unless that is gone.
+    pub async fn draft_rollback(&mut self, version: i64) -> Result<Option<Draft>, ActionError> {
+        let Some(Revision {
+            mut record, note, ..
+        }) = self.storage.load(version).await?.cloned()
+        else {
+            return Ok(None);
+        };
+        let known = self
+            .release
+            .status
+            .history
+            .iter()
+            .find(|it| it.version == version);
+        let in_status = || Inputs {
+            oci: known.and_then(|it| it.oci_digest.clone()),
+            ..self.inputs_in_status()
+        };
+        let inputs = note.map_or_else(in_status, |note| note.inputs);
+        if let Some(latest) = self.storage.latest().filter(|_| self.reads_secrets()) {
+            let [old, new] =
+                [&record, &latest.record].map(|it| Value::from(it.config.as_json().clone()));
+            self.mask.add_values(&old, &new);
+        }
+        record.version = self.next_version();
+        record.apply_method = Some(self.policy(Action::Rollback).method(record.apply_method));
+        record
+            .hooks
+            .iter_mut()
+            .for_each(|hook| hook.last_run = HookRun::default());
+        record.info = Info {
+            last_deployed: Some(Timestamp::now().into()),
+            deleted: None,
+            description: format!("Rollback to {version}"),
+            status: Status::PendingRollback,
+            ..record.info
+        };
+        let objects = Object::stored_in(self.cluster(), &record, Unserved::Refuse).await?;
+        self.mask.add_secrets(objects.iter().map(|it| &it.body));
+        Ok(Some(
+            self.complete(Action::Rollback, record, objects, inputs, None)
+                .await?,
+        ))
+    }
+
+    /// Finds which of the objects exist already, and notes that.
+    async fn complete(
+        &mut self,
+        action: Action,
+        record: Record,
+        objects: Vec<Object>,
+        inputs: Inputs,
+        replaces: Option<Address>,
+    ) -> Result<Draft, Error> {
+        let before = self.note().cloned().unwrap_or_default();
+        let mut note = Note::default();
+        note.begin(action);
+        (note.owner, note.inputs) = (self.release.owner().to_string(), inputs);
+        note.replaces = replaces.or(before.replaces);
+        let mut operation = self.operation(&record, &note, objects).await?;
+        let delivery = self.delivery(&operation);
+        let mut strangers = delivery
+            .strangers(&operation.objects, self.policy(action).adopts)
+            .await?;
+        let has_strangers = !strangers.is_empty();
+        // What an earlier remediation has held is still the release's to account for.
+        strangers.retain(|it| !may_hold_data(&it.body) || !self.release.has_recorded(&it.at));
+        let is_adopted = |at: &&ObjectRef| {
+            (action != Action::Install && before.adopted.contains(at)) || operation.is_inherited(at)
+        };
+        let present = operation
+            .objects
+            .iter()
+            .map(|it| &it.at)
+            .chain(&operation.former);
+        note.adopted = (present
+            .filter(is_adopted)
+            .chain(strangers.iter().map(|it| &it.at)))
+        .collect();
+        operation.inherits_fields |= has_strangers;
+        operation.adopted = note.adopted.clone();
+        Ok(Draft {
+            operation,
+            warnings: Vec::new(),
+            revision: Revision::new(record, Some(note)),
+        })
+    }
+
+    /// Stores the revision as pending, which is the only lock that Helm has.
+    pub async fn begin(&mut self, draft: Draft) -> Result<Operation, ActionError> {
+        let spec = self.release.spec;
+        if let Some(namespace) = spec
+            .target_namespace
+            .as_ref()
+            .filter(|_| spec.install.create_namespace)
+            && draft.operation.action == Action::Install
+        {
+            create_namespace(self.cluster(), namespace).await?;
+        }
+        self.storage
+            .push(draft.revision, spec.effective_max_history())
+            .await?;
+        Ok(draft.operation)
+    }
+
+    fn next_version(&self) -> i64 {
+        self.storage.latest().map_or(0, |it| it.record.version) + 1
+    }
+}
+
+fn cluster_scoped(crd: &Value) -> ObjectRef {
+    ObjectRef {
+        namespace: String::new(),
+        ..ObjectRef::of(crd)
+    }
+}

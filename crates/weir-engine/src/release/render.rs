@@ -1,0 +1,211 @@
+//! Renders a release's chart for its cluster, and post-renders it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+use tokio::runtime::Handle;
+use weir_api::{HelmReleaseSpec, PostRenderStrategy};
+use weir_apply::{ApiError, Cluster, ObjectRef};
+use weir_chart::{Capabilities, Host, Query, Release, RenderOptions, Values};
+use weir_release::{Object, StoredChart, Unserved};
+
+use super::charts::mentions_apis;
+use super::post_render::{PostRender, Prepared, definitions, post_render};
+use super::{ActionError, LoadedChart, ReleaseRef, Wanted, history};
+use crate::{Coalescer, Engine, blocking};
+
+/// Renders that begin together share a discovery of weir's own cluster.
+pub(crate) type ServedApis = Coalescer<(), Result<Arc<[String]>, Arc<ApiError>>>;
+
+/// One render of a chart.
+#[derive(Clone)]
+pub(super) struct Order<'a> {
+    pub(super) release: ReleaseRef<'a>,
+    pub(super) cluster: &'a Cluster,
+    pub(super) chart: Arc<LoadedChart>,
+    pub(super) wanted: &'a Wanted,
+    pub(super) values: Values,
+    pub(super) revision: i64,
+    pub(super) is_upgrade: bool,
+    pub(super) checks_values: bool,
+    /// How far the chart's clock is ahead.
+    pub(super) skew: Duration,
+}
+
+pub(super) struct Output {
+    pub(super) prepared: Prepared,
+    pub(super) chart: StoredChart,
+    /// The Secrets that `lookup` has found.
+    pub(super) found_secrets: Vec<Value>,
+}
+
+/// What a post-render needs of a HelmRelease, to be taken to another thread.
+struct Origin {
+    spec: HelmReleaseSpec,
+    name: String,
+    namespace: String,
+    strategy: PostRenderStrategy,
+}
+
+impl Origin {
+    fn post_render(&self) -> PostRender<'_> {
+        PostRender {
+            spec: &self.spec,
+            name: &self.name,
+            namespace: &self.namespace,
+            strategy: self.strategy,
+        }
+    }
+}
+
+impl Engine {
+    pub(super) async fn render(&self, order: Order<'_>) -> Result<Output, ActionError> {
+        let (name, chart) = (order.release.name_in_helm(), order.chart.clone());
+        let options = RenderOptions {
+            release: Release {
+                name: name.name,
+                namespace: name.namespace,
+                revision: order.revision,
+                is_upgrade: order.is_upgrade,
+            },
+            capabilities: self.capabilities(&order).await?,
+            values: order.values,
+            secret_values: order.wanted.composed.secret_values.clone(),
+            skip_schema_validation: !order.checks_values,
+            ..RenderOptions::default()
+        };
+        let origin = self.origin(order.release);
+        let host = Live {
+            cluster: order.cluster.clone(),
+            runtime: Handle::current(),
+            skew: order.skew,
+            found_secrets: RefCell::default(),
+        };
+        let render = move || {
+            let mut rendered = chart.renderer.render(&options, &host)?;
+            let metadata = std::mem::take(&mut rendered.metadata);
+            Ok(Output {
+                prepared: post_render(rendered, &origin.post_render())?,
+                chart: chart.stored().with_metadata(metadata),
+                found_secrets: host.found_secrets.into_inner(),
+            })
+        };
+        self.lanes.run(Box::pin(blocking(render))).await
+    }
+
+    /// The definitions in `crds/` of the charts that these values switch on.
+    pub(super) async fn definitions(&self, order: &Order<'_>) -> Result<Vec<Value>, ActionError> {
+        let (chart, values) = (order.chart.clone(), order.values.clone());
+        let origin = self.origin(order.release);
+        let read = move || {
+            let files = chart.renderer.crds(&values)?;
+            Ok(definitions(&files, &origin.post_render(), &mut Vec::new())?)
+        };
+        self.lanes.run(Box::pin(blocking(read))).await
+    }
+
+    /// The objects that its next action would write, if they can be told.
+    pub(crate) async fn foresee(
+        &self,
+        release: ReleaseRef<'_>,
+        chart: &Arc<LoadedChart>,
+        wanted: &Wanted,
+    ) -> Option<Vec<ObjectRef>> {
+        let cluster = self.access.connect(release.identity()).await.ok()?;
+        let latest = history::latest(&release.status.history);
+        let order = Order {
+            release,
+            cluster: &cluster,
+            chart: chart.clone(),
+            wanted,
+            values: wanted.composed.values.clone(),
+            revision: latest.map_or(0, |it| it.version) + 1,
+            is_upgrade: latest.is_some(),
+            checks_values: false,
+            skew: Duration::ZERO,
+        };
+        let Prepared { objects, crds, .. } = self.render(order).await.ok()?.prepared;
+        let namespace = release.name_in_helm().namespace;
+        let all = Object::all_of(
+            &cluster,
+            [objects, crds].concat(),
+            &namespace,
+            Unserved::Guess,
+        );
+        Some(all.await.ok()?.into_iter().map(|it| it.at).collect())
+    }
+
+    fn origin(&self, release: ReleaseRef<'_>) -> Origin {
+        let by_default = match self.settings.helm3_defaults {
+            true => PostRenderStrategy::NoHooks,
+            false => PostRenderStrategy::Combined,
+        };
+        Origin {
+            spec: release.spec.clone(),
+            name: release.name().to_owned(),
+            namespace: release.namespace().to_owned(),
+            strategy: release.spec.post_render_strategy.unwrap_or(by_default),
+        }
+    }
+
+    async fn capabilities(&self, order: &Order<'_>) -> Result<Capabilities, ActionError> {
+        let cluster = order.cluster;
+        let version = cluster.version().await.map_err(Arc::new);
+        let in_values = || mentions_apis(&serde_json::json!(order.values.as_json()).to_string());
+        let discover = || async { Ok(cluster.api_versions().await?.into()) };
+        let apis = match order.release.spec.kube_config {
+            _ if !order.chart.asks_for_apis && !in_values() => Ok(Arc::default()),
+            None => self.served_apis.ask((), discover).await,
+            Some(_) => discover().await,
+        };
+        Ok(Capabilities {
+            kube_version: version.map_err(ActionError::Capabilities)?.parse()?,
+            api_versions: apis.map_err(ActionError::Capabilities)?.to_vec(),
+        })
+    }
+}
+
+/// A cluster, as the release's identity, for a render on a blocking thread.
+struct Live {
+    cluster: Cluster,
+    runtime: Handle,
+    skew: Duration,
+    found_secrets: RefCell<Vec<Value>>,
+}
+
+impl Live {
+    async fn find(&self, object: &ObjectRef) -> Result<Option<Value>, ApiError> {
+        match self.cluster.look_up(object).await {
+            // Helm refuses only an unknown group or version.
+            Err(ApiError::NoMatch { .. })
+                if self
+                    .cluster
+                    .api_versions()
+                    .await?
+                    .contains(&object.api_version()) =>
+            {
+                Ok(None)
+            }
+            Err(ApiError::InvalidName(_)) => Ok(None),
+            found => found,
+        }
+    }
+}
+
+impl Host for Live {
+    fn lookup(&self, query: Query<'_>) -> Result<Option<Value>, String> {
+        let object = ObjectRef::new(query.api_version, query.kind, query.namespace, query.name);
+        let found = self.runtime.block_on(self.find(&object));
+        let found = found.map_err(|error| error.to_string())?;
+        if query.kind == "Secret" && !query.name.is_empty() {
+            self.found_secrets.borrow_mut().extend(found.clone());
+        }
+        Ok(found)
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::now() + self.skew
+    }
+}
