@@ -11,6 +11,7 @@ resources:
   - buckets.yaml
   - gitrepositories.yaml
   - helmcharts.yaml
+  - helmreleases.yaml
   - helmrepositories.yaml
   - kustomizations.yaml
   - ocirepositories.yaml

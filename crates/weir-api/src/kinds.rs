@@ -4,7 +4,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use kube::api::ApiResource;
 
-use crate::{Bucket, GitRepository, HelmChart, HelmRepository, Kustomization, OCIRepository};
+use crate::{
+    Bucket, GitRepository, HelmChart, HelmRelease, HelmRepository, Kustomization, OCIRepository,
+};
 
 /// Declares each row as a constant, and all of them as `ALL`.
 macro_rules! table {
@@ -26,7 +28,7 @@ table! {
     /// One chart of another source.
     HELM_CHART = source("HelmChart", "helmcharts", Some(HelmChart::crd));
     /// An installed chart.
-    HELM_RELEASE = owner("HelmRelease", "helmreleases", Controller::Helm, None);
+    HELM_RELEASE = owner("HelmRelease", "helmreleases", Controller::Helm, Some(HelmRelease::crd));
     /// An index of charts, or a registry of them.
     HELM_REPOSITORY = source("HelmRepository", "helmrepositories", Some(HelmRepository::crd));
     /// An applied folder.

@@ -9,7 +9,7 @@ use crate::Backoff;
 
 /// All that the flags of `weir run` decide.
 pub struct Config {
-    /// How a Kustomization is built and applied.
+    /// How owners are built, rendered and applied.
     pub engine: weir_engine::Settings,
     /// Whether to only plan and report, with no write and no lease.
     pub observe: bool,
@@ -33,10 +33,10 @@ pub struct Config {
     pub artifact_ttl: Duration,
     /// Limits on sources.
     pub source_limits: weir_source::Limits,
-    /// Limits on charts.
-    pub chart_limits: weir_chart::Limits,
     /// Who reconciles sources.
     pub sources: RoleMode,
+    /// Who reconciles HelmReleases.
+    pub releases: RoleMode,
     /// Replaces the host of the artifact URLs that are downloaded.
     pub artifact_host: Option<String>,
     /// How often a failed download is repeated within a run.
@@ -51,7 +51,7 @@ pub struct Config {
     pub watched_configs: Option<Selector>,
     /// Without it, weir runs whenever nobody holds the lease.
     pub election: Option<Election>,
-    /// How many Kustomizations are worked on at once.
+    /// How many resources of one kind are worked on at once.
     pub workers: usize,
     /// The delay before a missing artifact or dependency is looked for again.
     pub requeue_dependency: Duration,

@@ -2,11 +2,12 @@
 //! events and metrics. How a step works is the business of the crates that it calls.
 //!
 //! `lifecycle` starts everything. It uses `ports` and `leadership`, and the reconcilers in
-//! `kustomization` and `source`. Those use `owner` and `runtime`.
+//! `kustomization`, `helm_release` and `source`. Those use `owner` and `runtime`.
 
 mod backoff;
 mod config;
 mod error;
+mod helm_release;
 mod kustomization;
 mod leadership;
 mod lifecycle;

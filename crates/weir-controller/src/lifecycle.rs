@@ -9,7 +9,8 @@ use weir_api::kinds::Controller;
 use weir_engine::Engine;
 use weir_source::Cache;
 
-use crate::leadership::{Leadership, Role};
+use crate::helm_release::Releases;
+use crate::leadership::{Candidate, Leadership, Role};
 use crate::ports::Servers;
 use crate::runtime::client;
 use crate::runtime::context::Context;
@@ -19,7 +20,7 @@ use crate::runtime::outbox::Outbox;
 use crate::runtime::peer_scan::PeerScan;
 use crate::runtime::shard::Shard;
 use crate::source::{self, Sources, Storage};
-use crate::{Config, Error, kustomization};
+use crate::{Config, Error, RoleMode, kustomization};
 
 /// Runs until `stop` completes. What is cut off is safe to repeat, so only events are waited for.
 ///
@@ -62,8 +63,10 @@ async fn serve(
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
 
     let mut leadership = Leadership::new(&context);
+    let candidate = leadership.candidate_for_releases();
+    let work = || reconcile(&context, &engine, &cache, &storage, candidate.clone());
     tokio::select! {
-        error = leadership.lead(&ready, || reconcile(&context, &engine, &cache, &storage)) => return Err(error),
+        error = leadership.lead(&ready, work) => return Err(error),
         () = stop => tracing::info!("stopping"),
     }
     leadership.resign().await;
@@ -76,17 +79,40 @@ async fn reconcile(
     engine: &Arc<Engine>,
     cache: &Arc<Cache>,
     storage: &Storage,
+    candidate: Option<Candidate>,
 ) -> Infallible {
     let peers = PeerScan::start(context).await;
-    let mut role = Role::watch(context, Controller::Source, context.config.sources).await;
-    let sources = Arc::new(Sources::new(context, cache, storage, !role.flux_plays()));
-    let fetch = role.play(
-        |is_ours| sources.set_builtin(is_ours),
-        || source::supervise(&sources, engine.access()),
-    );
+    let config = &context.config;
+    let mut role = Role::watch(context, Controller::Source, config.sources, None).await;
+    let sources = &Arc::new(Sources::new(context, cache, storage, !role.flux_plays()));
+    let fetch = role.play(|is_ours| async move {
+        sources.set_builtin(is_ours);
+        match is_ours {
+            true => source::supervise(sources, engine.access()).await,
+            false => std::future::pending().await,
+        }
+    });
+    let manage = async {
+        let releases = Releases::start(context, engine, sources).await;
+        let (claims, apply) =
+            kustomization::start(context, engine, sources, releases.clone()).await;
+        let release = async {
+            let work = |is_ours| releases.work(&claims, is_ours);
+            // An observer is in nobody's way.
+            if config.observe {
+                return work(config.releases != RoleMode::Flux).await;
+            }
+            let role = Role::watch(context, Controller::Helm, config.releases, candidate).await;
+            role.play(work).await
+        };
+        tokio::select! {
+            never = apply => never,
+            never = release => never,
+        }
+    };
     tokio::select! {
         never = peers.run() => never,
         never = fetch => never,
-        never = kustomization::supervise(context, engine, &sources) => never,
+        never = manage => never,
     }
 }

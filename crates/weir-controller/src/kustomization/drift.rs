@@ -55,8 +55,8 @@ impl KustomizationReconciler {
         if !changes.is_empty() {
             self.context
                 .metrics
-                .kustomizations
-                .count_repairs(&run.key, changes.len());
+                .owners
+                .count_repairs::<Kustomization>(&run.key, changes.len());
         }
         let status = kustomization.status;
         tag_events(

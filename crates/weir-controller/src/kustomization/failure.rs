@@ -9,15 +9,14 @@ use weir_engine::{BuildError, ConnectError, RolloutError, SpecError};
 use super::resource::KsRun;
 use crate::owner::dependencies::Unmet;
 use crate::owner::health::{HEALTH_CHECK_FAILED, NotHealthy};
-use crate::runtime::conditions::UNSUPPORTED;
-use crate::runtime::conditions::{READY, summarize};
+use crate::owner::refusal::{self, DEPENDENCY_NOT_READY};
+use crate::runtime::conditions::summarize;
 use crate::runtime::notice::Severity;
 use crate::runtime::schedule::Next;
 
 const ARTIFACT_FAILED: &str = "ArtifactFailed";
 const APPLY_FAILED: &str = "ReconciliationFailed";
 const PRUNE_FAILED: &str = "PruneFailed";
-const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
 
 pub(super) enum Failure {
     Spec(SpecError),
@@ -103,35 +102,16 @@ impl Failure {
         };
         let retrying = format!("retrying in {}", weir_api::Duration(requeue));
         let (reason, lines) = match self {
-            Self::Spec(error @ SpecError::Unsupported(_)) => {
-                return run.stall(UNSUPPORTED, &error.to_string()).await;
-            }
-            Self::Spec(error) => {
-                let message =
-                    format!("Reconciliation failed terminally due to configuration error: {error}");
-                return run.stall("InvalidCELExpression", &message).await;
-            }
-            Self::AccessDenied(message) => {
-                // The flags refused it, so nothing has judged this generation.
-                let observed = run.status.observed_generation;
-                let next = run.stall("AccessDenied", &message).await;
-                run.status.observed_generation = observed;
-                return next;
-            }
+            Self::Spec(error) => return refusal::bad_spec(run, &error).await,
+            Self::AccessDenied(message) => return refusal::access_denied(run, &message).await,
             Self::SourceFetching | Self::CatchingUp | Self::Outdated => return Next::Postponed,
-            Self::Finalizing(message) => return wait(run, "Finalizing", &message, Next::Never),
-            Self::NoSource(message) => return wait(run, ARTIFACT_FAILED, &message, retry),
+            Self::Finalizing(message) => return run.wait("Finalizing", &message, Next::Never),
+            Self::NoSource(message) => return run.wait(ARTIFACT_FAILED, &message, retry),
             Self::SourceUnread(error) => {
-                return wait(
-                    run,
-                    ARTIFACT_FAILED,
-                    &error.to_string(),
-                    Next::BackOff(requeue),
-                );
+                return run.wait(ARTIFACT_FAILED, &error.to_string(), Next::BackOff(requeue));
             }
             Self::NoArtifact => {
-                return wait(
-                    run,
+                return run.wait(
                     ARTIFACT_FAILED,
                     &format!("Source artifact not found, {retrying}"),
                     Next::After(requeue),
@@ -139,25 +119,13 @@ impl Failure {
             }
             Self::ArtifactGone => {
                 let message = format!("Source is not ready, artifact not found, {retrying}");
-                return wait(run, ARTIFACT_FAILED, &message, Next::After(requeue));
+                return run.wait(ARTIFACT_FAILED, &message, Next::After(requeue));
             }
-            Self::Dependency(message) => {
-                // Every write to a dependency wakes its dependents, and most bring no news.
-                if run
-                    .conditions()
-                    .get(READY)
-                    .is_none_or(|ready| ready.reason != DEPENDENCY_NOT_READY)
-                {
-                    let notice = format!("Dependencies do not meet ready condition, {retrying}");
-                    run.event(Severity::Info, DEPENDENCY_NOT_READY, &notice)
-                        .await;
-                }
-                return wait(run, DEPENDENCY_NOT_READY, &message, Next::After(requeue));
-            }
+            Self::Dependency(message) => return refusal::blocked(run, &message, requeue).await,
             Self::AbsentObject(message) => {
                 run.event(Severity::Info, DEPENDENCY_NOT_READY, &message)
                     .await;
-                return wait(run, DEPENDENCY_NOT_READY, &message, retry);
+                return run.wait(DEPENDENCY_NOT_READY, &message, retry);
             }
             Self::Interrupted(subject) => {
                 const REASON: &str = "HealthCheckCanceled";
@@ -165,16 +133,14 @@ impl Failure {
                     "Health checks canceled due to new reconciliation triggered by {subject}"
                 );
                 run.event(Severity::Info, REASON, &notice).await;
-                return wait(
-                    run,
+                return run.wait(
                     REASON,
                     &format!("New reconciliation triggered by {subject}"),
                     retry,
                 );
             }
             Self::Unsaved(error) => {
-                return wait(
-                    run,
+                return run.wait(
                     APPLY_FAILED,
                     &format!("failed to update status: {error}"),
                     Next::BackOff(requeue),
@@ -199,17 +165,4 @@ impl Failure {
         run.event(Severity::Error, reason, &lines.join("\n")).await;
         retry
     }
-}
-
-/// Not Ready, with nothing to alert anyone about.
-fn wait(run: &mut KsRun<'_>, reason: &str, message: &str, next: Next) -> Next {
-    if run
-        .conditions()
-        .get(READY)
-        .is_none_or(|ready| ready.message != message)
-    {
-        tracing::info!(reason, "{message}");
-    }
-    run.fail(reason, message);
-    next
 }

@@ -121,12 +121,6 @@ impl AsKustomization for Decoded<Kustomization> {
     }
 }
 
-impl From<&Owner> for Key {
-    fn from(owner: &Owner) -> Self {
-        Self::new(&owner.namespace, &owner.name)
-    }
-}
-
 /// Whether two states of a Kustomization claim the same, given the same source.
 fn claim_alike(a: Option<KustomizationRef<'_>>, b: Option<KustomizationRef<'_>>) -> bool {
     let (Some(a), Some(b)) = (a, b) else {

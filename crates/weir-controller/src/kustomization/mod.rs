@@ -16,14 +16,13 @@ mod sharing;
 mod source_ref;
 mod stand_in;
 mod triage;
-mod verdict;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
 use weir_apply::OwnerKind;
-use weir_engine::{Claims, Engine, KustomizationRef};
+use weir_engine::{Claims, Engine, KustomizationRef, ReleaseView};
 
 use self::failure::Failure;
 use self::fleet::Watched;
@@ -31,9 +30,9 @@ use self::memory::Memory;
 use self::neighbours::Neighbours;
 use self::reconciler::KustomizationReconciler;
 use self::resource::{APPLIED, KsRun, configs_of, tag_events};
-use self::verdict::Verdict;
 use crate::owner::configs::ConfigWatches;
 use crate::owner::dependencies::Dependencies;
+use crate::owner::verdict::Verdict;
 use crate::runtime::conditions::READY;
 use crate::runtime::context::Context;
 use crate::runtime::decoded::Decoded;
@@ -46,16 +45,20 @@ use crate::runtime::supervisor;
 use crate::runtime::watch_map::{Key, WatchMap};
 use crate::source::Sources;
 
-pub(crate) async fn supervise(
+/// Returns the claims of the whole fleet, and the work of reconciling its Kustomizations.
+pub(crate) async fn start(
     context: &Arc<Context>,
     engine: &Arc<Engine>,
     sources: &Arc<Sources>,
-) -> Infallible {
+    releases: Arc<dyn ReleaseView>,
+) -> (Arc<Claims>, impl Future<Output = Infallible> + use<>) {
     let fleet = WatchMap::default();
-    let (watched, _other_shards) = Watched::start(context, sources, &fleet).await;
+    let (watched, other_shards) = Watched::start(context, sources, &fleet).await;
+    let neighbours = Neighbours::new(&fleet, &watched.map);
+    let claims = Arc::new(Claims::new(engine.clone(), Box::new(watched)).with_releases(releases));
     let reconciler = KustomizationReconciler {
-        neighbours: Neighbours::new(&fleet, &watched.map),
-        claims: Arc::new(Claims::new(engine.clone(), Box::new(watched))),
+        neighbours,
+        claims: claims.clone(),
         verdict: Verdict::new(context, &fleet),
         configs: ConfigWatches::watch(context).await,
         dependencies: Dependencies {
@@ -67,7 +70,11 @@ pub(crate) async fn supervise(
         sources: sources.clone(),
         fleet: fleet.clone(),
     };
-    supervisor::supervise(context.clone(), reconciler, fleet, context.config.workers).await
+    let (context, workers) = (context.clone(), context.config.workers);
+    (claims, async move {
+        let _other_shards = other_shards;
+        supervisor::supervise(context, reconciler, fleet, workers).await
+    })
 }
 
 impl Reconciler for KustomizationReconciler {
@@ -165,7 +172,7 @@ impl Reconciler for KustomizationReconciler {
         self.claims
             .forget(&OwnerKind::Kustomization.named(&key.namespace, &key.name));
         self.neighbours.forget(key);
-        self.context.metrics.kustomizations.forget(key);
+        self.context.metrics.owners.forget::<Kustomization>(key);
     }
 
     /// Suspending is a new generation, which must not hold up dependents of what is Ready.
@@ -236,10 +243,10 @@ impl KustomizationReconciler {
             .build
             .replace(build.clone())
             .is_some_and(|last| last.is(&build));
-        let meters = &self.context.metrics.kustomizations;
+        let meters = &self.context.metrics.owners;
         meters.count_build(is_reused);
         // A series that begins at 1 hides its first increase.
-        meters.count_repairs(&run.key, 0);
+        meters.count_repairs::<Kustomization>(&run.key, 0);
         let digest = build.digest().to_owned();
         let delivered = self
             .deliver(

@@ -2,17 +2,17 @@
 
 use tokio::time::Instant;
 
+use weir_api::Kustomization;
 use weir_apply::Expected;
 use weir_engine::{KustomizationRef, PRUNE_HELD, PruneHold};
 
 use super::failure::Failure;
 use super::memory::Memory;
 use super::reconciler::KustomizationReconciler;
-use super::resource::{CHANGES, KsRun, NO_CHANGES, OBSERVED, SHARED, configs_of, tag_events};
+use super::resource::{KsRun, SHARED, configs_of, tag_events};
 use super::source_ref;
 use crate::owner::health::HEALTHY;
-use crate::owner::side_condition;
-use crate::runtime::conditions::{READY, Truth};
+use crate::owner::observed::{self, OBSERVED};
 use crate::runtime::schedule::Next;
 
 impl KustomizationReconciler {
@@ -23,9 +23,9 @@ impl KustomizationReconciler {
         kustomization: KustomizationRef<'_>,
         memory: &mut Memory,
     ) -> Option<Next> {
-        let (config, meters) = (&self.context.config, &self.context.metrics.kustomizations);
+        let (config, meters) = (&self.context.config, &self.context.metrics.owners);
         if kustomization.mode().is_none() && !config.observe {
-            meters.set_observed_changes(&run.key, None);
+            meters.set_observed_changes::<Kustomization>(&run.key, None);
             run.conditions().remove(OBSERVED);
             return None;
         }
@@ -43,7 +43,7 @@ impl KustomizationReconciler {
         for kind in [PRUNE_HELD, SHARED, HEALTHY] {
             run.conditions().remove(kind);
         }
-        meters.set_held(&run.key, 0);
+        meters.set_held::<Kustomization>(&run.key, 0);
         let spec = kustomization.spec;
         let (changes, next) = match kustomization.check_mode() {
             Err(error) => (None, run.stall("InvalidSpec", &error.to_string()).await),
@@ -58,15 +58,8 @@ impl KustomizationReconciler {
                 ),
             },
         };
-        meters.set_observed_changes(&run.key, changes);
-        let mut conditions = run.conditions();
-        if let Some(failed) = conditions
-            .get(READY)
-            .filter(|ready| ready.status == "False")
-            .cloned()
-        {
-            conditions.set(OBSERVED, Truth::False, &failed.reason, &failed.message);
-        }
+        meters.set_observed_changes::<Kustomization>(&run.key, changes);
+        observed::report_failure(run);
         Some(next)
     }
 
@@ -95,22 +88,9 @@ impl KustomizationReconciler {
             .claims
             .preview(kustomization, build, &Expected::default(), hold)
             .await;
-        let mut lines = preview.map_err(Failure::Apply)?.describe();
-
+        let lines = preview.map_err(Failure::Apply)?.describe();
         let count = lines.len();
-        let (reason, outcome) = match count {
-            0 => (NO_CHANGES, "nothing would change".to_owned()),
-            1 => (CHANGES, "1 change is not applied".to_owned()),
-            _ => (CHANGES, format!("{count} changes are not applied")),
-        };
-        lines.insert(0, format!("Observed revision {revision}: {outcome}"));
-        side_condition::report(run, OBSERVED, reason, &lines, false).await;
-        run.succeed(reason, &lines[0]);
-        if count > 0 {
-            // What depends on it must not start on objects that are not there.
-            run.conditions()
-                .set(READY, Truth::Unknown, reason, &lines[0]);
-        }
+        observed::report(run, revision, lines).await;
         Ok(count)
     }
 }

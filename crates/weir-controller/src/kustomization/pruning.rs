@@ -1,14 +1,12 @@
 //! Has a prune decided and carried out, and reports what it holds.
 
-use weir_apply::{Action, Change, Doubt, Guard};
-use weir_engine::{
-    KustomizationRef, PRUNE_HELD, PruneHold, Pruning, Rollout, RolloutError, Unapproved,
-};
+use weir_apply::{Action, Change, Guard};
+use weir_engine::{KustomizationRef, PruneHold, Pruning, Rollout, RolloutError, Unapproved};
 
 use super::failure::Failure;
 use super::reconciler::KustomizationReconciler;
 use super::resource::{IN_PROGRESS, KsRun, tell};
-use crate::owner::side_condition;
+use crate::owner::held;
 
 /// What came of a prune.
 pub(super) struct Pruned {
@@ -106,64 +104,11 @@ impl KustomizationReconciler {
         rollout: &Rollout,
         pruned: &Pruned,
     ) {
-        let Pruned {
-            held, unapproved, ..
-        } = pruned;
-        self.context
-            .metrics
-            .kustomizations
-            .set_held(&run.key, held.len());
-        let causes = held.iter().flat_map(|change| &change.guard).map(Cause::of);
-        let cause = causes.min().unwrap_or(Cause::Move);
-        // The gravest first, since a condition has room for only a few.
-        let mut held = Vec::from_iter(held);
-        held.sort_by_key(|change| change.guard.as_ref().map(Cause::of));
-        let heading = unapproved
-            .iter()
-            .map(|unapproved| rollout.mask_names(&unapproved.to_string()));
-        let lines: Vec<_> = heading.chain(rollout.describe(held)).collect();
-        side_condition::report(run, PRUNE_HELD, cause.reason(), &lines, cause <= Cause::Use).await;
-    }
-}
-
-/// Why objects are held, the gravest first. Those after `Use` end by themselves.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause {
-    Approval,
-    Doubt,
-    Use,
-    Wait,
-    Order,
-    Move,
-}
-
-impl Cause {
-    fn of(guard: &Guard) -> Self {
-        match guard {
-            Guard::Unapproved => Self::Approval,
-            Guard::MaybeClaimed(_, Doubt::Building) | Guard::Restrained(_) => Self::Wait,
-            Guard::MaybeClaimed(..) => Self::Doubt,
-            Guard::Contains(_) | Guard::Unlisted(_) => Self::Use,
-            Guard::GoesAfter(_) => Self::Order,
-            Guard::Claimed(_) | Guard::Replaced => Self::Move,
-            // These hold nothing: the object leaves the inventory.
-            Guard::StillWanted
-            | Guard::Unmanaged
-            | Guard::NoPrune
-            | Guard::Foreign(_)
-            | Guard::Protected
-            | Guard::PruneOff
-            | Guard::LeftTo(_) => Self::Move,
-        }
-    }
-
-    fn reason(self) -> &'static str {
-        match self {
-            Self::Approval => "ApprovalRequired",
-            Self::Doubt | Self::Wait => "ClaimsUnknown",
-            Self::Use | Self::Order => "InUse",
-            Self::Move => "Moving",
-        }
+        let (held, unapproved) = (&pruned.held, pruned.unapproved.as_ref());
+        held::report(&self.context, run, held, unapproved, |text| {
+            rollout.mask_names(text)
+        })
+        .await;
     }
 }
 

@@ -7,9 +7,9 @@ use weir_apply::Applier;
 use weir_engine::{Claims, ConnectError, Engine, KustomizationRef};
 
 use super::neighbours::Neighbours;
-use super::verdict::Verdict;
 use crate::owner::configs::ConfigWatches;
 use crate::owner::dependencies::Dependencies;
+use crate::owner::verdict::Verdict;
 use crate::runtime::context::Context;
 use crate::runtime::decoded::Decoded;
 use crate::runtime::watch_map::WatchMap;
@@ -25,7 +25,7 @@ pub(super) struct KustomizationReconciler {
     pub(super) dependencies: Dependencies<Kustomization>,
     pub(super) claims: Arc<Claims>,
     pub(super) neighbours: Neighbours,
-    pub(super) verdict: Verdict,
+    pub(super) verdict: Verdict<Kustomization>,
 }
 
 impl KustomizationReconciler {

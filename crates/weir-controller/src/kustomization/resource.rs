@@ -10,13 +10,10 @@ use crate::runtime::run::Run;
 pub(super) type KsRun<'a> = Run<'a, Kustomization>;
 
 // Conditions. `PruneHeld` is the engine's, since a new process reads it back.
-pub(super) const OBSERVED: &str = "Observed";
 pub(super) const SHARED: &str = "Shared";
 
 // Reasons. Those of failures are in `failure`.
 pub(super) const APPLIED: &str = "ReconciliationSucceeded";
-pub(super) const CHANGES: &str = "ChangesObserved";
-pub(super) const NO_CHANGES: &str = "NoChangesObserved";
 
 pub(super) const IN_PROGRESS: &str = "Reconciliation in progress";
 

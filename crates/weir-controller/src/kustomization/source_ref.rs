@@ -1,13 +1,13 @@
 //! The source that a Kustomization names, and why it may have no files to offer.
 
 use tokio::time::Instant;
-use weir_api::SourceKind;
 use weir_engine::KustomizationRef;
 
 use super::failure::Failure;
 use super::resource::KsRun;
 use crate::Config;
 use crate::owner::dependencies::QUICK_RUN;
+use crate::owner::refusal;
 use crate::runtime::watch_map::Key;
 use crate::source::{Offer, Sources, Unavailable};
 
@@ -53,17 +53,8 @@ pub(super) fn source_key(
         &kustomization.spec.source_ref,
     );
     let key = own.resolve(source.namespace.as_deref(), &source.name);
-    let denied = |why: &str| {
-        Failure::AccessDenied(format!(
-            "can't access '{}/{key}', {why}",
-            source.kind.kind().name
-        ))
-    };
-    if !config.cross_namespace_refs && key.namespace != own.namespace {
-        return Err(denied("cross-namespace references have been blocked"));
+    match refusal::of_source(config, &own, source.kind.kind(), &key) {
+        Some(message) => Err(Failure::AccessDenied(message)),
+        None => Ok(key),
     }
-    if !config.external_artifacts && source.kind == SourceKind::ExternalArtifact {
-        return Err(denied("ExternalArtifact feature gate is disabled"));
-    }
-    Ok(key)
 }

@@ -19,6 +19,7 @@ use crate::runtime::watch_map::{Key, Subscription};
 /// A stop must not hang on a server that is gone.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub(crate) struct Candidate {
     api: Api<Lease>,
     name: String,
@@ -44,6 +45,14 @@ impl Candidate {
             identity,
             timing,
             sighting: Sighting::default(),
+        }
+    }
+
+    /// The same instance, as a candidate for another lease in its namespace.
+    pub(crate) fn for_lease(&self, name: String) -> Self {
+        Self {
+            name,
+            ..self.clone()
         }
     }
 
@@ -87,7 +96,7 @@ impl Candidate {
     /// Lets a standby take over at once.
     pub(crate) async fn resign(&self) {
         let release = || async {
-            let mut lease = self.api.get(&self.name).await?;
+            let mut lease = self.api.get_opt(&self.name).await?.unwrap_or_default();
             if let Some(spec) = lease.spec.as_mut().filter(|spec| self.is_holder(spec)) {
                 spec.holder_identity = None;
                 self.api

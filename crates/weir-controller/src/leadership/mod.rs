@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
+use weir_api::kinds::Controller;
 
-use self::election::Candidate;
+pub(crate) use self::election::Candidate;
 pub(crate) use self::role::Role;
 use crate::Error;
 use crate::runtime::context::Context;
@@ -24,6 +25,8 @@ pub(crate) struct Leadership<'a> {
     lease: Key,
     /// Without one, weir runs whenever nobody holds the lease.
     candidate: Option<Candidate>,
+    /// For helm-controller's lease, which the leader holds too while it writes releases.
+    for_releases: Option<Candidate>,
 }
 
 impl<'a> Leadership<'a> {
@@ -34,11 +37,18 @@ impl<'a> Leadership<'a> {
             context.metrics.set_leading(&lease.name, false);
             Candidate::new(context.client.clone(), &lease, selector, timing)
         });
+        let of_releases = shard::lease_of(Controller::Helm, selector);
         Self {
+            for_releases: candidate.as_ref().map(|it| it.for_lease(of_releases)),
             context,
             lease,
             candidate,
         }
+    }
+
+    /// What takes helm-controller's lease, if there are elections.
+    pub(crate) fn candidate_for_releases(&self) -> Option<Candidate> {
+        self.for_releases.clone()
     }
 
     /// Does `work` whenever this instance may write, and returns only if it loses an election that
@@ -77,7 +87,7 @@ impl<'a> Leadership<'a> {
 
     /// Lets a standby take over at once.
     pub(crate) async fn resign(self) {
-        if let Some(candidate) = self.candidate {
+        for candidate in [self.for_releases, self.candidate].into_iter().flatten() {
             candidate.resign().await;
         }
     }

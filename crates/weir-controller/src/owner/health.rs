@@ -91,7 +91,7 @@ pub(crate) async fn await_health<K: FluxResource>(
 }
 
 /// Waits until another run is due and may start. A suspension lets this one finish.
-async fn until_superseded<K: FluxResource>(
+pub(crate) async fn until_superseded<K: FluxResource>(
     run: &mut Run<'_, K>,
     fleet: &WatchMap<Decoded<K>>,
 ) -> String {

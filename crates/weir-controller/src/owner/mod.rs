@@ -4,5 +4,9 @@
 pub(crate) mod configs;
 pub(crate) mod dependencies;
 pub(crate) mod health;
+pub(crate) mod held;
+pub(crate) mod observed;
+pub(crate) mod refusal;
 pub(crate) mod side_condition;
 pub(crate) mod teardown;
+pub(crate) mod verdict;

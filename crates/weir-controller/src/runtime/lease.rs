@@ -14,7 +14,7 @@ const SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 /// Another holder's record, and when it was first seen. Clocks differ, so a lease has expired only
 /// when it has stood still for its term by ours.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Sighting(Option<(LeaseSpec, Instant)>);
 
 impl Sighting {

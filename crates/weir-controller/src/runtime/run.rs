@@ -105,7 +105,8 @@ impl<'a, K: FluxResource> Run<'a, K> {
         weir_api::Duration(self.started.elapsed())
     }
 
-    async fn save(&mut self) -> Result<(), ApiError> {
+    /// Tells the server what is known so far, and answers no request.
+    pub(crate) async fn save(&mut self) -> Result<(), ApiError> {
         // A condition that ends a run as the server has it made no transition, and needs no write.
         let stored = self.writer.newest(None);
         for condition in self.status.common().conditions {
@@ -193,6 +194,15 @@ impl<'a, K: FluxResource> Run<'a, K> {
         {
             conditions.set(RECONCILING, Truth::True, "ProgressingWithRetry", &phase);
         }
+    }
+
+    /// The same, with nothing to alert anyone about.
+    pub(crate) fn wait(&mut self, reason: &str, message: &str, next: Next) -> Next {
+        if (self.conditions().get(READY)).is_none_or(|ready| ready.message != message) {
+            tracing::info!(reason, "{message}");
+        }
+        self.fail(reason, message);
+        next
     }
 
     /// A failure that only a change of the spec can mend.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use kube::api::ObjectMeta;
 use tokio::sync::watch;
+use weir_apply::Owner;
 
 /// An object's namespace and name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +38,12 @@ impl Key {
                 .unwrap_or(&self.namespace),
             name,
         )
+    }
+}
+
+impl From<&Owner> for Key {
+    fn from(owner: &Owner) -> Self {
+        Self::new(&owner.namespace, &owner.name)
     }
 }
 

@@ -15,6 +15,7 @@ mod oci_repository;
 mod offers;
 mod reconciler;
 mod signatures;
+mod standing;
 mod storage;
 
 use std::convert::Infallible;
@@ -25,8 +26,9 @@ use weir_engine::Access;
 
 pub(crate) use self::download::artifact_routes;
 use self::means::Means;
-pub(crate) use self::offers::{Offer, Sources, Unavailable};
+pub(crate) use self::offers::{Announcement, Offer, Sources, Unavailable};
 use self::reconciler::reconcile_all;
+pub(crate) use self::standing::{Obstacle, chart_request};
 pub(crate) use self::storage::Storage;
 
 /// Reconciles every kind of source.

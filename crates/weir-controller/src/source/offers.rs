@@ -16,9 +16,10 @@ use weir_api::kinds::Kind;
 use weir_apply::{ApiError, with_deadline};
 use weir_engine::{Coalescer, blocking};
 use weir_source::helm_repo::Index;
-use weir_source::{Cache, ErrorKind, Snapshot};
+use weir_source::{Blob, Cache, ErrorKind, Snapshot};
 
-use super::content::Payload;
+use super::content::{Payload, Served};
+use super::standing::Standing;
 use super::storage::{Artifacts, Storage};
 use crate::Backoff;
 use crate::runtime::conditions::READY;
@@ -34,10 +35,11 @@ const DOWNLOAD_RETRY: Backoff = Backoff {
 
 /// All that matters here of a source object.
 #[derive(PartialEq)]
-struct Announcement {
+pub(crate) struct Announcement {
     artifact: Option<Artifact>,
-    labels: BTreeMap<String, String>,
-    generation: Option<i64>,
+    pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) generation: Option<i64>,
+    pub(crate) standing: Standing,
     /// Whether its first fetch has yet to end.
     is_awaited: bool,
 }
@@ -51,6 +53,7 @@ impl Announcement {
         Self {
             is_awaited: artifact.is_none() && !has_failed && spec["suspend"] != true,
             artifact,
+            standing: Standing::of(source.metadata.generation, spec, status),
             generation: source.metadata.generation,
             labels: source.metadata.labels.unwrap_or_default(),
         }
@@ -70,6 +73,11 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
+    /// Whether weir has fetched it, so that its digest is true and its holder may have the files.
+    pub(crate) fn is_fetched(&self) -> bool {
+        matches!(self.files, Files::Fetched(_))
+    }
+
     /// A HelmRepository's index, if this process has fetched it.
     pub(super) fn index(&self) -> Option<&Index> {
         match &self.files {
@@ -215,6 +223,50 @@ impl Sources {
             (Some(None), Some(lost)) => Err(Unavailable::Lost(lost.revision.clone())),
             (None, Some(_)) => Err(Unavailable::Fetching),
         }
+    }
+
+    /// What a source's object says, unless the watch is behind the generation `least`. Also arranges
+    /// for a run when its standing changes.
+    pub(crate) async fn announcement(
+        &self,
+        kind: &'static Kind,
+        key: &Key,
+        least: Option<i64>,
+        triggers: &mut Triggers,
+    ) -> Result<Arc<Announcement>, ApiError> {
+        let mut news = self.map(kind).subscribe(key);
+        let source = match news
+            .current()
+            .filter(|it| it.generation >= least && !self.context.config.direct_source_fetch)
+        {
+            Some(source) => Ok(source),
+            None => Box::pin(self.read(kind, key)).await,
+        };
+        let seen = (source.as_ref().ok()).map(|it| (it.generation, it.standing.obstacle.clone()));
+        let differs = move |now: Option<&Announcement>| match (now, &seen) {
+            (Some(now), Some((generation, obstacle))) => {
+                now.generation > *generation
+                    || (now.generation == *generation && now.standing.obstacle != *obstacle)
+            }
+            (now, seen) => now.is_some() != seen.is_some(),
+        };
+        triggers.add(format!("{}/{key}", kind.name), news.until(differs));
+        source
+    }
+
+    /// The offer's artifact as one file.
+    pub(crate) async fn package(
+        &self,
+        offer: &Offer,
+        timeout: Duration,
+    ) -> Result<Blob, weir_source::Error> {
+        if let Files::Fetched(payload) = &offer.files
+            && let Served::File(file) = payload.served()
+        {
+            return Ok(file.clone());
+        }
+        let (files, cache) = (self.open(offer, timeout).await?, self.cache.clone());
+        blocking(move || cache.pack(&files)).await
     }
 
     /// Ends when the source has another generation than this, which is none if it is absent.

@@ -239,7 +239,7 @@ fn config() -> Config {
         artifact_records: 1,
         artifact_ttl: Duration::ZERO,
         source_limits: Default::default(),
-        chart_limits: Default::default(),
+        releases: crate::RoleMode::Flux,
         sources: RoleMode::Flux,
         artifact_host: None,
         download_retries: 0,

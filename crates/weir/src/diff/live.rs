@@ -434,9 +434,10 @@ fn verb(forecast: &Forecast) -> Option<(Verb, Option<String>)> {
             (Verb::Left, Some(format!("moved to {owner}")))
         }
         (Action::Held, guard) => (Verb::Held, guard.as_ref().map(Guard::to_string)),
-        (Action::Skipped, Some(guard @ (Guard::NoPrune | Guard::Unmanaged | Guard::Protected))) => {
-            (Verb::Left, Some(guard.to_string()))
-        }
+        (
+            Action::Skipped,
+            Some(guard @ (Guard::NoPrune(_) | Guard::Unmanaged | Guard::Protected)),
+        ) => (Verb::Left, Some(guard.to_string())),
         _ => return None,
     })
 }

@@ -11,7 +11,7 @@ use weir_controller::{Backoff, Config, Election, RoleMode, Selector, Webhook};
 use super::gates::{Gate, Setting, go_bool};
 use super::log::Encoding;
 
-/// Watch sources and Kustomizations, and keep the cluster equal to what they declare
+/// Watch sources, Kustomizations and HelmReleases, and keep the cluster equal to what they declare
 #[derive(Debug, clap::Args)]
 #[command(args_override_self = true, mut_args = as_in_go, after_help = EXAMPLES)]
 pub(crate) struct Flags {
@@ -23,11 +23,14 @@ pub(crate) struct Flags {
     observe: bool,
     /// Who reconciles sources; auto leaves them to source-controller if it is there
     #[arg(long, default_value = "auto")]
-    sources: Sources,
-    /// How many Kustomizations are worked on at once
+    sources: Role,
+    /// Who reconciles HelmReleases; auto leaves them to helm-controller if it is there
+    #[arg(long, default_value = "auto")]
+    releases: Role,
+    /// How many resources of each kind are worked on at once
     #[arg(long, value_name = "N", default_value = "16")]
     concurrent: NonZeroUsize,
-    /// How many objects of one Kustomization are worked on at once
+    /// How many objects of one Kustomization or release are worked on at once
     #[arg(long, value_name = "N", default_value = "4")]
     concurrent_ssa: NonZeroUsize,
     /// Flux's feature gates, as Name=true,Other=false
@@ -107,16 +110,16 @@ pub(crate) struct Flags {
     /// Render the `helmCharts` of a kustomization
     #[arg(long, help_heading = SCOPE)]
     enable_helm: bool,
-    /// The account to act as for a Kustomization that names none
+    /// The account to act as for a Kustomization or HelmRelease that names none
     #[arg(long, value_name = "NAME", help_heading = SCOPE)]
     default_service_account: Option<String>,
     /// The Secret with age keys for a decryption that names none
     #[arg(long, value_name = "NAME", help_heading = SCOPE)]
     sops_age_secret: Option<String>,
-    /// Let a Kustomization's kubeconfig run a program
+    /// Let a spec's kubeconfig run a program
     #[arg(long, help_heading = SCOPE)]
     insecure_kubeconfig_exec: bool,
-    /// Let a Kustomization's kubeconfig skip the check of the server's certificate
+    /// Let a spec's kubeconfig skip the check of the server's certificate
     #[arg(long, help_heading = SCOPE)]
     insecure_kubeconfig_tls: bool,
 
@@ -188,6 +191,21 @@ struct WithoutEffect {
     sops_vault_configmap: Option<String>,
     #[arg(long, hide = true, value_parser = ["sha256"])]
     artifact_digest_algo: Option<String>,
+    #[arg(long, hide = true, value_parser = ["sha256"])]
+    snapshot_digest_algo: Option<String>,
+    // A download ends at the resource's own timeout, and an action is taken up again after a stop.
+    #[arg(long, hide = true)]
+    http_timeout: Option<Duration>,
+    #[arg(long, hide = true)]
+    graceful_shutdown_timeout: Option<Duration>,
+    #[arg(long, hide = true)]
+    oom_watch_interval: Option<Duration>,
+    #[arg(long, hide = true)]
+    oom_watch_memory_threshold: Option<u8>,
+    #[arg(long, hide = true)]
+    oom_watch_max_memory_path: Option<String>,
+    #[arg(long, hide = true)]
+    oom_watch_current_memory_path: Option<String>,
     // An index is always kept, and parsed once.
     #[arg(long, hide = true)]
     helm_cache_max_size: Option<u32>,
@@ -245,10 +263,20 @@ Examples:
   weir run --enable-leader-election --no-cross-namespace-refs --default-service-account=default";
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Sources {
+enum Role {
     Auto,
     Builtin,
     Flux,
+}
+
+impl From<Role> for RoleMode {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Auto => Self::Auto,
+            Role::Builtin => Self::Builtin,
+            Role::Flux => Self::Flux,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -328,6 +356,14 @@ impl Flags {
                 prune_guard: self.prune_guard,
                 outlast_failures: gate(Gate::DisableFailFastBehavior),
                 additive_ready_expr: gate(Gate::AdditiveCELDependencyCheck),
+                chart_limits: weir_chart::Limits {
+                    package: self.helm_chart_max_size,
+                    file: self.helm_chart_file_max_size,
+                    ..Default::default()
+                },
+                helm3_defaults: gate(Gate::UseHelm3Defaults),
+                retries_by_default: gate(Gate::DefaultToRetryOnFailure),
+                plain_chart_versions: gate(Gate::DisableChartDigestTracking),
             },
             observe: self.observe,
             settings_without_effect: Gate::without_effect(&self.feature_gates)
@@ -348,16 +384,8 @@ impl Flags {
                 chart_bytes: self.helm_chart_max_size,
                 ..self.limits.for_sources()
             },
-            chart_limits: weir_chart::Limits {
-                package: self.helm_chart_max_size,
-                file: self.helm_chart_file_max_size,
-                ..Default::default()
-            },
-            sources: match self.sources {
-                Sources::Auto => RoleMode::Auto,
-                Sources::Builtin => RoleMode::Builtin,
-                Sources::Flux => RoleMode::Flux,
-            },
+            sources: self.sources.into(),
+            releases: self.releases.into(),
             artifact_host: given(&std::env::var("SOURCE_CONTROLLER_LOCALHOST").ok())
                 .map(str::to_owned),
             download_retries: self.http_retry,

@@ -7,17 +7,25 @@ use std::str::FromStr;
 #[value(rename_all = "verbatim")]
 pub(super) enum Gate {
     AdditiveCELDependencyCheck,
+    AdoptLegacyReleases,
+    AllowDNSLookups,
     CacheSecretsAndConfigMaps,
     CancelHealthCheckOnNewRevision,
+    CorrectDrift,
+    DefaultToRetryOnFailure,
+    DetectDrift,
     DirectSourceFetch,
+    DisableChartDigestTracking,
     DisableConfigWatchers,
     DisableFailFastBehavior,
     DisableStatusPollerCache,
     ExternalArtifact,
     GroupChangeLog,
     MigrateAPIVersion,
+    OOMWatch,
     ObjectLevelWorkloadIdentity,
     StrictPostBuildSubstitutions,
+    UseHelm3Defaults,
 }
 
 /// `Name=true`, `Name=false`, or nothing, as a template's spare comma leaves.
@@ -44,6 +52,7 @@ impl Gate {
     /// Those that are on, and ask for something that weir does not do.
     pub(super) fn without_effect(settings: &[Setting]) -> impl Iterator<Item = String> {
         let idle = [
+            Self::AllowDNSLookups,
             Self::CacheSecretsAndConfigMaps,
             Self::GroupChangeLog,
             Self::ObjectLevelWorkloadIdentity,

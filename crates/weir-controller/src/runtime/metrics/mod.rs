@@ -1,6 +1,6 @@
 //! What `/metrics` serves.
 
-mod kustomizations;
+mod owners;
 mod process;
 mod requests;
 mod work;
@@ -14,7 +14,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets_range};
 use prometheus_client::registry::Registry;
 
-use self::kustomizations::Meters;
+use self::owners::Meters;
 use self::process::Process;
 use self::requests::Requests;
 use self::work::Work;
@@ -28,7 +28,7 @@ type Labels = [(&'static str, String); 3];
 
 pub(crate) struct Metrics {
     registry: Registry,
-    pub(crate) kustomizations: Meters,
+    pub(crate) owners: Meters,
     pub(crate) requests: Requests,
     durations: Family<Labels, Histogram>,
     work: Work,
@@ -61,7 +61,7 @@ impl Metrics {
         registry.register_collector(Box::new(Process));
         Self {
             requests: Requests::register(&mut registry),
-            kustomizations: Meters::register(&mut registry),
+            owners: Meters::register(&mut registry),
             work: Work::register(&mut registry),
             registry,
             durations,

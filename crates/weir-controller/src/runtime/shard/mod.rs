@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use self::peers::{Labels, Senior};
-pub(crate) use self::peers::{lease_name, marks};
+pub(crate) use self::peers::{is_weirs, lease_name, lease_of, marks};
 use crate::{Config, Selector};
 use weir_api::kinds::{Controller, Kind};
 

@@ -9,6 +9,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use weir_api::kinds::Controller;
 
 use crate::Selector;
 
@@ -23,11 +24,17 @@ const FLAG: &str = "--watch-label-selector";
 
 /// Flux's name for the lease of a selector.
 pub(crate) fn lease_name(selector: Option<&Selector>) -> String {
+    lease_of(Controller::Kustomize, selector)
+}
+
+/// The same, for any of its controllers.
+pub(crate) fn lease_of(controller: Controller, selector: Option<&Selector>) -> String {
+    let lease = format!("{}-leader-election", controller.name());
     match selector {
-        None => LEASE.to_owned(),
+        None => lease,
         Some(selector) => {
             let digest = ring::digest::digest(&ring::digest::SHA256, selector.text.as_bytes());
-            format!("{LEASE}-{}", hex::encode(&digest.as_ref()[..4]))
+            format!("{lease}-{}", hex::encode(&digest.as_ref()[..4]))
         }
     }
 }
@@ -54,6 +61,12 @@ impl Senior {
 
 pub(crate) fn is_of_a_shard(name: &str) -> bool {
     name.starts_with(LEASE)
+}
+
+/// Whether weir holds it, or has let go of it with nobody taking it since.
+pub(crate) fn is_weirs(lease: &Lease) -> bool {
+    let noted = lease.annotations().get(YIELDING_HOLDER);
+    noted.is_some_and(|noted| holder(lease).is_none_or(|holder| holder == noted))
 }
 
 pub(crate) fn holder(lease: &Lease) -> Option<&str> {

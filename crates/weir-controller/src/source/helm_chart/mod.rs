@@ -118,7 +118,7 @@ impl Charts {
             values_files: spec.values_files.clone(),
             ignore_missing_values_files: spec.ignore_missing_values_files,
             version_metadata: String::new(),
-            limits: self.0.context().config.chart_limits,
+            limits: self.0.context().config.engine.chart_limits,
         };
         let offer = match spec.source_ref.kind {
             ChartSourceKind::HelmRepository => None,

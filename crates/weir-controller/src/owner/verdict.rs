@@ -1,15 +1,16 @@
-//! What `--observe` makes of the whole fleet, once it has looked at every Kustomization.
+//! What `--observe` makes of the whole fleet, once it has looked at every resource of a kind.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use weir_api::Kustomization;
+use weir_api::{FluxResource, kinds};
 
-use super::resource::{CHANGES, KsRun, NO_CHANGES, OBSERVED};
+use super::observed::{CHANGES, NO_CHANGES, OBSERVED};
 use crate::lock;
 use crate::runtime::conditions::{READY, UNSUPPORTED};
 use crate::runtime::context::Context;
 use crate::runtime::decoded::Decoded;
+use crate::runtime::run::Run;
 use crate::runtime::watch_map::{Key, WatchMap};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +34,9 @@ impl Finding {
     }
 }
 
-pub(super) struct Verdict {
+pub(crate) struct Verdict<K: FluxResource> {
     context: Arc<Context>,
-    fleet: WatchMap<Decoded<Kustomization>>,
+    fleet: WatchMap<Decoded<K>>,
     state: Mutex<State>,
 }
 
@@ -46,8 +47,8 @@ struct State {
     is_given: bool,
 }
 
-impl Verdict {
-    pub(super) fn new(context: &Arc<Context>, fleet: &WatchMap<Decoded<Kustomization>>) -> Self {
+impl<K: FluxResource> Verdict<K> {
+    pub(crate) fn new(context: &Arc<Context>, fleet: &WatchMap<Decoded<K>>) -> Self {
         Self {
             context: context.clone(),
             fleet: fleet.clone(),
@@ -56,11 +57,11 @@ impl Verdict {
     }
 
     /// Takes note of a run that has ended.
-    pub(super) fn note(&self, run: &mut KsRun<'_>) {
+    pub(crate) fn note(&self, run: &mut Run<'_, K>) {
         if !self.context.config.observe {
             return;
         }
-        let is_suspended = run.object.spec.as_ref().is_ok_and(|spec| spec.suspend);
+        let is_suspended = run.object.spec.as_ref().is_ok_and(K::is_suspended);
         let conditions = run.conditions();
         let has_plan = conditions
             .get(READY)
@@ -82,24 +83,24 @@ impl Verdict {
         self.give_when_due();
     }
 
-    pub(super) fn forget(&self, key: &Key) {
+    pub(crate) fn forget(&self, key: &Key) {
         self.revise(key, None);
     }
 
     fn revise(&self, key: &Key, new: Option<(Finding, String)>) {
-        let counts = &self.context.metrics.kustomizations;
+        let counts = &self.context.metrics.owners;
         let mut state = lock(&self.state);
         if let Some((old, _)) = state.findings.remove(key) {
-            counts.findings(old.label()).dec();
+            counts.findings::<K>(old.label()).dec();
         }
         if let Some(new) = new {
-            counts.findings(new.0.label()).inc();
+            counts.findings::<K>(new.0.label()).inc();
             state.findings.insert(key.clone(), new);
         }
     }
 
     /// Only to be called once the fleet has been listed.
-    pub(super) fn give_when_due(&self) {
+    pub(crate) fn give_when_due(&self) {
         let config = &self.context.config;
         let mut state = lock(&self.state);
         if !config.observe || state.is_given {
@@ -108,6 +109,11 @@ impl Verdict {
         let fleet = self.fleet.values();
         let mut staying = fleet.iter().filter(|object| !object.is_deleted());
         if !staying.all(|object| state.findings.contains_key(&Key::of(&object.metadata))) {
+            return;
+        }
+        // Any fleet has Kustomizations, and their verdict speaks of the flags too.
+        let is_main = *K::KIND == kinds::KUSTOMIZATION;
+        if fleet.is_empty() && !is_main {
             return;
         }
         state.is_given = true;
@@ -122,14 +128,20 @@ impl Verdict {
         // Outside the span of the run that happened to end last.
         tracing::info!(
             parent: None,
-            "Verdict: {} of {} Kustomizations would change nothing, {} would change something, {} would fail, {} not supported, {} suspended",
+            "Verdict: {} of {} {}s would change nothing, {} would change something, {} would fail, {} not supported, {} suspended",
             count(Finding::Unchanged),
             state.findings.len(),
+            K::KIND.name,
             count(Finding::Changed),
             count(Finding::Failed),
             count(Finding::Unsupported),
             count(Finding::Suspended),
         );
+        let kind = if is_main {
+            String::new()
+        } else {
+            format!("{} ", K::KIND.name)
+        };
         let mut findings: Vec<_> = state.findings.iter().collect();
         findings.sort_by_key(|(key, _)| (&key.namespace, &key.name));
         for (key, (finding, message)) in findings {
@@ -139,9 +151,9 @@ impl Verdict {
                 Finding::Failed => "would fail",
                 Finding::Unsupported => "is not supported",
             };
-            tracing::warn!(parent: None, "Verdict on {key}: it {outcome}: {message}");
+            tracing::warn!(parent: None, "Verdict on {kind}{key}: it {outcome}: {message}");
         }
-        for setting in &config.settings_without_effect {
+        for setting in config.settings_without_effect.iter().filter(|_| is_main) {
             tracing::warn!(parent: None, "Verdict on {setting}: it is not supported, and has no effect");
         }
     }

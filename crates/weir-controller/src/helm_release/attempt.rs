@@ -1,0 +1,426 @@
+//! One run: finds what is wanted, and takes one step after another toward it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use weir_api::{FORCE_REQUEST, RESET_REQUEST, ReleaseAction};
+use weir_apply::{ObjectRef, Owner};
+use weir_engine::ReleaseRef;
+use weir_engine::release::{ActionError, Helm, Stall, Step, Wanted, history};
+use weir_release::{Action, Address};
+
+use super::action::Goal;
+use super::chart_source::NoChart;
+use super::failure::Failure;
+use super::job::Job;
+use super::memory::Memory;
+use super::reconciler::ReleaseReconciler;
+use super::resource::{CHART_EDITED, HrRun, tag_events};
+use crate::owner::dependencies::QUICK_RUN;
+use crate::owner::side_condition;
+use crate::runtime::conditions::{READY, RECONCILING, STALLED, Truth};
+use crate::runtime::run::subject;
+use crate::runtime::schedule::Next;
+
+/// How long an action waits for a Kustomization to apply the rest of a commit.
+const LONGEST_UPCOMING: Duration = Duration::from_secs(60);
+/// The same, where that one seems to have finished, and only the watch may be behind.
+const WATCH_LAG: Duration = Duration::from_secs(1);
+
+impl ReleaseReconciler {
+    pub(super) async fn attempt(
+        &self,
+        run: &mut HrRun<'_>,
+        release: ReleaseRef<'_>,
+        memory: &mut Memory,
+    ) -> Result<Next, Failure> {
+        let checks = self.releases.engine.release_checks(release)?;
+        let least = self.publish_chart(run, release, memory).await?;
+        let (required, quiet_since) = (&checks.dependencies, &mut memory.quiet_since);
+        self.dependencies
+            .require(run, release, required, |_| false, quiet_since)
+            .await?;
+        let mut goal = self.goal(run, release, least, memory).await?;
+        let mut helm = self.open(release, release.address()).await?;
+        helm.learn_secrets(&goal.wanted);
+        let mut job = Job {
+            reconciler: self,
+            run,
+            release,
+            memory,
+            helm,
+        };
+        goal.replaces = job.follow_target().await?;
+        job.note_attempt(&goal.wanted);
+        job.converge(&goal).await
+    }
+
+    /// Its chart and its values.
+    pub(super) async fn goal(
+        &self,
+        run: &mut HrRun<'_>,
+        release: ReleaseRef<'_>,
+        least: Option<i64>,
+        memory: &mut Memory,
+    ) -> Result<Goal, Failure> {
+        let (charts, waited_since) = (&self.releases.charts, memory.source_since.take());
+        let found = match charts.find(release, least, run.triggers).await {
+            Err(cause @ (NoChart::Awaited(_) | NoChart::Unread(_))) => {
+                // A new source, or a new spec of one, is most often about to be fetched.
+                let since = *memory
+                    .source_since
+                    .insert(waited_since.unwrap_or_else(Instant::now));
+                let Some(left) = QUICK_RUN.checked_sub(since.elapsed()) else {
+                    return Err(cause.into());
+                };
+                run.wake_when(sleep(left));
+                return Err(Failure::Superseded);
+            }
+            found => found?,
+        };
+        let chart = match memory
+            .chart
+            .as_deref()
+            .filter(|(package, _)| *package == found.package)
+        {
+            Some((_, chart)) => chart.clone(),
+            None => {
+                let loaded = charts
+                    .load(&found, release.spec.effective_timeout(None))
+                    .await;
+                let chart = loaded.map_err(Failure::Chart)?.info().clone();
+                memory.chart = Some(Box::new((found.package.clone(), chart.clone())));
+                chart
+            }
+        };
+        let kubeconfig = release
+            .spec
+            .kube_config
+            .iter()
+            .flat_map(|remote| &remote.secret_ref);
+        let kubeconfig =
+            kubeconfig.map(|it| ObjectRef::new("v1", "Secret", &run.key.namespace, &it.name));
+        let watched = release.values_objects().chain(kubeconfig).collect();
+        let mut makers = self.values.wake_for(run, watched).await;
+        makers.extend(found.maker());
+        let wanted = self
+            .releases
+            .engine
+            .wanted(release, chart, &HashMap::new())
+            .await;
+        Ok(Goal {
+            wanted: wanted.map_err(Failure::Values)?,
+            found,
+            makers,
+            replaces: None,
+        })
+    }
+
+    pub(super) async fn open<'a>(
+        &'a self,
+        release: ReleaseRef<'a>,
+        address: Address,
+    ) -> Result<Helm<'a>, Failure> {
+        (self.releases.engine.helm(release, address).await).map_err(|error| match error {
+            ActionError::Connect(error) => Failure::Step("RESTClientError", error.to_string()),
+            error => Failure::Step(
+                "StateError",
+                format!("Could not determine release state: {error}"),
+            ),
+        })
+    }
+}
+
+impl Job<'_, '_> {
+    /// Moves the records if only their namespace has changed. Otherwise returns where the old ones are.
+    async fn follow_target(&mut self) -> Result<Option<Address>, Failure> {
+        let (release, new) = (self.release, self.release.address());
+        if let Some(latest) = history::latest(&release.status.history)
+            && let Some(old) = release.stored_address().filter(|old| *old != new)
+        {
+            let is_same =
+                old.name == new.name && latest.namespace == release.name_in_helm().namespace;
+            if !is_same
+                || !self
+                    .helm
+                    .move_from(old.clone())
+                    .await
+                    .map_err(|error| self.hitch(error))?
+            {
+                return Ok(Some(old));
+            }
+        }
+        self.run.status.storage_namespace = Some(new.namespace);
+        Ok(None)
+    }
+
+    /// Sets the counts of failures back if anything has changed, or if someone asks.
+    pub(super) fn note_attempt(&mut self, wanted: &Wanted) {
+        let (generation, reset) = (
+            Some(self.run.object.generation()),
+            self.request(RESET_REQUEST),
+        );
+        let (status, chart) = (&mut self.run.status, &wanted.chart);
+        let is_reset = reset.is_some() && status.last_handled_reset_at != reset;
+        let has_other_values = (status.last_attempted_config_digest.as_deref())
+            .is_some_and(|it| !wanted.has_values_of(it));
+        if is_reset
+            || has_other_values
+            || status.last_attempted_generation != generation
+            || status.last_attempted_revision.as_ref() != Some(&chart.version)
+        {
+            (
+                status.failures,
+                status.install_failures,
+                status.upgrade_failures,
+            ) = (0, 0, 0);
+        }
+        status.last_handled_reset_at = reset.or(status.last_handled_reset_at.take());
+        status.last_attempted_generation = generation;
+        status.last_attempted_revision = Some(chart.version.clone());
+        status
+            .last_attempted_revision_digest
+            .clone_from(&chart.oci_digest);
+        status.last_attempted_config_digest = Some(wanted.config_digest.clone());
+        (
+            status.last_attempted_values_checksum,
+            status.last_release_revision,
+        ) = (None, None);
+    }
+
+    /// The value of an annotation that counts only beside an equal reconcile request.
+    fn request(&self, annotation: &str) -> Option<String> {
+        let value = self.release.annotation(annotation)?;
+        self.run
+            .object
+            .request()
+            .filter(|request| *request == value)
+            .cloned()
+    }
+
+    async fn converge(&mut self, goal: &Goal) -> Result<Next, Failure> {
+        let (wanted, mut has_acted, mut is_swept) = (&goal.wanted, false, true);
+        loop {
+            is_swept &= !self.absorb(wanted).await? || has_acted;
+            let force = self
+                .request(FORCE_REQUEST)
+                .filter(|it| self.run.status.last_handled_force_at.as_ref() != Some(it));
+            let step = self.situation(wanted, force.is_some()).next();
+            tracing::debug!(?step, "the next step");
+            if step != Step::Rest {
+                self.refuse_rival()?;
+                let (chart, digest) = (&wanted.chart, &*wanted.config_digest);
+                tag_events(
+                    self.run,
+                    [
+                        Some(&chart.version),
+                        Some(digest),
+                        Some(&chart.app_version),
+                        chart.oci_digest.as_deref(),
+                    ],
+                );
+            }
+            let action = match step {
+                Step::Install | Step::Upgrade(_) if has_acted && force.is_none() => {
+                    return self.retry_later(wanted).await;
+                }
+                Step::Install => Action::Install,
+                Step::Upgrade(cause) => {
+                    tracing::info!("upgrading, since {cause}");
+                    Action::Upgrade
+                }
+                Step::Adopt { needs_proof } if self.adopt(goal, needs_proof).await? => continue,
+                Step::Adopt { .. } => Action::Upgrade,
+                Step::Resume => {
+                    has_acted = true;
+                    self.resume().await?;
+                    continue;
+                }
+                Step::Abandon | Step::Unlock => {
+                    self.unlock(step == Step::Unlock).await?;
+                    continue;
+                }
+                Step::Yield(left) => return Err(self.yield_to_other(left)),
+                Step::Test => {
+                    self.test().await?;
+                    continue;
+                }
+                Step::Rollback(version) if self.roll_back(version).await? => {
+                    return self.after_remediation(wanted).await;
+                }
+                Step::Rollback(_) => Action::Upgrade,
+                Step::Uninstall => {
+                    self.undo_install(wanted).await?;
+                    return self.after_remediation(wanted).await;
+                }
+                Step::Stall(_)
+                    if self.situation(wanted, false).may_recover() && self.recover().await? =>
+                {
+                    continue;
+                }
+                Step::Stall(cause) => return Ok(self.stall(cause)),
+                Step::Rest => return self.rest(wanted, is_swept).await,
+            };
+            self.await_upcoming(goal).await?;
+            self.run.status.last_handled_force_at =
+                force.or(self.run.status.last_handled_force_at.take());
+            has_acted = true;
+            if let Some(next) = self.release_anew(action, goal).await? {
+                return Ok(next);
+            }
+        }
+    }
+
+    /// Two HelmReleases of one release would upgrade it in turns.
+    fn refuse_rival(&mut self) -> Result<(), Failure> {
+        let Some(maker) = self
+            .helm
+            .maker()
+            .filter(|maker| *maker != self.release.owner())
+        else {
+            return Ok(());
+        };
+        let key = (&maker).into();
+        let mut news = self.reconciler.releases.map.subscribe(&key);
+        let is_rival = news.current().is_some_and(|other| {
+            other.parts().is_some_and(|it| {
+                it.shares_release_with(self.release)
+                    && !other.is_deleted()
+                    && it.uninstalls_on_deletion()
+            })
+        });
+        if !is_rival {
+            return Ok(());
+        }
+        self.run
+            .triggers
+            .add(subject::<weir_api::HelmRelease>(&key), news.until(|_| true));
+        let Address { namespace, name } = self.helm.storage.address();
+        let message = format!(
+            "release {namespace}/{name} is that of {}: delete or suspend that one, or set another releaseName",
+            maker.titled()
+        );
+        Err(Failure::Taken("ReleaseConflict", message))
+    }
+
+    /// One commit reaches the spec, the values and the source one after another.
+    async fn await_upcoming(&mut self, goal: &Goal) -> Result<(), Failure> {
+        let (reconciler, makers): (_, Vec<Owner>) = (self.reconciler, goal.makers.clone());
+        let upcoming = Box::pin(
+            reconciler
+                .claims
+                .upcoming(self.release, &goal.wanted, makers),
+        )
+        .await;
+        let patience = match upcoming {
+            _ if reconciler
+                .releases
+                .charts
+                .is_behind(&goal.found, self.run.triggers)
+                .await =>
+            {
+                LONGEST_UPCOMING
+            }
+            Some(upcoming) if upcoming.is_under_way => LONGEST_UPCOMING,
+            Some(_) => WATCH_LAG,
+            None => Duration::ZERO,
+        };
+        let since = self
+            .memory
+            .upcoming_since
+            .take()
+            .unwrap_or_else(Instant::now);
+        if since.elapsed() >= patience {
+            return Ok(());
+        }
+        self.memory.upcoming_since = Some(since);
+        self.run.wake_when(sleep(WATCH_LAG));
+        Err(Failure::Superseded)
+    }
+
+    async fn rest(&mut self, wanted: &Wanted, is_swept: bool) -> Result<Next, Failure> {
+        self.sweep(is_swept).await?;
+        self.report_in_sync();
+        let is_edited = self.situation(wanted, false).has_unreleased_edits();
+        let edits = is_edited.then(|| {
+            "the chart's files have changed and its version has not, so they are not released"
+                .to_owned()
+        });
+        side_condition::report(
+            self.run,
+            CHART_EDITED,
+            "VersionUnchanged",
+            edits.as_slice(),
+            true,
+        )
+        .await;
+        self.summarize();
+        self.run.conditions().remove(RECONCILING);
+        self.run.conditions().remove(STALLED);
+        self.run.observe_generation();
+        Ok(match self.check_drift().await {
+            true => Next::Around(self.release.spec.interval.0),
+            false => Next::BackOff(self.release.spec.interval.0),
+        })
+    }
+
+    /// After an action that has failed in this run, and is to be tried again.
+    pub(super) async fn retry_later(&mut self, wanted: &Wanted) -> Result<Next, Failure> {
+        self.summarize();
+        let Some(pause) = self.remedy().and_then(|remedy| remedy.retry_after) else {
+            let cause = self
+                .run
+                .conditions()
+                .get(READY)
+                .map(|ready| ready.message.clone());
+            self.run.conditions().set(
+                RECONCILING,
+                Truth::True,
+                "ProgressingWithRetry",
+                &cause.unwrap_or_default(),
+            );
+            return Ok(Next::BackOff(Duration::MAX));
+        };
+        let message = format!("retrying after {}", weir_api::Duration(pause));
+        self.run
+            .conditions()
+            .set(RECONCILING, Truth::True, "ProgressingWithRetry", &message);
+        self.run.observe_generation();
+        if self.situation(wanted, false).may_recover() {
+            self.wake_when_healthy().await?;
+        }
+        Ok(Next::Around(pause))
+    }
+
+    async fn after_remediation(&mut self, wanted: &Wanted) -> Result<Next, Failure> {
+        self.absorb(wanted).await?;
+        match self.remedy().filter(|remedy| remedy.is_exhausted()) {
+            // What an upgrade's uninstall leaves is for an install, which has tries of its own.
+            Some(remedy) if !remedy.uninstalls || remedy.action == ReleaseAction::Install => {
+                Ok(self.stall(Stall::RetriesExceeded))
+            }
+            _ => self.retry_later(wanted).await,
+        }
+    }
+
+    fn stall(&mut self, cause: Stall) -> Next {
+        let (reason, message) = match (cause, self.remedy()) {
+            (Stall::RetriesExceeded, remedy) => {
+                let (action, failures) = remedy.map_or((ReleaseAction::Install, 0), |it| (it.action, it.failures));
+                let action = format!("{action:?}").to_lowercase();
+                ("RetriesExceeded", format!("Failed to {action} after {failures} attempt(s)"))
+            }
+            (Stall::MissingRollbackTarget, _) => (
+                "MissingRollbackTarget",
+                "Failed to perform remediation: missing target release for rollback: cannot remediate failed release".to_owned(),
+            ),
+        };
+        self.summarize();
+        self.run
+            .conditions()
+            .set(STALLED, Truth::True, reason, &message);
+        self.run.observe_generation();
+        Next::Never
+    }
+}

@@ -1,0 +1,286 @@
+//! Uninstalls a release: to undo a failure, or because its HelmRelease is deleted.
+
+use weir_apply::{Change, Guard};
+use weir_engine::release::{Wanted, history};
+use weir_engine::{Purpose, ReleaseRef, Successor};
+use weir_release::{Action, Error, Stage, Status};
+
+use super::failure::Failure;
+use super::job::Job;
+use super::memory::Memory;
+use super::reconciler::ReleaseReconciler;
+use super::removal::Halt;
+use super::resource::{HrRun, described, tag_events_with};
+use crate::runtime::notice::Severity;
+use crate::runtime::schedule::sleep;
+
+const FAILED: &str = "UninstallFailed";
+
+impl ReleaseReconciler {
+    pub(super) async fn clean_up(
+        &self,
+        run: &mut HrRun<'_>,
+        release: ReleaseRef<'_>,
+        memory: &mut Memory,
+    ) -> Result<(), Failure> {
+        if release.spec.suspend || release.mode().is_some() {
+            return Ok(());
+        }
+        let is_first_try = !std::mem::replace(&mut memory.is_finalizing, true);
+        let timeout = release
+            .spec
+            .effective_timeout(release.spec.uninstall.timeout);
+        (self
+            .dependencies
+            .outlast_dependents(run, timeout, is_first_try)
+            .await)
+            .map_err(Failure::Finalizing)?;
+        if let Some(address) = release.stored_address() {
+            let reason = self.releases.engine.reason_to_keep(release).await;
+            match reason.map_err(|error| Failure::Step(FAILED, error.to_string()))? {
+                Some(why) => {
+                    let message =
+                        format!("unable to uninstall the release: {why}, so it is left in place");
+                    run.event(Severity::Error, FAILED, &message).await;
+                }
+                None => {
+                    let helm = self.open(release, address).await?;
+                    Job {
+                        reconciler: self,
+                        run,
+                        release,
+                        memory,
+                        helm,
+                    }
+                    .uninstall_for_good()
+                    .await?;
+                }
+            }
+        }
+        let source = release.source();
+        let described = release
+            .helm_chart()
+            .map(|_| format!("{}/{}", source.namespace, source.name));
+        match run.status.helm_chart.clone().or(described) {
+            Some(chart) => self.delete_chart(run, release, &chart).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Job<'_, '_> {
+    async fn uninstall_for_good(&mut self) -> Result<(), Failure> {
+        let (known, claims) = (
+            history::latest(&self.release.status.history),
+            &self.reconciler.claims,
+        );
+        let mut purpose = Purpose::Deletion;
+        if let Some(latest) = self.helm.storage.latest() {
+            let (secret, uid) = (
+                self.helm.storage.secret(latest.record.version),
+                latest.uid().to_owned(),
+            );
+            // A release that it has never had is not its to remove.
+            if known.is_none() && self.helm.maker() != Some(self.release.owner()) {
+                return Ok(());
+            }
+            if let Some(left) = self
+                .helm
+                .time_left_for_other(k8s_openapi::jiff::Timestamp::now())
+            {
+                return Err(self.yield_to_other(left));
+            }
+            let scan = self
+                .run
+                .worker
+                .stepping_aside(&self.run.key, claims.scan())
+                .await;
+            match claims.successor(&self.helm, (&secret, &uid), &scan).await {
+                Some(Successor::SameRelease(other)) => {
+                    let message = format!("the release is left to {}", other.titled());
+                    self.run.event(Severity::Info, "Moving", &message).await;
+                    return Ok(());
+                }
+                Some(Successor::Renamed) => purpose = Purpose::Rename,
+                None => {}
+            }
+        }
+        let subject = known.map_or_else(
+            || format!("release {}", self.helm.storage.address().name),
+            described,
+        );
+        known.inspect(|known| tag_events_with(self.run, known));
+        let had_release = self.helm.storage.latest().is_some();
+        let heading = format!("Helm uninstall failed for {subject}");
+        let outcome = Box::pin(self.uninstall(Action::Uninstall, purpose)).await;
+        outcome.map_err(|halt| self.failure_of(halt, FAILED, &heading))?;
+        self.drop_records().await?;
+        if had_release {
+            self.reconciler
+                .context
+                .metrics
+                .owners
+                .count_action("uninstall", true);
+            let message = format!("Helm uninstall succeeded for {subject}");
+            self.run
+                .event(Severity::Info, "UninstallSucceeded", &message)
+                .await;
+        }
+        Ok(())
+    }
+
+    /// Remediates by an uninstall, or finishes one that was cut off.
+    pub(super) async fn undo_install(&mut self, wanted: &Wanted) -> Result<(), Failure> {
+        let subject = history::latest(&self.run.status.history)
+            .map(described)
+            .unwrap_or_else(|| "the release".to_owned());
+        let heading = format!("Helm uninstall remediation for {subject} failed");
+        let outcome =
+            Box::pin(self.uninstall(Action::UninstallRemediation, Purpose::Remediation)).await;
+        outcome.map_err(|halt| self.failure_of(halt, FAILED, &heading))?;
+        // Status follows from the record, so that goes last.
+        self.absorb(wanted).await?;
+        self.save().await?;
+        self.drop_records().await
+    }
+
+    async fn drop_records(&mut self) -> Result<(), Failure> {
+        match self.release.spec.uninstall.keep_history {
+            true => Ok(()),
+            false => self
+                .helm
+                .storage
+                .purge()
+                .await
+                .map_err(|error| self.hitch(error)),
+        }
+    }
+
+    async fn uninstall(&mut self, action: Action, purpose: Purpose) -> Result<(), Halt> {
+        let (policy, is_for_good) = (self.helm.policy(action), action == Action::Uninstall);
+        self.announce("uninstall", policy.timeout, is_for_good);
+        let inventory = self.run.status.inventory.clone();
+        let surplus = self
+            .helm
+            .everything(is_for_good.then_some(inventory.as_ref()))
+            .await?;
+        let latest = self.helm.storage.latest().map(|latest| &latest.record);
+        let has_hooks = latest.is_some_and(|it| it.hooks.iter().any(|hook| !hook.is_test()));
+        let status = latest
+            .map(|it| it.info.status)
+            .filter(|it| *it != Status::Uninstalled);
+        if status.is_some() && (status != Some(Status::Uninstalling) || self.helm.note().is_none())
+        {
+            self.outlast_hook().await?;
+            let is_move = has_hooks && is_for_good && {
+                let pruning = self.plan_removal(&surplus, &[], purpose).await;
+                is_move(pruning.plan.changes(), purpose)
+            };
+            self.helm.edit_note(|note| {
+                note.begin(action);
+                note.is_move = is_move;
+            });
+            self.helm
+                .mark(
+                    Status::Uninstalling,
+                    "Deletion in progress (or silently failed)",
+                )
+                .await?;
+        }
+        let stage = |job: &Self| status.and(job.helm.note()).map(|note| note.stage);
+        if status.is_some() {
+            self.helm.edit_note(|note| note.forgive_hook());
+        }
+        if stage(self) == Some(Stage::PreHooks) {
+            self.hooks_then(Stage::Objects).await.map_err(advise)?;
+        }
+        if stage(self) != Some(Stage::PostHooks) {
+            let changes = Box::pin(self.remove(&surplus, &[], purpose, !is_for_good)).await?;
+            if let Some(first) = changes
+                .iter()
+                .find(|it| is_for_good && it.action == weir_apply::Action::Held)
+            {
+                // In case that some news goes missing.
+                self.run.wake_when(sleep(
+                    Some(self.release.spec.interval.0).filter(|it| !it.is_zero()),
+                ));
+                return Err(Failure::Finalizing(self.helm.mask.hide(&first.to_string())).into());
+            }
+            if policy.waits {
+                self.await_deletion(&changes, policy.timeout).await;
+            }
+        }
+        if status.is_none() {
+            return Ok(());
+        }
+        self.helm.edit_note(|note| note.enter(Stage::PostHooks));
+        let (helm, mut watcher) = self.split();
+        let has_hooks = Box::pin(helm.run_hooks(false, &mut watcher))
+            .await
+            .map_err(advise)?;
+        helm.forget_replaced().await?;
+        if has_hooks || !is_for_good || self.release.spec.uninstall.keep_history {
+            match self
+                .helm
+                .mark(Status::Uninstalled, "Uninstallation complete")
+                .await
+            {
+                // The records have gone with a Namespace of the release's own.
+                Err(Error::Storage(_, error)) if error.code() == Some(404) => {}
+                marked => marked?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn await_deletion(&mut self, changes: &[Change], timeout: std::time::Duration) {
+        let cluster = self.helm.cluster();
+        let deleted = changes
+            .iter()
+            .filter(|it| it.action == weir_apply::Action::Deleted && it.uid.is_some());
+        let deadline = tokio::time::Instant::now() + timeout;
+        for change in deleted {
+            if !matches!(
+                tokio::time::timeout_at(deadline, cluster.until_gone(change)).await,
+                Ok(Ok(()))
+            ) {
+                let message = self.helm.mask.hide(&format!(
+                    "{} is deleted, and has not gone in time",
+                    change.object
+                ));
+                return self
+                    .run
+                    .event(Severity::Warning, "UninstallIncomplete", &message)
+                    .await;
+            }
+        }
+    }
+}
+
+fn advise(error: Error) -> Error {
+    match error {
+        Error::Unfinished(cause) => Error::Unfinished(format!(
+            "{cause}; to go on without hooks, set spec.uninstall.disableHooks"
+        )),
+        error => error,
+    }
+}
+
+/// Whether the objects live on, so that a hook which cleans up after them would do harm.
+fn is_move<'a>(changes: impl Iterator<Item = &'a Change>, purpose: Purpose) -> bool {
+    let lives_on = |change: &&Change| {
+        matches!(
+            change.guard,
+            Some(
+                Guard::LeftTo(_) | Guard::Claimed(_) | Guard::MaybeClaimed(..) | Guard::Unapproved
+            )
+        )
+    };
+    let (moving, others): (Vec<_>, Vec<_>) =
+        changes.filter(|it| it.uid.is_some()).partition(lives_on);
+    !moving.is_empty()
+        && (purpose == Purpose::Rename
+            || others
+                .iter()
+                .all(|it| it.action != weir_apply::Action::Deleted))
+}
