@@ -13,6 +13,8 @@ pub mod git;
 pub mod gnupg;
 pub mod helm_repo;
 pub mod kubectl;
+#[cfg(feature = "tls")]
+pub mod kubelet;
 pub mod net;
 pub mod process;
 pub mod registry;
