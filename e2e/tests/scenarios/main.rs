@@ -51,6 +51,7 @@ mod prune_guard;
 mod recipes;
 mod recreate;
 mod reinstall;
+mod releases;
 mod sandbox;
 mod secrets;
 mod serving;

@@ -64,7 +64,7 @@ spec:
 
 pub(crate) const WIDGET: &str = "{apiVersion: $NS.test/v1, kind: Widget, metadata: {name: one, namespace: $NS}, spec: {size: 1}}";
 
-fn with_defaults(defaults: Value, mut spec: Value) -> Value {
+pub(crate) fn with_defaults(defaults: Value, mut spec: Value) -> Value {
     for (field, default) in defaults.as_object().unwrap() {
         if spec.get(field).is_none() {
             spec[field] = default.clone();

@@ -39,3 +39,14 @@ pub(crate) fn managers(object: &Value) -> Vec<&str> {
         .map(|entry| text(&entry["manager"]))
         .collect()
 }
+
+/// Each condition as `<type>=<status>/<reason>`, sorted.
+pub(crate) fn conditions(object: &Value) -> String {
+    let all = object["status"]["conditions"].as_array().into_iter();
+    let mut all = Vec::from_iter(all.flatten().map(|it| {
+        let [kind, status, reason] = ["type", "status", "reason"].map(|field| text(&it[field]));
+        format!("{kind}={status}/{reason}")
+    }));
+    all.sort();
+    all.join(" ")
+}

@@ -329,6 +329,7 @@ impl World {
         let (group, plural) = match kind {
             _ if name.contains(' ') => return None,
             "ks" => ("kustomize", "kustomizations"),
+            "hr" => ("helm", "helmreleases"),
             "bucket" => ("source", "buckets"),
             "gitrepo" => ("source", "gitrepositories"),
             "hc" => ("source", "helmcharts"),
@@ -336,7 +337,8 @@ impl World {
             "ocirepo" => ("source", "ocirepositories"),
             _ => return None,
         };
-        let api = format!("/apis/{group}.toolkit.fluxcd.io/v1");
+        let version = if group == "helm" { "v2" } else { "v1" };
+        let api = format!("/apis/{group}.toolkit.fluxcd.io/{version}");
         Some(self.fill(&format!("{api}/namespaces/$NS/{plural}/{name}")))
     }
 

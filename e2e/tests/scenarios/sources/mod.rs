@@ -151,14 +151,3 @@ fn rendered(helm: &HelmRepo, chart: &Value) -> Result<Vec<String>> {
     let values = output.lines().filter_map(|it| it.strip_prefix("  key: "));
     Ok(values.map(str::to_owned).collect())
 }
-
-/// Each as `<type>=<status>/<reason>`, sorted.
-fn conditions(source: &Value) -> String {
-    let all = source["status"]["conditions"].as_array().into_iter();
-    let mut all = Vec::from_iter(all.flatten().map(|it| {
-        let [kind, status, reason] = ["type", "status", "reason"].map(|field| text(&it[field]));
-        format!("{kind}={status}/{reason}")
-    }));
-    all.sort();
-    all.join(" ")
-}

@@ -1,0 +1,153 @@
+//! Values, post-renderers, and what a chart learns of its cluster.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::bed::*;
+
+fn values_map(key: &str) -> String {
+    format!(
+        "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: values, namespace: $NS}}, data: {{values.yaml: 'key: {key}'}}}}\n"
+    )
+}
+
+#[test]
+fn a_change_to_any_values_object_upgrades_at_once() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.release("valuesFrom: [{kind: ConfigMap, name: values}, {kind: Secret, name: late, valuesKey: k, targetPath: key, optional: true}]")?;
+    bed.fails("hr/app", "ValuesError", "configmaps \"values\" not found")?;
+    bed.apply(&values_map("one"))?;
+    bed.ready("app", 1)?;
+    bed.apply(&secret_of("late", "k", "two"))?;
+    bed.ready("app", 2)?;
+    assert_eq!(bed.config_maps()?, "app=two values=");
+    Ok(())
+}
+
+#[test]
+fn values_and_a_chart_from_one_commit_make_one_upgrade() -> Result<()> {
+    let bed = Bed::new()?;
+    let files = |round: i64| {
+        let spec =
+            format!("valuesFrom: [{{kind: ConfigMap, name: values}}], values: {{unused: {round}}}");
+        helm_release("app", &spec) + &values_map(&format!("k{round}"))
+    };
+    bed.deploy(&files(1), "")?;
+    bed.ready("app", 1)?;
+    for round in 2..=4 {
+        bed.write_chart("web", &format!("{round}.0.0"), &[])?;
+        bed.update(&files(round))?;
+        bed.reports("hr/app", "UpgradeSucceeded", &format!("web@{round}.0.0"))?;
+        let live = bed.reconcile("hr/app")?;
+        assert_eq!(live["status"]["history"][0]["version"], round);
+        assert_eq!(bed.config_maps()?, format!("app=k{round} values="));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_secret_value_reaches_no_message() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.apply(&secret_of(
+        "login",
+        "values.yaml",
+        "password: Hunter2 is wrong",
+    ))?;
+    let from = "valuesFrom: [{kind: Secret, name: login}]";
+    let labelled = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: '{{ .Values.password }}'}}}";
+    bed.release(&format!("{from}, values: {{objects: [{labelled}]}}"))?;
+    bed.fails("hr/app", "InstallFailed", "Invalid value: \"***\"")?;
+    bed.release(&format!(
+        "{from}, values: {{claim: '{{{{ fail .Values.password }}}}'}}"
+    ))?;
+    bed.fails("hr/app", "UpgradeFailed", "***")?;
+    let told = [
+        bed.run("get events,hr -o yaml")?,
+        bed.log(),
+        bed.helm("history app")?,
+    ];
+    assert!(!told.concat().contains("Hunter2"), "{told:?}");
+    Ok(())
+}
+
+#[test]
+fn one_patch_puts_a_variable_first_in_every_container() -> Result<()> {
+    let bed = Bed::new()?;
+    let patch = "{kind: Deployment, metadata: {name: any}, spec: {template: {spec: {containers: \
+        [{(name): '*', env: [{$patch: prepend}, {name: FIRST, value: a}]}]}}}}";
+    let renderers = json!([{"kustomize": {
+        "patches": [{"target": {"kind": "Deployment"}, "patch": serde_yaml::to_string(&yaml(patch))?}],
+        "images": [{"name": "web", "newTag": "2"}],
+    }}]);
+    let spec = "values: {image: web, env: [{name: OWN, value: b}]}";
+    bed.roll_out(spec, 1)?;
+    bed.roll_out(
+        &format!("{spec}, postRenderers: {renderers}, commonMetadata: {{labels: {{team: a}}}}"),
+        2,
+    )?;
+    let live = bed.get("deploy/app")?;
+    let container = &live["spec"]["template"]["spec"]["containers"][0];
+    assert_eq!(
+        container["env"],
+        yaml("[{name: FIRST, value: a}, {name: OWN, value: b}]")
+    );
+    assert_eq!(
+        json!([container["image"], live["metadata"]["labels"]["team"]]),
+        json!(["web:2", "a"])
+    );
+    Ok(())
+}
+
+#[test]
+fn a_chart_sees_its_cluster_and_its_chance_upgrades_nothing() -> Result<()> {
+    let bed = Bed::new()?;
+    let template = r#"
+{{- $old := lookup "v1" "ConfigMap" .Release.Namespace "seen" }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: seen}
+data:
+  kept: {{ dig "data" "kept" (randAlphaNum 9) $old | quote }}
+  apis: "{{ .Capabilities.APIVersions.Has "helm.toolkit.fluxcd.io/v2/HelmRelease" }} {{ .Capabilities.APIVersions.Has "policy/v1beta1" }}"
+  version: {{ .Capabilities.KubeVersion.Version }}
+  release: "{{ .Release.Revision }} {{ .Release.IsUpgrade }} {{ len (lookup "v1" "NoSuchKind" "" "a") }}"
+"#;
+    bed.publish("web", "1.0.1", &[("templates/seen.yaml", template)])?;
+    bed.roll_out("", 1)?;
+    let kept = bed.get("cm/seen")?["data"]["kept"].clone();
+    bed.reconcile("hr/app")?;
+    bed.roll_out("values: {key: two}", 2)?;
+    let version = &yaml(&bed.run("get --raw /version")?)["gitVersion"];
+    assert_eq!(
+        bed.get("cm/seen")?["data"],
+        json!({"kept": kept, "apis": "true false", "version": version, "release": "2 true 0"})
+    );
+    Ok(())
+}
+
+#[test]
+fn preserved_values_and_huge_numbers_settle() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.apply(&secret_of("number", "k", "9007199254740993"))?;
+    let spec = "upgrade: {preserveValues: true}, valuesFrom: [{kind: Secret, name: number, valuesKey: k, targetPath: big}]";
+    bed.roll_out(&format!("{spec}, values: {{key: old}}"), 1)?;
+    bed.roll_out(&format!("{spec}, values: {{other: 1}}"), 2)?;
+    let live = bed.reconcile("hr/app")?;
+    assert_eq!(
+        [history(&live), bed.config_maps()?],
+        ["2=deployed 1=superseded", "app=old"]
+    );
+    Ok(())
+}
+
+#[test]
+fn an_edit_under_the_same_version_is_told() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.roll_out("", 1)?;
+    bed.publish("web", "1.0.0", &[("values.yaml", "key: edited")])?;
+    // A HelmChart keeps its artifact until its spec changes.
+    bed.patch("hr/app", "spec: {chart: {spec: {interval: 2h}}}")?;
+    let live = bed.until("hr/app", |it| condition(it, "ChartEdited").is_object())?;
+    assert_eq!(history(&live), "1=deployed");
+    Ok(())
+}

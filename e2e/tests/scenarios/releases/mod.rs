@@ -1,0 +1,12 @@
+//! HelmRelease, judged by what kubectl, helm and flux show.
+
+mod applying;
+pub(crate) mod bed;
+mod drift;
+mod failures;
+mod hooks;
+mod inputs;
+mod lifecycle;
+mod moves;
+mod others;
+mod tenancy;
