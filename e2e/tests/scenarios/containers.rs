@@ -219,10 +219,10 @@ fn an_account_that_may_not_list_a_namespace_prunes_it_all_the_same() -> Result<(
 #[test]
 fn a_namespace_goes_after_the_owners_in_it() -> Result<()> {
     let mut world = World::alone(ControlPlane::with_crds)?;
-    world.start_weir(&[])?;
-    world.apply(HELM_RELEASE_CRD)?;
+    world.start_weir(&["--releases=flux"])?;
     let release = "---\n{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, \
-        metadata: {name: web, namespace: $NS-shop, finalizers: [finalizers.fluxcd.io]}}\n";
+        metadata: {name: web, namespace: $NS-shop, finalizers: [finalizers.fluxcd.io]}, \
+        spec: {interval: 1h, chartRef: {kind: OCIRepository, name: unseen}}}\n";
     world.deploy(&format!("{SHOP}{release}"), "retryInterval: 1s")?;
     let by_hand =
         kustomization("by-hand", "suspend: true").replace("namespace: $NS", "namespace: $NS-shop");

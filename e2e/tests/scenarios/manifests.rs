@@ -103,19 +103,3 @@ pub(crate) fn secret(name: &str, entries: &BTreeMap<String, String>) -> String {
 pub(crate) fn secret_of(name: &str, key: &str, value: &str) -> String {
     secret(name, &BTreeMap::from([(key.to_owned(), value.to_owned())]))
 }
-
-pub(crate) const HELM_RELEASE_CRD: &str = "\
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: helmreleases.helm.toolkit.fluxcd.io}
-spec:
-  group: helm.toolkit.fluxcd.io
-  scope: Namespaced
-  names: {kind: HelmRelease, plural: helmreleases}
-  versions:
-  - name: v2
-    served: true
-    storage: true
-    schema:
-      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
-";

@@ -39,6 +39,7 @@ fn flux_check_passes(terminal: &Terminal) -> Result<()> {
     for line in [
         "weir: deployment ready",
         "helmcharts.source.toolkit.fluxcd.io/v1",
+        "helmreleases.helm.toolkit.fluxcd.io/v2",
         "all checks passed",
     ] {
         ensure!(report.contains(line), "{report}");
@@ -63,7 +64,7 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
                 .run("weir install --crds-only")?
                 .matches(" created\n")
                 .count(),
-            6
+            7
         );
         Ok(cluster)
     })?;
@@ -179,7 +180,7 @@ fn add_and_remove_components(install: &mut Page, terminal: &Terminal) -> Result<
     let ready = "kubectl -n flux-system get deploy -o jsonpath='{.items[*].status.readyReplicas}'";
     assert_eq!(terminal.run(ready)?, "1");
     let again = install.run("The controller", terminal)?;
-    assert_eq!(again.matches(" unchanged\n").count(), 11, "{again}");
+    assert_eq!(again.matches(" unchanged\n").count(), 12, "{again}");
 
     install.run("Components", terminal)?;
     assert_eq!(terminal.run(ready)?, "2 2");
@@ -187,7 +188,7 @@ fn add_and_remove_components(install: &mut Page, terminal: &Terminal) -> Result<
         let leases = terminal.run(
             "kubectl -n flux-system get leases -o jsonpath='{.items[*].spec.holderIdentity}'",
         )?;
-        ensure!(leases.split_whitespace().count() == 2, "{leases}");
+        ensure!(leases.split_whitespace().count() == 4, "{leases}");
         Ok(())
     })?;
 

@@ -33,20 +33,6 @@ fn install(world: &World, crd: &str, name: &str) -> Result<()> {
         .map(drop)
 }
 
-fn install_helm_releases(world: &World) -> Result<()> {
-    let name = "helmreleases.helm.toolkit.fluxcd.io";
-    let exported = String::from_utf8(
-        tools::command("flux")?
-            .args(["install", "--export"])
-            .output()?
-            .stdout,
-    )?;
-    let crd = exported
-        .split("\n---\n")
-        .find(|document| document.contains(&format!("\n  name: {name}\n")));
-    install(world, crd.unwrap(), name)
-}
-
 fn names(list: &Value) -> Vec<&str> {
     list.as_array()
         .unwrap()
@@ -58,7 +44,6 @@ fn names(list: &Value) -> Vec<&str> {
 #[test]
 fn an_item_joins_a_helm_releases_values() -> Result<()> {
     let world = World::new()?;
-    install_helm_releases(&world)?;
     let revision = push_samples(
         &world,
         &["append/kustomization.yaml", "append/release.yaml"],
@@ -190,7 +175,6 @@ fn an_add_ons_deployment_is_patched_while_the_add_on_keeps_applying_it() -> Resu
 #[test]
 fn warnings_are_one_event_for_each_revision() -> Result<()> {
     let world = World::new()?;
-    install_helm_releases(&world)?;
     let first = push_samples(
         &world,
         &["warnings/kustomization.yaml", "append/release.yaml"],
