@@ -7,7 +7,7 @@ use crate::fields::{self, FieldSet, is_applied_by};
 use crate::ownership::Mark;
 use crate::patch_only::PatchManagers;
 use crate::reference::{items, pointer_step, text};
-use crate::{ApiError, Applier, ObjectRef, ignore};
+use crate::{ApiError, Applier, ObjectRef, OwnerKind, ignore};
 
 /// Marks of earlier tools, which would be stale from now on.
 const LEFTOVERS: [(&str, &str); 4] = [
@@ -135,15 +135,16 @@ impl Applier {
         }
         let manager = text(entry, "/manager");
         let is_update = entry["operation"] == "Update";
-        manager.starts_with("kubectl")
+        let mut prefixes = self.options.override_managers.iter();
+        let is_named = prefixes.any(|prefix| manager.starts_with(prefix));
+        if self.owner.kind == OwnerKind::HelmRelease {
+            return is_named;
+        }
+        is_named
+            || manager.starts_with("kubectl")
             || (is_update
                 && (manager.starts_with("before-first-apply")
                     || manager.starts_with(self.manager())))
-            || self
-                .options
-                .override_managers
-                .iter()
-                .any(|prefix| manager.starts_with(prefix))
             || PatchManagers::of(&self.owner).wrote(entry)
     }
 

@@ -110,6 +110,10 @@ impl Applier {
             if raced(&live, &wanted) && attempts.next().is_some() {
                 continue;
             }
+            let wanted = match self.has_overridden_fields(&live) {
+                true => self.without_taken_fields(&body, wanted),
+                false => wanted,
+            };
             let has_drifted = differs(&live, &wanted);
             let action = if has_drifted {
                 Action::Skipped
@@ -125,6 +129,15 @@ impl Applier {
     pub async fn correct(&self, drift: &Drift) -> Result<(), Error> {
         let (object, manager) = (drift.object(), self.manager());
         let written = match &drift.states {
+            Some([live, _]) if self.has_overridden_fields(live) && self.has_applied(live) => {
+                let take_over = async {
+                    self.take_over(object, &drift.body).await?;
+                    self.cluster
+                        .apply(object, &drift.body, manager, DryRun::No)
+                        .await
+                };
+                take_over.await
+            }
             Some([live, wanted]) if !self.has_applied(live) => {
                 let mut wanted = wanted.clone();
                 wanted["metadata"]["managedFields"] = live["metadata"]["managedFields"].clone();
@@ -143,6 +156,10 @@ impl Applier {
         let written = written.map_err(|error| Cause::Apply(error).about(object))?;
         self.expect(&drift.manifest, &written, Action::Unchanged);
         Ok(())
+    }
+
+    fn has_overridden_fields(&self, live: &Value) -> bool {
+        fields::entries(live).any(|entry| self.overrides(entry))
     }
 
     fn has_applied(&self, live: &Value) -> bool {

@@ -36,3 +36,17 @@ fn drift_is_told_or_corrected_at_once_and_with_no_revision() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn what_an_overridden_manager_adds_is_drift() -> Result<()> {
+    let bed = Bed::on(World::with_flags(&["--override-manager=kubectl"])?)?;
+    bed.roll_out("driftDetection: {mode: enabled}", 1)?;
+    bed.apply_as(
+        "operator",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {theirs: a}}",
+    )?;
+    bed.patch("cm/app", "data: {added: a}")?;
+    bed.reconcile("hr/app")?;
+    assert_eq!(bed.get("cm/app")?["data"], yaml("{key: '1', theirs: a}"));
+    Ok(())
+}
