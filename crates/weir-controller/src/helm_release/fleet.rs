@@ -88,6 +88,7 @@ struct Claim<'a> {
     uid: &'a Option<String>,
     generation: Option<i64>,
     inventory: &'a Option<Inventory>,
+    values: &'a Option<String>,
     ready: Option<(&'a String, Option<i64>)>,
 }
 
@@ -100,6 +101,7 @@ fn claim(release: ReleaseRef<'_>) -> Claim<'_> {
         uid: &metadata.uid,
         generation: metadata.generation,
         inventory: &status.inventory,
+        values: &status.last_attempted_config_digest,
         ready,
     }
 }

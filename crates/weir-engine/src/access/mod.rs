@@ -53,6 +53,14 @@ pub struct Identity<'a> {
     pub kube_config: Option<&'a KubeConfig>,
 }
 
+impl Identity<'_> {
+    /// Whether it has a kubeconfig, and that is not the other's.
+    pub(crate) fn has_other_kubeconfig_than(self, other: Identity<'_>) -> bool {
+        self.kube_config.is_some()
+            && (self.kube_config, self.namespace) != (other.kube_config, other.namespace)
+    }
+}
+
 /// The clusters that weir reaches.
 pub struct Access {
     /// As weir itself, which is how sources, keys and variables are read.

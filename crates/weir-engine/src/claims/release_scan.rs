@@ -18,6 +18,7 @@ use super::rights::right_at_home;
 use super::scan::ClaimScan;
 use super::upcoming::{is_edited_by, is_met_by};
 use crate::object_keys::hash;
+use crate::release::history;
 use crate::{Access, ReleaseRef, lock, owner_object};
 
 const CONCURRENT_RENDERS: usize = 8;
@@ -143,7 +144,15 @@ impl Claims {
             Some(uid) => hash((uid, release.metadata.generation)),
             None => hash(serde_json::json!(release.spec)),
         };
-        let key = hash((spec, &package, Vec::from_iter(declared.map(Packed::json))));
+        // Its status tells when live values have changed, and when it has acted.
+        let latest = history::latest(&release.status.history).map(|it| &it.digest);
+        let progress = (&release.status.last_attempted_config_digest, latest);
+        let key = hash((
+            spec,
+            progress,
+            &package,
+            Vec::from_iter(declared.map(Packed::json)),
+        ));
         let name = release.owner();
         if let Some((_, intent)) = lock(&self.intents).get(&name).filter(|memo| memo.0 == key) {
             return intent.clone();

@@ -135,10 +135,8 @@ impl Gatherer<'_> {
     pub(super) fn is_elsewhere(&self, claimant: &Claimant, object: &ObjectRef) -> bool {
         let own = self.pruner.identity;
         self.scan.live(&claimant.name).is_some_and(|other| {
-            let is_same_secret = other.spec.kube_config.as_ref() == own.kube_config
-                && other.namespace() == own.namespace;
             let is_settled = other.has_recorded(&object.inventory_id()) || claimant.build.is_none();
-            other.spec.kube_config.is_some() && !is_same_secret && is_settled
+            other.identity().has_other_kubeconfig_than(own) && is_settled
         })
     }
 }

@@ -1,13 +1,13 @@
 //! Collects the evidence for a prune: who claims each object, or may.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 use weir_api::Kustomization;
-use weir_apply::{Action, Container, ObjectRef, PrunePlan, Sighting, may_hold_data};
+use weir_apply::{Action, Container, ObjectRef, Owner, PrunePlan, Sighting, may_hold_data};
 
 use super::adoption::Adopters;
 use super::decide::APPROVAL;
@@ -31,6 +31,7 @@ pub(super) struct Gatherer<'a> {
     successor: Option<(usize, &'a Claimant)>,
     /// Those that gave no answer about one object are not asked about each of the others.
     silent: HashMap<usize, Right>,
+    pub(super) silent_releases: Mutex<HashMap<Owner, Right>>,
     /// As in the scan, for the cluster of a kubeconfig.
     remote_rights: Rights,
     /// The generated objects that the pruner keeps, without their hashes.
@@ -59,6 +60,7 @@ impl Claims {
             hold,
             successor,
             silent: HashMap::new(),
+            silent_releases: Mutex::default(),
             remote_rights: Rights::default(),
             generated: OnceLock::new(),
         };

@@ -7,6 +7,7 @@ use super::evidence::{Basis, Claim, Occasion};
 use super::gather::Gatherer;
 use super::leads::Lead;
 use crate::claims::{self, Intent, ReleaseClaimant, Right, Target};
+use crate::lock;
 
 impl Gatherer<'_> {
     pub(super) async fn claims_of_releases(&self, lead: &mut Lead) -> Vec<Claim> {
@@ -21,6 +22,9 @@ impl Gatherer<'_> {
         for (claimant, basis) in Vec::from_iter(sure.chain(unsure)) {
             let basis = match self.right_of(claimant, seen, &seen.object).await {
                 Right::Lacks | Right::Distant => continue,
+                Right::Unknown if self.is_release_elsewhere(claimant, &seen.object, &basis) => {
+                    continue;
+                }
                 Right::Unknown => Basis::Unreachable,
                 Right::Coming if basis == Basis::Declares => Basis::AwaitsRights,
                 Right::Coming | Right::Has => basis,
@@ -66,7 +70,8 @@ impl Gatherer<'_> {
             _ if self.pruner.is(&claimant.name) => None,
             // What the labels lead to is read afresh.
             _ if has_it && seen.helm_release.as_ref() == Some(&claimant.name) => None,
-            _ if has_it && is_at_rest => Some(Basis::Inherits),
+            // With the marks of any release on it, that one can delete it in its turn.
+            _ if has_it && (is_at_rest || seen.helm_release.is_some()) => Some(Basis::Inherits),
             _ => Some(Basis::Declares),
         }
     }
@@ -102,19 +107,44 @@ impl Gatherer<'_> {
         let Some(spec) = claimant.spec() else {
             return Right::Lacks;
         };
+        if let Some(right) = lock(&self.silent_releases).get(&claimant.name) {
+            return *right;
+        }
         let target = Target {
             cluster: self.pruner.cluster,
             object: &target.object,
             uid: &target.uid,
         };
         let access = &self.claims.engine.access;
-        Box::pin(claims::right(
+        let right = Box::pin(claims::right(
             access,
             Some(self.scan),
             spec.identity(),
             target,
             object,
         ))
-        .await
+        .await;
+        if matches!(right, Right::Unknown | Right::Distant) {
+            lock(&self.silent_releases).insert(claimant.name.clone(), right);
+        }
+        right
+    }
+
+    /// Whether one that does not answer is under another kubeconfig, and is not about to take the object.
+    fn is_release_elsewhere(
+        &self,
+        claimant: &ReleaseClaimant,
+        object: &ObjectRef,
+        basis: &Basis,
+    ) -> bool {
+        self.scan
+            .releases
+            .live(&claimant.name)
+            .is_some_and(|other| {
+                other
+                    .identity()
+                    .has_other_kubeconfig_than(self.pruner.identity)
+                    && (other.has_recorded(object) || *basis != Basis::Declares)
+            })
     }
 }

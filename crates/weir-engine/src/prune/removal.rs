@@ -10,7 +10,7 @@ use super::doubts::LONGEST_RENAME_SECONDS;
 use super::evidence::{Occasion, Remainder};
 use super::pruner::{Kind, Pruner};
 use super::{PruneHold, Pruning};
-use crate::claims::{ReleaseClaimant, Target, right};
+use crate::claims::{ReleaseClaimant, Right, Target, right};
 use crate::release::{Helm, Surplus};
 use crate::{ClaimScan, Claims, ReleaseRef};
 
@@ -116,17 +116,14 @@ impl Claims {
             object: record,
             uid,
         };
-        let may_write = async |other: &ReleaseClaimant| match other.spec() {
-            Some(spec) => right(
-                &self.engine.access,
-                Some(scan),
-                spec.identity(),
-                target,
-                record,
-            )
-            .await
-            .is_possible(),
-            None => false,
+        let may_write = async |other: &ReleaseClaimant| {
+            let Some(identity) = other.spec().map(ReleaseRef::identity) else {
+                return false;
+            };
+            match right(&self.engine.access, Some(scan), identity, target, record).await {
+                Right::Unknown => !identity.has_other_kubeconfig_than(release.identity()),
+                right => right.is_possible(),
+            }
         };
         for other in Vec::from_iter(scan.releases.at_address_of(release)) {
             if may_write(other).await {

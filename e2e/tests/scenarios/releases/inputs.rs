@@ -151,3 +151,20 @@ fn an_edit_under_the_same_version_is_told() -> Result<()> {
     assert_eq!(history(&live), "1=deployed");
     Ok(())
 }
+
+#[test]
+fn each_edit_of_live_values_prunes() -> Result<()> {
+    let bed = Bed::new()?;
+    for (revision, name) in (1..).zip(["x", "z", "w"]) {
+        bed.apply(&secret_of(
+            "values",
+            "values.yaml",
+            &format!("name: {name}"),
+        ))?;
+        bed.roll_out("valuesFrom: [{kind: Secret, name: values}]", revision)?;
+        bed.until("configmaps", |list| {
+            list["items"].as_array().is_some_and(|all| all.len() == 1)
+        })?;
+    }
+    Ok(())
+}
