@@ -290,7 +290,7 @@ spec:
                     description: Runs no install hook.
                     type: boolean
                   disableOpenAPIValidation:
-                    description: Installs objects with fields that their schema lacks.
+                    description: 'Has no effect: the API server judges each object.'
                     type: boolean
                   disableSchemaValidation:
                     description: Installs with values that `values.schema.json` refuses.
@@ -605,7 +605,7 @@ spec:
                     description: Runs no upgrade hook.
                     type: boolean
                   disableOpenAPIValidation:
-                    description: Upgrades to objects with fields that their schema lacks.
+                    description: 'Has no effect: the API server judges each object.'
                     type: boolean
                   disableSchemaValidation:
                     description: Upgrades with values that `values.schema.json` refuses.
@@ -620,7 +620,7 @@ spec:
                     description: Ends the upgrade before its Jobs are complete.
                     type: boolean
                   force:
-                    description: In a client-side upgrade, replaces objects instead of patching them.
+                    description: Recreates an object that holds no data, to change an immutable field. A client-side upgrade replaces objects.
                     type: boolean
                   preserveValues:
                     description: Lays the values over those of the last revision.

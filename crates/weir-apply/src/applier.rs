@@ -94,6 +94,11 @@ impl Applier {
         self.ledger = Some(ledger);
     }
 
+    /// Changes [`Options::propagation`].
+    pub fn set_propagation(&mut self, propagation: PropagationPolicy) {
+        self.options.propagation = propagation;
+    }
+
     /// Leaves alone the objects that another Kustomization still writes.
     #[must_use]
     pub fn with_rivals(mut self, rivals: Arc<dyn Rivals>) -> Self {

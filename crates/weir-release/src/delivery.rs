@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use weir_apply::{ApiError, Cluster, OwnerKind, ReleaseName, Verb, Writer, may_hold_data};
+use weir_apply::{
+    ApiError, Cluster, ObjectRef, OwnerKind, ReleaseName, Verb, Writer, may_hold_data,
+};
 
 use crate::{ApplyMethod, Error, Object, client_side};
 
@@ -27,7 +29,7 @@ pub struct Delivery<'a> {
     /// Whether a client-side write replaces the whole object.
     pub replaces: bool,
     /// Whether one that holds no data is made anew, to change an immutable field.
-    pub recreates: bool,
+    pub recreates: &'a (dyn Fn(&ObjectRef) -> bool + Sync),
     /// How many are written at once.
     pub concurrency: usize,
     /// The limit on waiting for a deleted one to go.
@@ -91,7 +93,7 @@ impl Delivery<'_> {
             Ok(Some(live)) if self.writer().needs_recreation(&body, &live, &refusal).await => live,
             _ => return Err(failed(refusal)),
         };
-        let remedy = match (may_hold_data(&live), self.recreates) {
+        let remedy = match (may_hold_data(&live), (self.recreates)(at)) {
             (true, _) => "it may hold data, so only you can delete it to have it made anew",
             (false, false) => "set spec.upgrade.force to have it deleted and made anew",
             (false, true) => {
@@ -145,7 +147,7 @@ impl Delivery<'_> {
 /// Deletes an object, or only the one with this UID, and waits until it has gone.
 pub(crate) async fn remove(
     cluster: &Cluster,
-    object: &weir_apply::ObjectRef,
+    object: &ObjectRef,
     uid: Option<&str>,
     timeout: Duration,
 ) -> Result<(), Error> {

@@ -11,7 +11,7 @@ pub enum Error {
     /// A request for the release's records failed.
     #[error("cannot {0} the release's records: {1}")]
     Storage(&'static str, ApiError),
-    /// The record in this Secret cannot be read or written.
+    /// The record in this Secret cannot be written.
     #[error("{0}: {1}")]
     Record(Box<ObjectRef>, RecordError),
     /// A stored manifest cannot be read.

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use weir_apply::{HealthRules, ObjectRef, Verb, Wait};
+use serde_json::Value;
+use weir_apply::{ApiError, HealthRules, ObjectRef, Verb, Wait, may_hold_data};
 
 use crate::delivery::remove;
 use crate::note::{HookProgress, HookState};
 use crate::{
-    ApplyMethod, DeletePolicy, Error, Hook, HookPhase, HookRun, Object, Storage, Unserved,
+    ApplyMethod, DeletePolicy, Error, Hook, HookPhase, HookRun, Object, Status, Storage, Unserved,
     parse_manifest,
 };
 
@@ -90,7 +91,7 @@ impl Storage {
             self.save().await?;
         }
         for (_, hook) in doomed {
-            self.delete_hook(hook, options.timeout).await?;
+            self.delete_hook(hook, options.timeout, |_| false).await?;
         }
         match progress.next {
             Some(HookState::Failed(message)) => Err(Error::Unfinished(message)),
@@ -105,13 +106,21 @@ impl Storage {
         options: &HookOptions<'_>,
         waiter: &mut dyn Waiter,
     ) -> Result<(), Error> {
-        let objects = self.objects_of(hook, Unserved::Refuse).await?;
+        let objects = match self.objects_of(hook, Unserved::Refuse).await {
+            // An old revision outlives API versions, and must still be removable.
+            Err(Error::Object(_, ApiError::NoMatch { .. })) if self.is_uninstalling() => {
+                return Ok(());
+            }
+            objects => objects?,
+        };
         let mut progress = self.progress();
         let is_resumed = progress.next.is_some();
         if !is_resumed {
             let policies = &hook.delete_policies;
             if policies.is_empty() || policies.contains(&DeletePolicy::BeforeHookCreation) {
-                self.delete_hook(hook, options.timeout).await?;
+                // A claim or a Namespace that a hook has made may be in use by now.
+                self.delete_hook(hook, options.timeout, may_hold_data)
+                    .await?;
             }
             progress.next = Some(HookState::Started);
             self.note_hook(place, progress.clone(), |run| {
@@ -134,7 +143,9 @@ impl Storage {
                 };
                 match self.writer().write(verb, &at, &object.body).await {
                     Ok(live) => at = ObjectRef::of(&live),
-                    Err(error) if is_resumed && error.code() == Some(409) => {}
+                    Err(error)
+                        if error.code() == Some(409)
+                            && (is_resumed || may_hold_data(&object.body)) => {}
                     Err(error) => return Err(Error::about(&at)(error)),
                 }
             }
@@ -154,12 +165,18 @@ impl Storage {
         waiter.wait(wait).await.map_err(Error::Unfinished)
     }
 
-    async fn delete_hook(&self, hook: &Hook, timeout: Duration) -> Result<(), Error> {
+    async fn delete_hook(
+        &self,
+        hook: &Hook,
+        timeout: Duration,
+        spares: fn(&Value) -> bool,
+    ) -> Result<(), Error> {
         for Object { at, .. } in self.objects_of(hook, Unserved::Guess).await? {
             // A CRD would take its objects along.
             if !at.is_crd()
                 && !at.name.is_empty()
                 && let Some(live) = self.cluster().get(&at).await.map_err(Error::about(&at))?
+                && !spares(&live)
             {
                 remove(
                     self.cluster(),
@@ -177,6 +194,11 @@ impl Storage {
         let namespace = self.latest().map_or("", |latest| &latest.record.namespace);
         let documents = parse_manifest(&hook.manifest)?;
         Object::all_of(self.cluster(), documents, namespace, unserved).await
+    }
+
+    fn is_uninstalling(&self) -> bool {
+        self.latest()
+            .is_some_and(|it| it.record.info.status == Status::Uninstalling)
     }
 
     fn progress(&self) -> HookProgress {

@@ -30,7 +30,16 @@ pub struct Note {
     /// What the record does not tell of the render.
     pub inputs: Inputs,
     /// The objects that existed before the release had them.
-    pub adopted: Adopted,
+    pub adopted: ObjectSet,
+    /// The definitions in the chart's `crds/`, if they are known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crds: Option<ObjectSet>,
+    /// Whether an install was given up before its post-install hooks, which have not run since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub owes_install_hooks: bool,
+    /// Whether a Job that deletes itself had not succeeded when the wait failed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_unfinished_job: bool,
     /// The release that it replaces, whose records are yet to be deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<Address>,
@@ -63,7 +72,9 @@ pub enum Stage {
     Objects,
     /// They are waited for.
     Wait,
-    /// The hooks that come after them.
+    /// The post-install hooks of an install that was given up.
+    OwedHooks,
+    /// The hooks that come after the objects.
     PostHooks,
     /// The test hooks of a deployed revision.
     Tests,
@@ -117,16 +128,21 @@ pub struct Address {
 
 /// A set of objects, as short digests, since annotations have little room.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Adopted(BTreeSet<String>);
+pub struct ObjectSet(BTreeSet<String>);
 
-impl Adopted {
+impl ObjectSet {
+    /// Whether it has no object.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether it has this object.
     pub fn contains(&self, object: &ObjectRef) -> bool {
-        !self.0.is_empty() && self.0.contains(&key(object))
+        !self.is_empty() && self.0.contains(&key(object))
     }
 }
 
-impl<'a> FromIterator<&'a ObjectRef> for Adopted {
+impl<'a> FromIterator<&'a ObjectRef> for ObjectSet {
     fn from_iter<T: IntoIterator<Item = &'a ObjectRef>>(objects: T) -> Self {
         Self(objects.into_iter().map(key).collect())
     }
@@ -172,7 +188,9 @@ impl Note {
             (Stage::PreHooks, A::Upgrade) => (E::PreUpgrade, "pre-upgrade"),
             (Stage::PreHooks, A::Rollback) => (E::PreRollback, "pre-rollback"),
             (Stage::PreHooks, _) => (E::PreDelete, "pre-delete"),
-            (Stage::PostHooks, A::Install) => (E::PostInstall, "post-install"),
+            (Stage::PostHooks, A::Install) | (Stage::OwedHooks, _) => {
+                (E::PostInstall, "post-install")
+            }
             (Stage::PostHooks, A::Upgrade) => (E::PostUpgrade, "post-upgrade"),
             (Stage::PostHooks, A::Rollback) => (E::PostRollback, "post-rollback"),
             (Stage::PostHooks, _) => (E::PostDelete, "post-delete"),

@@ -93,9 +93,11 @@ impl Storage {
                 storage.statuses.insert(version, status);
             }
         }
-        while let Some(latest) = storage.statuses.keys().next_back().copied()
-            && storage.load(latest).await?.is_none()
-        {}
+        for version in Vec::from_iter(storage.statuses.keys().rev().copied()) {
+            if storage.load(version).await?.is_some() {
+                break;
+            }
+        }
         Ok(storage)
     }
 
@@ -121,18 +123,30 @@ impl Storage {
         self.loaded.values().next_back()
     }
 
-    /// The same, to be edited and then [saved](Self::save).
+    /// The number of a new revision.
+    pub fn next_version(&self) -> i64 {
+        self.statuses
+            .keys()
+            .next_back()
+            .map_or(1, |last| last.saturating_add(1))
+    }
+
+    /// [`latest`](Self::latest), to be edited and then [saved](Self::save).
     pub fn latest_mut(&mut self) -> Option<&mut Revision> {
         self.loaded.values_mut().next_back()
     }
 
-    /// Reads a revision, unless it has been read.
+    /// Reads a revision, unless it has been read. Like Helm, it passes over one that is damaged.
     pub async fn load(&mut self, version: i64) -> Result<Option<&Revision>, Error> {
         if self.statuses.contains_key(&version) && !self.loaded.contains_key(&version) {
             let secret = self.secret(version);
             let found = self.cluster.get(&secret).await;
-            match found.map_err(|error| Error::Storage("read", error))? {
-                Some(live) => drop(self.loaded.insert(version, decode(&secret, live)?)),
+            match found
+                .map_err(|error| Error::Storage("read", error))?
+                .map(decode)
+            {
+                Some(Some(revision)) => drop(self.loaded.insert(version, revision)),
+                Some(None) => drop(self.statuses.insert(version, Status::Unknown)),
                 None => drop(self.statuses.remove(&version)),
             }
         }
@@ -266,13 +280,13 @@ impl Storage {
     }
 }
 
-fn decode(secret: &ObjectRef, mut live: Value) -> Result<Revision, Error> {
+fn decode(mut live: Value) -> Option<Revision> {
     // The server wrote this base64.
     let data = BASE64_STANDARD.decode(live["data"]["release"].as_str().unwrap_or_default());
     let record = Record::decode(&data.unwrap_or_default());
     let note = live["metadata"]["annotations"][NOTE].as_str();
-    Ok(Revision {
-        record: record.map_err(|error| Error::Record(secret.clone().into(), error))?,
+    Some(Revision {
+        record: record.ok()?,
         note: note.and_then(|text| serde_json::from_str(text).ok()),
         metadata: live["metadata"].take(),
     })

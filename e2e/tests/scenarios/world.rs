@@ -71,7 +71,7 @@ pub(crate) struct World {
     pub(crate) proxy: Option<FaultProxy>,
     pub(crate) ns: String,
     pub(crate) kubectl: Kubectl,
-    api: ApiClient,
+    pub(crate) api: ApiClient,
     pub(crate) git: GitServer,
     pub(crate) repo: Repo,
     /// Only for a test that needs a whole cluster.

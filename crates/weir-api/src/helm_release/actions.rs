@@ -49,7 +49,7 @@ pub struct Install {
     /// Refuses to install over an object that is not marked as this release's.
     #[serde(default, skip_serializing_if = "is_false")]
     pub disable_take_ownership: bool,
-    /// Installs objects with fields that their schema lacks.
+    /// Has no effect: the API server judges each object.
     #[serde(rename = "disableOpenAPIValidation")]
     #[serde(default, skip_serializing_if = "is_false")]
     pub disable_open_api_validation: bool,
@@ -95,7 +95,7 @@ pub struct Upgrade {
     /// Lays the values over those of the last revision.
     #[serde(default, skip_serializing_if = "is_false")]
     pub preserve_values: bool,
-    /// In a client-side upgrade, replaces objects instead of patching them.
+    /// Recreates an object that holds no data, to change an immutable field. A client-side upgrade replaces objects.
     #[serde(default, skip_serializing_if = "is_false")]
     pub force: bool,
     /// Deletes the objects that a failed upgrade created.
@@ -116,7 +116,7 @@ pub struct Upgrade {
     /// Refuses to add an existing object that is not marked as this release's.
     #[serde(default, skip_serializing_if = "is_false")]
     pub disable_take_ownership: bool,
-    /// Upgrades to objects with fields that their schema lacks.
+    /// Has no effect: the API server judges each object.
     #[serde(rename = "disableOpenAPIValidation")]
     #[serde(default, skip_serializing_if = "is_false")]
     pub disable_open_api_validation: bool,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 use weir_api::ReleaseAction;
 use weir_apply::{HealthRules, Ledger, ObjectRef, Owner, OwnerKind, Progress, Wait};
 use weir_engine::Purpose;
@@ -27,6 +27,8 @@ pub(super) struct Goal {
     pub(super) makers: Vec<Owner>,
     /// The records of the release that it had under another name.
     pub(super) replaces: Option<Address>,
+    /// The UID of a revision under its present name that is older than those, as after a revert.
+    pub(super) outdated: Option<String>,
 }
 
 impl Job<'_, '_> {
@@ -72,6 +74,7 @@ impl Job<'_, '_> {
         };
         match begun {
             Ok(operation) => Box::pin(self.carry_out(operation)).await.map(|()| None),
+            Err(error) if error.is_transient() => Err(self.hitch(error)),
             Err(error) => {
                 self.report_refusal(action, &goal.wanted, &error.to_string())
                     .await;
@@ -109,12 +112,9 @@ impl Job<'_, '_> {
             Err(error) => Err(error),
         };
         let operation = begun.map_err(|error| {
-            Failure::Step(
-                "RollbackFailed",
-                self.helm.mask.hide(&format!(
-                    "Helm rollback to revision {version} failed: {error}"
-                )),
-            )
+            let heading = format!("Helm rollback to revision {version} failed");
+            let failure = self.failure_of(Halt::Action(error), "RollbackFailed", &heading);
+            self.note_failure(REMEDIATED, "rollback", failure)
         })?;
         Box::pin(self.carry_out(operation)).await.map(|()| true)
     }
@@ -144,12 +144,7 @@ impl Job<'_, '_> {
     }
 
     pub(super) async fn resume(&mut self) -> Result<(), Failure> {
-        let Some(operation) = self
-            .helm
-            .resume()
-            .await
-            .map_err(|error| self.hitch(error))?
-        else {
+        let Some(operation) = self.operation().await? else {
             return Ok(());
         };
         let action = operation.action;
@@ -177,19 +172,18 @@ impl Job<'_, '_> {
     /// Ends with the latest revision deployed or failed, unless it is to be taken up again.
     async fn carry_out(&mut self, operation: Operation) -> Result<(), Failure> {
         let (action, policy) = (operation.action, self.helm.policy(operation.action));
-        let troubled_since = self
-            .memory
-            .troubled_since
-            .take()
-            .unwrap_or_else(Instant::now);
-        let outcome = match self.advance(operation).await {
+        let troubled = self.memory.troubled_since.take();
+        let outcome = self.advance(operation).await;
+        let troubled = troubled.filter(|(stage, _)| *stage == self.stage());
+        let troubled = troubled.unwrap_or_else(|| (self.stage(), Instant::now()));
+        let outcome = match outcome {
             Ok(()) => Ok(()),
             Err(Halt::Run(failure)) => return Err(failure),
             Err(Halt::Action(error))
                 if error.is_of_storage()
-                    || (error.is_transient() && troubled_since.elapsed() < policy.timeout) =>
+                    || (error.is_transient() && troubled.1.elapsed() < policy.timeout) =>
             {
-                self.memory.troubled_since = Some(troubled_since);
+                self.memory.troubled_since = Some(troubled);
                 return Err(self.hitch(error));
             }
             Err(Halt::Action(error)) => Err(error.to_string()),
@@ -241,7 +235,14 @@ impl Job<'_, '_> {
                 .latest()
                 .map(|it| (it.uid().to_owned(), deadline));
             self.await_health(awaited, &rules, deadline).await?;
-            self.helm.edit_note(|note| note.enter(Stage::PostHooks));
+            self.helm
+                .edit_note(|note| match std::mem::take(&mut note.owes_install_hooks) {
+                    true => note.enter(Stage::OwedHooks),
+                    false => note.enter(Stage::PostHooks),
+                });
+        }
+        if self.stage() == Stage::OwedHooks {
+            self.hooks_then(Stage::PostHooks).await?;
         }
         let (helm, mut watcher) = self.split();
         Box::pin(helm.run_hooks(false, &mut watcher)).await?;
@@ -259,7 +260,7 @@ impl Job<'_, '_> {
         }
     }
 
-    fn health_checks(
+    pub(super) fn health_checks(
         &self,
         operation: &Operation,
     ) -> Result<(Vec<ObjectRef>, HealthRules), Failure> {
@@ -320,128 +321,23 @@ impl Job<'_, '_> {
             .await
         {
             Ok(()) => Ok(()),
-            Err(Unmet::Failed(cause)) => Err(Error::Unfinished(cause).into()),
+            Err(Unmet::Failed(cause)) => {
+                let are_done = self.are_healthy(rules.self_deleting.clone(), rules).await;
+                self.helm
+                    .edit_note(|note| note.has_unfinished_job = !are_done);
+                Err(Error::Unfinished(cause).into())
+            }
             Err(Unmet::Interrupted) => Err(Failure::Superseded.into()),
         }
     }
 
-    /// Takes up a revision that failed for want of health, if that has come. If not, waits for it.
-    pub(super) async fn recover(&mut self) -> Result<bool, Failure> {
-        let Some(operation) = self
-            .helm
-            .resume()
-            .await
-            .map_err(|error| self.hitch(error))?
-        else {
-            return Ok(false);
-        };
-        let (objects, rules) = self.health_checks(&operation)?;
-        let check = Wait::new(self.helm.cluster(), &rules, objects, Duration::ZERO)
-            .next()
-            .await;
-        if !matches!(check, Ok(Progress::Healthy)) {
-            return self.wake_when_healthy().await.map(|()| false);
-        }
-        let (status, description) = match operation.action {
-            Action::Install => (Status::PendingInstall, "Initial install underway"),
-            Action::Upgrade => (Status::PendingUpgrade, "Preparing upgrade"),
-            _ => (Status::PendingRollback, "Rollback"),
-        };
-        self.helm
-            .mark(status, description)
-            .await
-            .map_err(|error| self.hitch(error))?;
-        Ok(true)
-    }
-
-    pub(super) async fn wake_when_healthy(&mut self) -> Result<(), Failure> {
-        if let Some(operation) = self
-            .helm
-            .resume()
-            .await
-            .map_err(|error| self.hitch(error))?
-        {
-            let ((objects, rules), cluster) =
-                (self.health_checks(&operation)?, self.helm.cluster().clone());
-            self.run.wake_when(async move {
-                cluster
-                    .until_healthy(objects, &rules, OwnerKind::HelmRelease)
-                    .await
-            });
-        }
-        Ok(())
-    }
-
-    /// Lets a hook that is running end, since nothing else would wait for it.
-    pub(super) async fn outlast_hook(&mut self) -> Result<(), Failure> {
-        if self.helm.note().is_some_and(|note| note.has_running_hook()) {
-            let (helm, mut watcher) = self.split();
-            if let Err(error) = Box::pin(helm.run_hooks(true, &mut watcher)).await
-                && error.is_transient()
-            {
-                return Err(self.hitch(error));
-            }
-        }
-        Ok(())
-    }
-
-    /// Fails a pending revision: another's whose time is up, or one of weir's that is no longer wanted.
-    pub(super) async fn unlock(&mut self, is_foreign: bool) -> Result<(), Failure> {
-        self.outlast_hook().await?;
-        let status = self
-            .helm
-            .storage
-            .latest()
-            .map_or(Status::Unknown, |it| it.record.info.status);
-        let description = match is_foreign {
-            true => format!("Release unlocked from stale '{status}' state"),
-            false => "Given up for a newer change".to_owned(),
-        };
-        if !is_foreign {
-            self.helm.edit_note(|note| note.enter(Stage::Abandoned));
-        }
-        self.helm
-            .mark(Status::Failed, &description)
-            .await
-            .map_err(|error| self.hitch(error))?;
-        if is_foreign {
-            self.report_unlocked(status).await;
-        }
-        Ok(())
-    }
-
-    pub(super) fn yield_to_other(&mut self, left: Duration) -> Failure {
-        self.run.wake_when(self.helm.storage.until_rewritten());
-        self.run.wake_when(sleep(left));
-        let record = self.helm.storage.latest().map(|latest| &latest.record);
-        let state = record.map(|it| {
-            format!(
-                "{}/{}.v{} is {}",
-                it.namespace, it.name, it.version, it.info.status
-            )
-        });
-        let message = format!(
-            "release {}: another operation is in progress, and is left alone until the timeout",
-            state.unwrap_or_default()
-        );
-        Failure::Taken("PendingRelease", message)
-    }
-
-    /// Says whether another's revision is the wanted one, and has entered the history.
-    pub(super) async fn adopt(&mut self, goal: &Goal, needs_proof: bool) -> Result<bool, Failure> {
-        if goal.replaces.is_some() || (needs_proof && !self.is_provably_equal(goal).await?) {
-            return Ok(false);
-        }
-        self.report_adopted(&goal.wanted).await;
-        Ok(true)
-    }
-
-    /// A render that fails proves nothing, and the upgrade will say why.
-    pub(super) async fn is_provably_equal(&mut self, goal: &Goal) -> Result<bool, Failure> {
-        let chart = self.chart(goal).await?;
-        Ok(Box::pin(self.helm.proves_equal(&chart, &goal.wanted))
-            .await
-            .unwrap_or(false))
+    pub(super) async fn are_healthy(
+        &mut self,
+        objects: Vec<ObjectRef>,
+        rules: &HealthRules,
+    ) -> bool {
+        let mut check = Wait::new(self.helm.cluster(), rules, objects, Duration::ZERO);
+        matches!(check.next().await, Ok(Progress::Healthy))
     }
 
     pub(super) async fn test(&mut self) -> Result<(), Failure> {

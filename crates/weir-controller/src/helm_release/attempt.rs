@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use weir_api::{FORCE_REQUEST, RESET_REQUEST, ReleaseAction};
 use weir_apply::{ObjectRef, Owner};
 use weir_engine::ReleaseRef;
-use weir_engine::release::{ActionError, Helm, Stall, Step, Wanted, history};
+use weir_engine::release::{ActionError, Helm, Remedy, Stall, Step, Wanted, history};
 use weir_release::{Action, Address};
 
 use super::action::Goal;
@@ -52,6 +52,13 @@ impl ReleaseReconciler {
             helm,
         };
         goal.replaces = job.follow_target().await?;
+        if let Some(old) = goal.replaces.clone() {
+            goal.outdated = job
+                .helm
+                .outdated_by(old)
+                .await
+                .map_err(|error| job.hitch(error))?;
+        }
         job.note_attempt(&goal.wanted);
         job.converge(&goal).await
     }
@@ -114,6 +121,7 @@ impl ReleaseReconciler {
             found,
             makers,
             replaces: None,
+            outdated: None,
         })
     }
 
@@ -202,11 +210,18 @@ impl Job<'_, '_> {
     async fn converge(&mut self, goal: &Goal) -> Result<Next, Failure> {
         let (wanted, mut has_acted, mut is_swept) = (&goal.wanted, false, true);
         loop {
-            is_swept &= !self.absorb(wanted).await? || has_acted;
+            let latest = self.helm.storage.latest();
+            let is_outdated = latest.is_some_and(|it| Some(it.uid()) == goal.outdated.as_deref());
+            is_swept &= is_outdated || !self.absorb(wanted).await? || has_acted;
             let force = self
                 .request(FORCE_REQUEST)
                 .filter(|it| self.run.status.last_handled_force_at.as_ref() != Some(it));
-            let step = self.situation(wanted, force.is_some()).next();
+            let step = self
+                .situation(wanted, force.is_some() || is_outdated)
+                .next();
+            let may_recover =
+                force.is_none() && !is_outdated && self.situation(wanted, false).may_recover();
+            let is_timed = self.remedy().is_some_and(|it| it.retry_after.is_some());
             tracing::debug!(?step, "the next step");
             if step != Step::Rest {
                 self.refuse_rival()?;
@@ -222,6 +237,7 @@ impl Job<'_, '_> {
                 );
             }
             let action = match step {
+                Step::Upgrade(_) if may_recover && is_timed && self.recover().await? => continue,
                 Step::Install | Step::Upgrade(_) if has_acted && force.is_none() => {
                     return self.retry_later(wanted).await;
                 }
@@ -249,17 +265,22 @@ impl Job<'_, '_> {
                 Step::Rollback(version) if self.roll_back(version).await? => {
                     return self.after_remediation(wanted).await;
                 }
+                Step::Rollback(_) if self.remedy().is_some_and(Remedy::is_exhausted) => {
+                    return Ok(self.stall(Stall::MissingRollbackTarget));
+                }
+                Step::Rollback(_) if has_acted => return self.retry_later(wanted).await,
                 Step::Rollback(_) => Action::Upgrade,
                 Step::Uninstall => {
                     self.undo_install(wanted).await?;
                     return self.after_remediation(wanted).await;
                 }
-                Step::Stall(_)
-                    if self.situation(wanted, false).may_recover() && self.recover().await? =>
-                {
-                    continue;
+                Step::Stall(_) if may_recover && self.recover().await? => continue,
+                Step::Stall(cause) => {
+                    if may_recover {
+                        self.wake_when_healthy().await?;
+                    }
+                    return Ok(self.stall(cause));
                 }
-                Step::Stall(cause) => return Ok(self.stall(cause)),
                 Step::Rest => return self.rest(wanted, is_swept).await,
             };
             self.await_upcoming(goal).await?;

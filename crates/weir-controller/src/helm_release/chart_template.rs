@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use weir_api::HelmRelease;
 use weir_api::kinds::HELM_CHART;
 use weir_apply::{ApiError, ObjectRef, OwnerKind, Verb};
 use weir_engine::ReleaseRef;
@@ -12,7 +13,8 @@ use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
 use super::resource::HrRun;
 use crate::runtime::notice::Severity;
-use crate::runtime::run::Triggers;
+use crate::runtime::run::{Triggers, subject};
+use crate::runtime::watch_map::Key;
 use crate::source::chart_request;
 
 impl ReleaseReconciler {
@@ -39,6 +41,7 @@ impl ReleaseReconciler {
         let Some(manifest) = manifest else {
             return Ok(None);
         };
+        self.refuse_namesake(run, release, &key)?;
         let is_known = std::mem::replace(&mut run.status.helm_chart, name).is_some();
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&manifest);
         let applied = memory.template.filter(|(applied, _)| *applied == hash);
@@ -88,6 +91,41 @@ impl ReleaseReconciler {
                 .await;
         }
         Ok(generation)
+    }
+
+    /// `a-b/c` and `a/b-c` would write one HelmChart in turns, so it is the older one's.
+    fn refuse_namesake(
+        &self,
+        run: &mut HrRun<'_>,
+        release: ReleaseRef<'_>,
+        chart: &Key,
+    ) -> Result<(), Failure> {
+        let splits = chart.name.match_indices('-');
+        let others = splits.map(|(at, _)| Key::new(&chart.name[..at], &chart.name[at + 1..]));
+        for key in others
+            .filter(|key| *key != run.key && self.releases.map.get(key).is_some())
+            .collect::<Vec<_>>()
+        {
+            let mut news = self.releases.map.subscribe(&key);
+            let rank = |it: ReleaseRef<'_>| (it.metadata.creation_timestamp.clone(), it.owner());
+            let is_first = |other: ReleaseRef<'_>| {
+                other.source() == release.source()
+                    && other.spec.chart.is_some()
+                    && rank(other) < rank(release)
+            };
+            if news
+                .current()
+                .is_some_and(|other| other.parts().is_some_and(is_first))
+            {
+                run.triggers
+                    .add(subject::<HelmRelease>(&key), news.until(|_| true));
+                let message = format!(
+                    "HelmChart '{chart}' is that of HelmRelease '{key}': rename this one, or use chartRef"
+                );
+                return Err(Failure::Taken("HelmChartSyncErr", message));
+            }
+        }
+        Ok(())
     }
 
     /// Deletes the HelmChart `namespace/name`, if it is this HelmRelease's.

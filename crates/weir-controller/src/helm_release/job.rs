@@ -1,6 +1,6 @@
 //! One run's work on one release. Each step adds its methods in a file of its own.
 
-use weir_engine::release::{ActionError, Helm, Remedy, Situation, Wanted};
+use weir_engine::release::{ActionError, Helm, Operation, Remedy, Situation, Wanted};
 use weir_engine::{ReleaseRef, Settings};
 
 use super::failure::Failure;
@@ -51,6 +51,11 @@ impl<'j, 'r> Job<'j, 'r> {
     pub(super) fn split(&mut self) -> (&mut Helm<'j>, Watcher<'_, 'r>) {
         let watcher = Watcher::new(self.run, self.helm.mask.clone());
         (&mut self.helm, watcher)
+    }
+
+    /// That of the latest revision.
+    pub(super) async fn operation(&mut self) -> Result<Option<Operation>, Failure> {
+        self.helm.resume().await.map_err(|error| self.hitch(error))
     }
 
     /// An error after which the run goes on from the records as they are stored.

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 use weir_apply::Ledger;
 use weir_engine::PruneHold;
 use weir_engine::release::{ChartInfo, Package};
+use weir_release::Stage;
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -26,8 +27,8 @@ pub(super) struct Memory {
     pub(super) source_since: Option<Instant>,
     pub(super) quiet_since: Option<Instant>,
     pub(super) upcoming_since: Option<Instant>,
-    /// Since when an action has met only errors that may pass.
-    pub(super) troubled_since: Option<Instant>,
+    /// Since when a stage of an action has met only errors that may pass.
+    pub(super) troubled_since: Option<(Stage, Instant)>,
     pub(super) is_finalizing: bool,
 }
 

@@ -17,6 +17,7 @@ mod outcome;
 mod reconciler;
 mod removal;
 mod resource;
+mod takeover;
 mod uninstall;
 mod values_watch;
 mod waiting;

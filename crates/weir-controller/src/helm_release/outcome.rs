@@ -267,6 +267,27 @@ impl Job<'_, '_> {
         self.run.closing_event(severity, &reason, message).await;
     }
 
+    /// For a rollback or an uninstall whose failure no record tells. The run reports `failure`.
+    pub(super) fn note_failure(
+        &mut self,
+        condition: &str,
+        action: &'static str,
+        failure: Failure,
+    ) -> Failure {
+        if let Failure::Step(reason, message) = &failure {
+            self.run.status.failures += 1;
+            self.run
+                .conditions()
+                .set(condition, Truth::False, reason, message);
+            self.reconciler
+                .context
+                .metrics
+                .owners
+                .count_action(action, false);
+        }
+        failure
+    }
+
     /// For an install or an upgrade that has stored nothing, and so counts against no retries.
     pub(super) async fn report_refusal(&mut self, action: Action, wanted: &Wanted, cause: &str) {
         let (release, chart, cause) = (

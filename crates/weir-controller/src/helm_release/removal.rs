@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use weir_apply::{Action, Change, Guard};
+use weir_apply::{Action, Change, Guard, PrunePlan};
 use weir_engine::release::{ActionError, Operation, Surplus};
 use weir_engine::{PRUNE_HELD, PruneHold, Pruning, Purpose};
 
 use super::failure::Failure;
 use super::job::Job;
 use crate::owner::held;
+use crate::runtime::schedule::sleep;
 
 /// Why an action stops.
 pub(super) enum Halt {
@@ -48,13 +49,12 @@ impl Job<'_, '_> {
     }
 
     /// Deletes what may go, and returns what became of each object. What is held or could not be
-    /// deleted stays in the inventory, and so does a CRD that `may_be_the_charts`.
+    /// deleted stays in the inventory.
     pub(super) async fn remove(
         &mut self,
         surplus: &Surplus,
         kept: &[Change],
         purpose: Purpose,
-        may_be_the_charts: bool,
     ) -> Result<Vec<Change>, Halt> {
         let context = &self.reconciler.context;
         if surplus.is_empty() {
@@ -81,11 +81,11 @@ impl Job<'_, '_> {
         }
         let outcome = self.helm.applier().prune(plan).await;
         let mask = |text: &str| self.helm.mask.hide(text);
-        let stays = |change: &&Change| match change.guard {
-            Some(Guard::Foreign(_)) if may_be_the_charts => change.object.is_crd(),
-            _ => change.action == Action::Held,
-        };
-        let gone = outcome.changes.iter().filter(|change| !stays(change));
+
+        let gone = outcome
+            .changes
+            .iter()
+            .filter(|change| change.action != Action::Held);
         let gone = HashSet::<_>::from_iter(gone.map(|change| change.object.inventory_id()));
         if let Some(inventory) = &mut self.run.status.inventory {
             inventory.entries.retain(|entry| !gone.contains(&entry.id));
@@ -107,10 +107,52 @@ impl Job<'_, '_> {
                 .cloned(),
         );
         held::report(context, self.run, &held, unapproved.as_ref(), mask).await;
+        // No later run judges these again, so what has become of them is stored before the record is.
+        if purpose == Purpose::Remediation {
+            self.save().await?;
+        }
         match outcome.errors.into_iter().next() {
             Some(error) => Err(Halt::Action(error.into())),
             None => Ok(outcome.changes),
         }
+    }
+
+    /// The plan of an uninstall, unless it is not known yet whether another owner wants an object.
+    pub(super) async fn certain_plan(
+        &mut self,
+        surplus: &Surplus,
+        purpose: Purpose,
+    ) -> Result<PrunePlan, Failure> {
+        let pruning = self.plan_removal(surplus, &[], purpose).await;
+        let is_doubt = |it: &&Change| matches!(it.guard, Some(Guard::MaybeClaimed(..)));
+        let doubts = Vec::from_iter(pruning.plan.changes().filter(is_doubt).cloned());
+        let Some(first) = doubts.first() else {
+            return Ok(pruning.plan);
+        };
+        self.memory.hold = Some(Box::new(pruning.hold));
+        if let Some(news) = pruning.news {
+            self.run.wake_when(news);
+        }
+        let (context, mask) = (&self.reconciler.context, |text: &str| {
+            self.helm.mask.hide(text)
+        });
+        held::report(
+            context,
+            self.run,
+            &doubts,
+            pruning.unapproved.as_ref(),
+            mask,
+        )
+        .await;
+        Err(self.held_up_by(first))
+    }
+
+    pub(super) fn held_up_by(&mut self, held: &Change) -> Failure {
+        // In case that some news goes missing.
+        self.run.wake_when(sleep(
+            Some(self.release.spec.interval.0).filter(|it| !it.is_zero()),
+        ));
+        Failure::Finalizing(self.helm.mask.hide(&held.to_string()))
     }
 
     /// Removes what the latest revision lacks.
@@ -123,7 +165,7 @@ impl Job<'_, '_> {
         let inventory = self.run.status.inventory.take();
         self.run.status.inventory = Some(operation.inventory_after(inventory.as_ref()));
         let surplus = operation.surplus(inventory.as_ref());
-        Box::pin(self.remove(&surplus, kept, purpose, operation.may_lack_crds()))
+        Box::pin(self.remove(&surplus, kept, purpose))
             .await
             .map(drop)
     }
@@ -136,12 +178,7 @@ impl Job<'_, '_> {
         {
             return Ok(());
         }
-        let Some(operation) = self
-            .helm
-            .resume()
-            .await
-            .map_err(|error| self.hitch(error))?
-        else {
+        let Some(operation) = self.operation().await? else {
             return Ok(());
         };
         let swept = self
@@ -158,19 +195,14 @@ impl Job<'_, '_> {
 
     /// `cleanupOnFail`.
     pub(super) async fn clean_up_after_failure(&mut self) -> Result<(), Failure> {
-        let Some(operation) = self
-            .helm
-            .resume()
-            .await
-            .map_err(|error| self.hitch(error))?
-        else {
+        let Some(operation) = self.operation().await? else {
             return Ok(());
         };
         let created = self.helm.creations(&operation);
         // With them gone, no health can come.
         self.helm
             .edit_note(|note| note.enter(weir_release::Stage::Objects));
-        match self.remove(&created, &[], Purpose::Remediation, true).await {
+        match self.remove(&created, &[], Purpose::Remediation).await {
             Err(Halt::Run(failure)) => Err(failure),
             Err(Halt::Action(error)) if error.is_transient() => Err(self.hitch(error)),
             // It stays in the inventory, for the next action.

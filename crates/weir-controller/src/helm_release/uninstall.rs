@@ -10,9 +10,8 @@ use super::job::Job;
 use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
 use super::removal::Halt;
-use super::resource::{HrRun, described, tag_events_with};
+use super::resource::{HrRun, RELEASED, REMEDIATED, described, tag_events_with};
 use crate::runtime::notice::Severity;
-use crate::runtime::schedule::sleep;
 
 const FAILED: &str = "UninstallFailed";
 
@@ -113,7 +112,7 @@ impl Job<'_, '_> {
         let had_release = self.helm.storage.latest().is_some();
         let heading = format!("Helm uninstall failed for {subject}");
         let outcome = Box::pin(self.uninstall(Action::Uninstall, purpose)).await;
-        outcome.map_err(|halt| self.failure_of(halt, FAILED, &heading))?;
+        outcome.map_err(|halt| self.fail_uninstall(RELEASED, halt, &heading))?;
         self.drop_records().await?;
         if had_release {
             self.reconciler
@@ -137,11 +136,16 @@ impl Job<'_, '_> {
         let heading = format!("Helm uninstall remediation for {subject} failed");
         let outcome =
             Box::pin(self.uninstall(Action::UninstallRemediation, Purpose::Remediation)).await;
-        outcome.map_err(|halt| self.failure_of(halt, FAILED, &heading))?;
+        outcome.map_err(|halt| self.fail_uninstall(REMEDIATED, halt, &heading))?;
         // Status follows from the record, so that goes last.
         self.absorb(wanted).await?;
         self.save().await?;
         self.drop_records().await
+    }
+
+    fn fail_uninstall(&mut self, condition: &str, halt: Halt, heading: &str) -> Failure {
+        let failure = self.failure_of(halt, FAILED, heading);
+        self.note_failure(condition, "uninstall", failure)
     }
 
     async fn drop_records(&mut self) -> Result<(), Failure> {
@@ -169,12 +173,25 @@ impl Job<'_, '_> {
         let status = latest
             .map(|it| it.info.status)
             .filter(|it| *it != Status::Uninstalled);
+        if status.is_none() && !is_for_good {
+            return Ok(());
+        }
         if status.is_some() && (status != Some(Status::Uninstalling) || self.helm.note().is_none())
         {
-            self.outlast_hook().await?;
-            let is_move = has_hooks && is_for_good && {
-                let pruning = self.plan_removal(&surplus, &[], purpose).await;
-                is_move(pruning.plan.changes(), purpose)
+            self.outlast_hooks(false).await?;
+            let is_move = match is_for_good {
+                true => {
+                    has_hooks
+                        && is_move(
+                            self.certain_plan(&surplus, purpose).await?.changes(),
+                            purpose,
+                        )
+                }
+                // A hook that cleans up would find what was there before the release.
+                false => self
+                    .helm
+                    .note()
+                    .is_some_and(|it| !it.adopted.is_empty() || it.replaces.is_some()),
             };
             self.helm.edit_note(|note| {
                 note.begin(action);
@@ -195,16 +212,12 @@ impl Job<'_, '_> {
             self.hooks_then(Stage::Objects).await.map_err(advise)?;
         }
         if stage(self) != Some(Stage::PostHooks) {
-            let changes = Box::pin(self.remove(&surplus, &[], purpose, !is_for_good)).await?;
+            let changes = Box::pin(self.remove(&surplus, &[], purpose)).await?;
             if let Some(first) = changes
                 .iter()
                 .find(|it| is_for_good && it.action == weir_apply::Action::Held)
             {
-                // In case that some news goes missing.
-                self.run.wake_when(sleep(
-                    Some(self.release.spec.interval.0).filter(|it| !it.is_zero()),
-                ));
-                return Err(Failure::Finalizing(self.helm.mask.hide(&first.to_string())).into());
+                return Err(self.held_up_by(first).into());
             }
             if policy.waits {
                 self.await_deletion(&changes, policy.timeout).await;
@@ -271,9 +284,7 @@ fn is_move<'a>(changes: impl Iterator<Item = &'a Change>, purpose: Purpose) -> b
     let lives_on = |change: &&Change| {
         matches!(
             change.guard,
-            Some(
-                Guard::LeftTo(_) | Guard::Claimed(_) | Guard::MaybeClaimed(..) | Guard::Unapproved
-            )
+            Some(Guard::LeftTo(_) | Guard::Claimed(_) | Guard::Unapproved)
         )
     };
     let (moving, others): (Vec<_>, Vec<_>) =

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use weir_api::CrdsPolicy;
-use weir_apply::{ObjectRef, may_hold_data};
+use weir_apply::{ApiError, ObjectRef, may_hold_data};
 use weir_release::{
     Action, Address, Error, HookRun, Info, Inputs, Note, Object, Record, Revision, Status,
     Unserved, Waiter, create_namespace, install_crds,
@@ -44,7 +44,7 @@ impl Helm<'_> {
             chart: chart.clone(),
             wanted,
             values: wanted.composed.values.clone(),
-            revision: self.next_version(),
+            revision: self.storage.next_version(),
             is_upgrade,
             checks_values: policy.checks_values,
             skew: Duration::ZERO,
@@ -75,6 +75,7 @@ impl Helm<'_> {
             chart,
             found_secrets,
         } = self.engine.render(order).await?;
+        self.mask.add_hooks(&prepared.hooks);
         self.mask
             .add_secrets(prepared.objects.iter().chain(&found_secrets));
         warnings.extend(prepared.warnings);
@@ -114,10 +115,12 @@ impl Helm<'_> {
             Unserved::Refuse,
         )
         .await?;
-        let mut draft = self
-            .complete(action, record, objects, wanted.inputs.clone(), replaces)
-            .await?;
-        draft.operation.crds = Some(prepared.crds.iter().map(cluster_scoped).collect());
+        let crds = Vec::from_iter(prepared.crds.iter().map(cluster_scoped));
+        let mut note = self.next_note(action, wanted.inputs.clone());
+        note.crds = Some(crds.iter().collect());
+        note.replaces = replaces.or(note.replaces);
+        let mut draft = self.complete(record, note, objects).await?;
+        draft.operation.crds = crds;
         Ok(Draft { warnings, ..draft })
     }
 
@@ -137,7 +140,7 @@ impl Helm<'_> {
         Ok(())
     }
 
-    /// A copy of a revision, unless that is gone.
+    /// A copy of a revision, unless that is gone, or has a kind that is no longer served.
     pub async fn draft_rollback(&mut self, version: i64) -> Result<Option<Draft>, ActionError> {
         let Some(Revision {
             mut record, note, ..
@@ -161,7 +164,7 @@ impl Helm<'_> {
                 [&record, &latest.record].map(|it| Value::from(it.config.as_json().clone()));
             self.mask.add_values(&old, &new);
         }
-        record.version = self.next_version();
+        record.version = self.storage.next_version();
         record.apply_method = Some(self.policy(Action::Rollback).method(record.apply_method));
         record
             .hooks
@@ -174,39 +177,44 @@ impl Helm<'_> {
             status: Status::PendingRollback,
             ..record.info
         };
-        let objects = Object::stored_in(self.cluster(), &record, Unserved::Refuse).await?;
-        self.mask.add_secrets(objects.iter().map(|it| &it.body));
-        Ok(Some(
-            self.complete(Action::Rollback, record, objects, inputs, None)
-                .await?,
-        ))
+        let objects = match Object::stored_in(self.cluster(), &record, Unserved::Refuse).await {
+            Err(Error::Object(_, ApiError::NoMatch { .. })) => return Ok(None),
+            objects => objects?,
+        };
+        self.mask.add_revision(&objects, &record.hooks);
+        let note = self.next_note(Action::Rollback, inputs);
+        Ok(Some(self.complete(record, note, objects).await?))
+    }
+
+    /// With all that one revision hands on to the next.
+    fn next_note(&self, action: Action, inputs: Inputs) -> Note {
+        let (before, mut note) = (self.note().cloned().unwrap_or_default(), Note::default());
+        note.begin(action);
+        (note.owner, note.inputs) = (self.release.owner().to_string(), inputs);
+        (note.replaces, note.crds) = (before.replaces, before.crds);
+        if action != Action::Install {
+            (note.adopted, note.owes_install_hooks) = (before.adopted, before.owes_install_hooks);
+        }
+        note
     }
 
     /// Finds which of the objects exist already, and notes that.
     async fn complete(
         &mut self,
-        action: Action,
         record: Record,
+        mut note: Note,
         objects: Vec<Object>,
-        inputs: Inputs,
-        replaces: Option<Address>,
     ) -> Result<Draft, Error> {
-        let before = self.note().cloned().unwrap_or_default();
-        let mut note = Note::default();
-        note.begin(action);
-        (note.owner, note.inputs) = (self.release.owner().to_string(), inputs);
-        note.replaces = replaces.or(before.replaces);
         let mut operation = self.operation(&record, &note, objects).await?;
-        let delivery = self.delivery(&operation);
+        let delivery = self.delivery(&operation, &|_| false);
         let mut strangers = delivery
-            .strangers(&operation.objects, self.policy(action).adopts)
+            .strangers(&operation.objects, self.policy(note.action).adopts)
             .await?;
         let has_strangers = !strangers.is_empty();
         // What an earlier remediation has held is still the release's to account for.
         strangers.retain(|it| !may_hold_data(&it.body) || !self.release.has_recorded(&it.at));
-        let is_adopted = |at: &&ObjectRef| {
-            (action != Action::Install && before.adopted.contains(at)) || operation.is_inherited(at)
-        };
+        let is_adopted =
+            |at: &&ObjectRef| operation.adopted.contains(at) || operation.is_inherited(at);
         let present = operation
             .objects
             .iter()
@@ -240,10 +248,6 @@ impl Helm<'_> {
             .push(draft.revision, spec.effective_max_history())
             .await?;
         Ok(draft.operation)
-    }
-
-    fn next_version(&self) -> i64 {
-        self.storage.latest().map_or(0, |it| it.record.version) + 1
     }
 }
 

@@ -38,7 +38,12 @@ impl ActionError {
     /// Whether the action can go on from where it is, a moment later.
     pub fn is_transient(&self) -> bool {
         match self {
+            // With 409, another has stored that revision first.
+            Self::Step(weir_release::Error::Storage(_, error)) => {
+                error.is_transient() || error.code() == Some(409)
+            }
             Self::Step(error) => error.is_transient(),
+            Self::Capabilities(error) => error.is_transient(),
             Self::Apply(error) => error.is_transient(),
             _ => false,
         }

@@ -69,19 +69,13 @@ impl Engine {
                 .map(ignore_rule)
                 .collect::<Result<_, _>>()
                 .map_err(ConnectError::from)?,
-            override_managers: Vec::new(),
+            override_managers: self.settings.override_managers.clone(),
             migrate_api_version: false,
             custom_stage_kinds: Vec::new(),
             protected: protected.map_err(ConnectError::from)?,
             concurrency: self.settings.concurrency,
             timeout: spec.effective_timeout(None),
-            propagation: match spec.uninstall.deletion_propagation {
-                DeletionPropagation::Foreground if release.is_deleted() => {
-                    PropagationPolicy::Foreground
-                }
-                DeletionPropagation::Orphan if release.is_deleted() => PropagationPolicy::Orphan,
-                _ => PropagationPolicy::Background,
-            },
+            propagation: PropagationPolicy::Background,
             release: Some(name.clone()),
         };
         let mut helm = Helm {
@@ -114,6 +108,15 @@ impl Helm<'_> {
     /// Has drift looked for only where `ledger` is not sure.
     pub fn lend_ledger(&mut self, ledger: Arc<Ledger>) {
         self.applier.lend_ledger(ledger);
+    }
+
+    pub(super) fn propagate_as_uninstall(&mut self) {
+        self.applier
+            .set_propagation(match self.release.spec.uninstall.deletion_propagation {
+                DeletionPropagation::Background => PropagationPolicy::Background,
+                DeletionPropagation::Foreground => PropagationPolicy::Foreground,
+                DeletionPropagation::Orphan => PropagationPolicy::Orphan,
+            });
     }
 
     /// The settings of an action.
@@ -190,9 +193,11 @@ impl Helm<'_> {
         if let Some(latest) = self.storage.latest_mut() {
             let info = &mut latest.record.info;
             (info.status, info.description) = (status, self.mask.hide(description));
-            if status == Status::Uninstalling {
-                info.deleted = Some(Timestamp::now().into());
-            }
+            info.deleted = match status {
+                Status::Uninstalling => Some(Timestamp::now().into()),
+                Status::Uninstalled => info.deleted,
+                _ => None,
+            };
         }
         self.storage.save().await
     }
@@ -219,7 +224,11 @@ impl Helm<'_> {
         };
         let (spec, policy, is_test) = (
             self.release.spec,
-            self.policy(note.action),
+            self.policy(if note.stage == Stage::OwedHooks {
+                Action::Install
+            } else {
+                note.action
+            }),
             note.stage == Stage::Tests,
         );
         if !is_test && (note.is_move || !policy.runs_hooks) {
@@ -253,6 +262,16 @@ impl Helm<'_> {
             return Ok(false);
         }
         self.storage.take_from(old).await.map(|()| true)
+    }
+
+    /// The UID of the latest revision, if the release at `other` has written a newer one.
+    pub async fn outdated_by(&self, other: Address) -> Result<Option<String>, Error> {
+        let Some(latest) = self.storage.latest() else {
+            return Ok(None);
+        };
+        let other = Storage::open(self.cluster(), other).await?;
+        let made = |it: &Revision| it.record.info.last_deployed.map(|time| time.timestamp());
+        Ok((other.latest().and_then(made) > made(latest)).then(|| latest.uid().to_owned()))
     }
 
     /// The records at another address, unless another HelmRelease has taken that since.

@@ -55,6 +55,11 @@ pub fn record<'h>(
     let known = known
         .map(|place| history.remove(place))
         .filter(|it| targets(it, record));
+    // An install after an uninstall has the same number, and is another revision.
+    let is_same = |it: &ReleaseSnapshot| {
+        Some(&it.last_deployed) == second_of(record.info.last_deployed).as_ref()
+    };
+    let known = known.filter(|it| is_same(it) && record.info.status != Status::PendingInstall);
     let (action, test_hooks) = known
         .map(|it| (it.action, it.test_hooks))
         .unwrap_or_default();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
+use weir_release::{Hook, Object, parse_manifest};
 
 use crate::redact::{Secrets, text_of};
 
@@ -59,7 +60,34 @@ impl Mask {
         }
     }
 
+    /// Adds the entries of those hooks that are Secrets.
+    pub(super) fn add_hooks(&mut self, hooks: &[Hook]) {
+        let secrets = hooks.iter().filter(|hook| hook.kind == "Secret");
+        let secrets = Vec::from_iter(
+            secrets.flat_map(|hook| parse_manifest(&hook.manifest).unwrap_or_default()),
+        );
+        self.add_secrets(secrets.iter());
+    }
+
+    pub(super) fn add_revision(&mut self, objects: &[Object], hooks: &[Hook]) {
+        self.add_secrets(objects.iter().map(|it| &it.body));
+        self.add_hooks(hooks);
+    }
+
     fn add(&mut self, text: &str) {
         Arc::make_mut(&mut self.0).add(text);
     }
+}
+
+/// Whether a render has printed any entry of a live Secret.
+pub(super) fn is_quoted(secret: &Value, printed: &str) -> bool {
+    let mut entries = secret["data"]
+        .as_object()
+        .into_iter()
+        .flat_map(|data| data.values());
+    entries.any(|value| {
+        let encoded = text_of(value);
+        let plain = BASE64_STANDARD.decode(&encoded).unwrap_or_default();
+        printed.contains(&encoded) || printed.contains(String::from_utf8_lossy(&plain).trim())
+    })
 }

@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use weir_api::{Inventory, InventoryEntry, WaitStrategyName};
-use weir_apply::{Change, HealthRules, ObjectRef, may_hold_data};
+use weir_apply::{Change, HealthRules, ObjectRef, OwnerKind, may_hold_data};
 use weir_release::{
-    Action, Adopted, ApplyMethod, Delivery, Error, Note, Object, Record, Revision, Unserved,
+    Action, ApplyMethod, Delivery, Error, Note, Object, ObjectSet, Record, Revision, Unserved,
 };
 
 use super::Helm;
-use crate::Checks;
+use crate::{Checks, owner_object};
 
 /// A creation time has whole seconds, and is by another clock than the record's.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
@@ -21,11 +21,15 @@ pub struct Operation {
     /// Which of them.
     pub action: Action,
     pub(super) objects: Vec<Object>,
-    /// The chart's `crds/`, which no record has.
-    pub(super) crds: Option<Vec<ObjectRef>>,
+    /// The chart's `crds/`, if it has just been rendered.
+    pub(super) crds: Vec<ObjectRef>,
+    /// The same, as far as the revision's note tells.
+    noted_crds: Option<ObjectSet>,
+    /// Whether it takes the place of a release of another name or chart.
+    is_successor: bool,
     /// The objects of the revisions before it, back to the last deployed one.
     pub(super) former: Vec<ObjectRef>,
-    pub(super) adopted: Adopted,
+    pub(super) adopted: ObjectSet,
     pub(super) inherits_fields: bool,
     /// Their documents, by inventory id.
     earlier: HashMap<String, Vec<Value>>,
@@ -42,7 +46,7 @@ pub struct Surplus {
     /// The ids of those that its present revisions have had.
     pub(crate) own: HashSet<String>,
     /// For a remediation: what it has adopted, and when it was installed.
-    spared: Option<(Adopted, Option<Timestamp>)>,
+    spared: Option<(ObjectSet, Option<Timestamp>)>,
 }
 
 impl Surplus {
@@ -101,9 +105,17 @@ impl Operation {
             .collect()
     }
 
-    /// Whether a CRD that it does not know may yet be one of the chart's `crds/`.
-    pub fn may_lack_crds(&self) -> bool {
-        self.crds.is_none()
+    /// Whether it is one of `crds/`, which are never deleted, even if a template once made them.
+    fn is_definition(&self, object: &ObjectRef) -> bool {
+        let is_templated = || {
+            self.earlier.contains_key(&object.inventory_id())
+                || self.objects.iter().any(|it| it.at == *object)
+        };
+        object.is_crd()
+            && self
+                .noted_crds
+                .as_ref()
+                .map_or_else(|| !is_templated(), |it| it.contains(object))
     }
 
     /// Whether it takes the object over from the release that it replaces.
@@ -113,17 +125,15 @@ impl Operation {
     }
 
     fn wanted(&self) -> impl Iterator<Item = &ObjectRef> {
-        self.objects
-            .iter()
-            .map(|it| &it.at)
-            .chain(self.crds.iter().flatten())
+        self.objects.iter().map(|it| &it.at).chain(&self.crds)
     }
 
     fn left_over(&self, inventory: Option<&Inventory>) -> impl Iterator<Item = ObjectRef> {
         self.former.iter().cloned().chain(recorded(inventory))
     }
 
-    fn surplus_of(&self, objects: Vec<ObjectRef>, is_remediation: bool) -> Surplus {
+    fn surplus_of(&self, mut objects: Vec<ObjectRef>, is_remediation: bool) -> Surplus {
+        objects.retain(|object| !self.is_definition(object));
         let present = self.objects.iter().map(|it| it.at.inventory_id());
         Surplus {
             objects,
@@ -151,11 +161,11 @@ impl Helm<'_> {
             return Ok(None);
         };
         let objects = Object::stored_in(self.cluster(), &record, Unserved::Guess).await?;
-        self.mask.add_secrets(objects.iter().map(|it| &it.body));
+        self.mask.add_revision(&objects, &record.hooks);
         let mut operation = self
             .operation(&record, &note.unwrap_or_default(), objects)
             .await?;
-        operation.inherits_fields |= operation.adopted != Adopted::default();
+        operation.inherits_fields |= !operation.adopted.is_empty();
         Ok(Some(operation))
     }
 
@@ -169,7 +179,9 @@ impl Helm<'_> {
         let mut operation = Operation {
             action: note.action,
             objects,
-            crds: None,
+            crds: Vec::new(),
+            noted_crds: note.crds.clone(),
+            is_successor: note.replaces.is_some() || note.action == Action::Install,
             former: Vec::new(),
             adopted: note.adopted.clone(),
             inherits_fields: false,
@@ -209,7 +221,11 @@ impl Helm<'_> {
         Ok(operation)
     }
 
-    pub(super) fn delivery<'d>(&'d self, operation: &'d Operation) -> Delivery<'d> {
+    pub(super) fn delivery<'d>(
+        &'d self,
+        operation: &'d Operation,
+        recreates: &'d (dyn Fn(&ObjectRef) -> bool + Sync),
+    ) -> Delivery<'d> {
         let policy = self.policy(operation.action);
         Delivery {
             cluster: self.cluster(),
@@ -218,7 +234,7 @@ impl Helm<'_> {
             earlier: &operation.earlier,
             inherits_fields: operation.inherits_fields,
             replaces: policy.forces,
-            recreates: policy.forces,
+            recreates,
             concurrency: self.engine.settings.concurrency.max(1),
             timeout: policy.timeout,
         }
@@ -230,7 +246,23 @@ impl Helm<'_> {
         operation: &Operation,
         rules: &HealthRules,
     ) -> Result<(Vec<Change>, HashSet<ObjectRef>), Error> {
-        let written = self.delivery(operation).deliver(&operation.objects).await?;
+        let (forces, mut replaced) = (self.policy(operation.action).forces, HashSet::new());
+        let written = loop {
+            let recreates = |at: &ObjectRef| forces || replaced.contains(at);
+            match self
+                .delivery(operation, &recreates)
+                .deliver(&operation.objects)
+                .await
+            {
+                // An uninstall, which a new name means to Helm, would have deleted it.
+                Err(Error::Immutable(at, ..))
+                    if !recreates(&at) && self.is_of_predecessor(operation, &at).await =>
+                {
+                    replaced.insert(*at);
+                }
+                written => break written?,
+            }
+        };
         let all = operation.objects.iter().map(|it| &it.at).zip(&written);
         let unhealthy = all.clone().filter(|(_, live)| !rules.pass(live));
         let kept = all.map(|(at, live)| Change::kept(at, Some(live)));
@@ -238,6 +270,19 @@ impl Helm<'_> {
             kept.collect(),
             unhealthy.map(|(at, _)| at.clone()).collect(),
         ))
+    }
+
+    /// Whether the object is of the release that this one replaces, or of a deleted HelmRelease.
+    async fn is_of_predecessor(&self, operation: &Operation, object: &ObjectRef) -> bool {
+        if !operation.is_successor || operation.earlier.contains_key(&object.inventory_id()) {
+            return operation.is_successor;
+        }
+        let live = self.cluster().get(object).await.ok().flatten();
+        let Some(owner) = live.and_then(|live| OwnerKind::HelmRelease.owner_of(&live)) else {
+            return false;
+        };
+        let owner = self.engine.access.local.get(&owner_object(&owner)).await;
+        matches!(owner, Ok(Some(live)) if live["metadata"].get("deletionTimestamp").is_some())
     }
 
     /// What it waits for, and by which rules.
@@ -281,6 +326,7 @@ impl Helm<'_> {
         &mut self,
         inventory: Option<Option<&Inventory>>,
     ) -> Result<Surplus, Error> {
+        self.propagate_as_uninstall();
         let is_installed = !self.storage.lineage().await?.is_empty();
         let Some(operation) = self.resume().await?.filter(|_| is_installed) else {
             let objects = distinct(recorded(inventory.flatten()), HashSet::new());

@@ -12,6 +12,7 @@ use weir_chart::{Capabilities, Host, Query, Release, RenderOptions, Values};
 use weir_release::{Object, StoredChart, Unserved};
 
 use super::charts::mentions_apis;
+use super::mask::is_quoted;
 use super::post_render::{PostRender, Prepared, definitions, post_render};
 use super::{ActionError, LoadedChart, ReleaseRef, Wanted, history};
 use crate::{Coalescer, Engine, blocking};
@@ -37,7 +38,7 @@ pub(super) struct Order<'a> {
 pub(super) struct Output {
     pub(super) prepared: Prepared,
     pub(super) chart: StoredChart,
-    /// The Secrets that `lookup` has found.
+    /// The Secrets that `lookup` has found, and the chart has used.
     pub(super) found_secrets: Vec<Value>,
 }
 
@@ -86,10 +87,20 @@ impl Engine {
         let render = move || {
             let mut rendered = chart.renderer.render(&options, &host)?;
             let metadata = std::mem::take(&mut rendered.metadata);
+            let prepared = post_render(rendered, &origin.post_render())?;
+            let mut found_secrets = host.found_secrets.into_inner();
+            let printed = || {
+                prepared
+                    .hooks
+                    .iter()
+                    .map(|hook| &hook.manifest)
+                    .chain([&prepared.manifest])
+            };
+            found_secrets.retain(|secret| printed().any(|text| is_quoted(secret, text)));
             Ok(Output {
-                prepared: post_render(rendered, &origin.post_render())?,
+                prepared,
                 chart: chart.stored().with_metadata(metadata),
-                found_secrets: host.found_secrets.into_inner(),
+                found_secrets,
             })
         };
         self.lanes.run(Box::pin(blocking(render))).await
@@ -199,8 +210,11 @@ impl Host for Live {
         let object = ObjectRef::new(query.api_version, query.kind, query.namespace, query.name);
         let found = self.runtime.block_on(self.find(&object));
         let found = found.map_err(|error| error.to_string())?;
-        if query.kind == "Secret" && !query.name.is_empty() {
-            self.found_secrets.borrow_mut().extend(found.clone());
+        if let Some(found) = found.as_ref().filter(|_| query.kind == "Secret") {
+            let secrets = found["items"]
+                .as_array()
+                .map_or(std::slice::from_ref(found), Vec::as_slice);
+            self.found_secrets.borrow_mut().extend_from_slice(secrets);
         }
         Ok(found)
     }

@@ -77,6 +77,7 @@ impl<'a> Situation<'a> {
         let known = snapshot.filter(|it| history::describes(it, record));
         match (record.info.status, known) {
             (status, _) if is_under_way(status) => self.while_under_way(record),
+            (Status::Uninstalled, _) if self.has_records_to_drop() => Step::Uninstall,
             (Status::Uninstalled, _) => self.try_to(ReleaseAction::Install, Step::Install),
             _ if self.is_another_app(record) => self.try_to(ReleaseAction::Install, Step::Install),
             (Status::Deployed, Some(known)) => self.once_deployed(record, known),
@@ -128,7 +129,17 @@ impl<'a> Situation<'a> {
             .and_then(|it| time_left(it, self.release, self.settings, self.now));
         match (left, self.own_note()) {
             (Some(left), _) => Step::Yield(left),
+            // A fix may be for the very hook that holds up the remediation, and nothing is deleted yet.
+            (_, Some(note))
+                if (note.action, note.stage) == (Action::UninstallRemediation, Stage::PreHooks)
+                    && !note.is_inherited
+                    && !self.is_as_wanted() =>
+            {
+                Step::Abandon
+            }
             _ if record.info.status == Status::Uninstalling => Step::Uninstall,
+            // Only hooks are left, and those are never cut short.
+            (_, Some(note)) if note.stage > Stage::Wait => Step::Resume,
             (_, Some(note)) if note.action == Action::Rollback && self.has_failures() => {
                 Step::Resume
             }
@@ -215,6 +226,13 @@ impl<'a> Situation<'a> {
 
     fn remedy(&self) -> Option<Remedy> {
         Remedy::active(self.release, self.settings)
+    }
+
+    fn has_records_to_drop(&self) -> bool {
+        !self.release.spec.uninstall.keep_history
+            && self
+                .own_note()
+                .is_some_and(|note| note.action == Action::UninstallRemediation)
     }
 
     /// The counts are set back by any change.

@@ -115,3 +115,26 @@ fn a_stranger_is_refused_where_ownership_may_not_be_taken() -> Result<()> {
     assert_eq!(bed.config_maps()?, "app=theirs");
     Ok(())
 }
+
+#[test]
+fn a_crd_that_moves_from_the_templates_to_crds_stays_for_good() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.publish("web", "1.0.1", &[("templates/widget.yaml", WIDGET_CRD)])?;
+    bed.roll_out("", 1)?;
+    bed.publish(
+        "web",
+        "1.0.2",
+        &[
+            ("templates/widget.yaml", ""),
+            ("crds/widget.yaml", WIDGET_CRD),
+        ],
+    )?;
+    bed.ready("app", 2)?;
+    bed.run("delete hr/app --timeout=60s")?;
+    assert_eq!(
+        bed.get("crd/widgets.$NS.test")?["metadata"].get("deletionTimestamp"),
+        None
+    );
+    assert!(!bed.uid("crd/widgets.$NS.test")?.is_empty());
+    Ok(())
+}

@@ -150,7 +150,9 @@ impl Bed {
 
     /// Each record as `<name>.v<revision>=<status>`.
     pub(crate) fn records(&self) -> Result<String> {
-        let list = self.get("secrets -l owner=helm")?;
+        let list = self
+            .api
+            .get(&self.fill("/api/v1/namespaces/$NS/secrets?labelSelector=owner=helm"))?;
         let all = list["items"]
             .as_array()
             .into_iter()
@@ -215,6 +217,14 @@ pub(crate) fn chart_in_git(name: &str) -> Value {
 /// A ConfigMap for `objects`.
 pub(crate) fn map(name: &str) -> String {
     format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{key: x}}}}")
+}
+
+/// A Pod for `objects`, which runs to its end.
+pub(crate) fn pod(name: &str, image: &str, annotations: &str) -> String {
+    format!(
+        "{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, annotations: {{{annotations}}}}}, \
+         spec: {{restartPolicy: Never, containers: [{{name: {name}, image: {image}}}]}}}}"
+    )
 }
 
 /// Each snapshot as `<revision>=<status>`.

@@ -171,3 +171,43 @@ fn what_cannot_be_rendered_stores_nothing_and_is_never_taken_for_done() -> Resul
     );
     Ok(())
 }
+
+#[test]
+fn health_that_comes_between_timed_retries_needs_no_new_revision() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.release("timeout: 2s, install: {strategy: {name: RetryOnFailure, retryInterval: 1h}}, values: {image: missing}")?;
+    bed.fails("hr/app", "InstallFailed", "timeout")?;
+    bed.kubelet.provide("missing");
+    bed.ready("app", 1).map(drop)
+}
+
+#[test]
+fn a_failed_job_that_deletes_itself_is_no_health() -> Result<()> {
+    let bed = Bed::new()?;
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {backoffLimit: 0, ttlSecondsAfterFinished: 600, \
+        template: {spec: {restartPolicy: Never, containers: [{name: once, image: fails}]}}}}";
+    bed.release(&format!("values: {{objects: [{job}]}}"))?;
+    bed.stalled()?;
+    bed.run("delete job/once")?;
+    assert_eq!(
+        condition(&bed.reconcile("hr/app")?, "Ready")["reason"],
+        "InstallFailed"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_damaged_record_is_passed_over() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.roll_out("", 1)?;
+    bed.roll_out("values: {key: two}", 2)?;
+    bed.patch(
+        "secret/sh.helm.release.v1.app.v2",
+        "stringData: {release: damaged}",
+    )?;
+    bed.request("hr/app")?;
+    bed.ready("app", 3)?;
+    bed.run("delete hr/app")?;
+    assert_eq!(bed.records()? + &bed.config_maps()?, "");
+    Ok(())
+}

@@ -6,13 +6,6 @@ use super::bed::*;
 
 const ALL: &str = "hooks: {pre-install: a, post-install: a, pre-upgrade: a, post-upgrade: a, pre-delete: a, post-delete: a}";
 
-fn pod(name: &str, image: &str, annotations: &str) -> String {
-    format!(
-        "{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, annotations: {{{annotations}}}}}, \
-         spec: {{restartPolicy: Never, containers: [{{name: {name}, image: {image}}}]}}}}"
-    )
-}
-
 #[test]
 fn each_action_runs_its_hooks() -> Result<()> {
     let bed = Bed::new()?;
@@ -123,5 +116,69 @@ fn tests_run_once_and_a_failed_one_is_remediated() -> Result<()> {
     assert_eq!(condition(&live, "TestSuccess")["reason"], "TestFailed");
     assert_eq!(condition(&live, "Ready")["reason"], "RollbackSucceeded");
     assert_eq!(bed.config_maps()?, "app=good");
+    Ok(())
+}
+
+#[test]
+fn each_reinstall_is_tested_anew() -> Result<()> {
+    let bed = Bed::new()?;
+    let test = pod("smoke", "fails", "helm.sh/hook: test");
+    bed.release(&format!("test: {{enable: true}}, install: {{remediation: {{retries: 1}}}}, values: {{objects: [{test}]}}"))?;
+    assert_eq!(bed.stalled()?["status"]["installFailures"], 2);
+    assert_eq!(bed.kubelet.finished(), ["smoke", "smoke"]);
+    Ok(())
+}
+
+#[test]
+fn an_install_that_yields_to_a_fix_still_runs_its_last_hooks() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.release(&format!("values: {{{ALL}, image: missing}}"))?;
+    bed.until("deploy/app", |it| it.is_object())?;
+    bed.roll_out(&format!("values: {{{ALL}, image: web}}"), 2)?;
+    bed.roll_out(&format!("values: {{{ALL}}}"), 3)?;
+    let all = "pre-install pre-upgrade post-install post-upgrade pre-upgrade post-upgrade";
+    assert_eq!(bed.kubelet.finished().join(" "), all);
+    Ok(())
+}
+
+#[test]
+fn a_fix_ends_a_remediation_whose_hook_fails() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.release("install: {remediation: {retries: 1}}, values: {hooks: {post-install: fails, pre-delete: fails}}")?;
+    let live = bed.reports("hr/app", "UninstallFailed", "pre-delete hook")?;
+    assert_eq!(condition(&live, "Remediated")["reason"], "UninstallFailed");
+    bed.roll_out("", 2).map(drop)
+}
+
+#[test]
+fn a_claim_that_a_hook_has_made_outlasts_the_next_run_of_that_hook() -> Result<()> {
+    let bed = Bed::new()?;
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, annotations: {helm.sh/hook: pre-install}}, \
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    bed.roll_out(&format!("values: {{objects: [{claim}]}}"), 1)?;
+    let uid = bed.uid("pvc/data")?;
+    bed.roll_out(
+        &format!("releaseName: shop, values: {{objects: [{claim}]}}"),
+        1,
+    )?;
+    assert_eq!(
+        (bed.records()?.as_str(), bed.uid("pvc/data")?),
+        ("shop.v1=deployed", uid)
+    );
+    Ok(())
+}
+
+#[test]
+fn a_delete_hook_runs_though_another_release_arrives_meanwhile() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.deploy(&helm_release("old", "values: {hooks: {pre-delete: a}}"), "")?;
+    bed.ready("old", 1)?;
+    bed.write_chart("site", "1.0.0", &[])?;
+    bed.update(&helm_release(
+        "new",
+        &format!("chart: {}", chart_in_git("site")),
+    ))?;
+    bed.gone("hr/old")?;
+    assert_eq!(bed.kubelet.finished(), ["pre-delete"]);
     Ok(())
 }

@@ -186,3 +186,32 @@ fn two_resources_do_not_fight_over_one_release() -> Result<()> {
     );
     Ok(())
 }
+
+/// A Deployment of a fixed name, whose selector has the release's name.
+const SELECTING: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: fixed}, spec: {\
+    selector: {matchLabels: {of: '{{ .Release.Name }}'}}, \
+    template: {metadata: {labels: {of: '{{ .Release.Name }}'}}, spec: {containers: [{name: app, image: web}]}}}}";
+
+#[test]
+fn a_rename_replaces_a_selector_and_a_revert_of_a_failed_one_repairs_all() -> Result<()> {
+    let bed = Bed::new()?;
+    let selected =
+        || anyhow::Ok(bed.get("deploy/fixed")?["spec"]["selector"]["matchLabels"]["of"].clone());
+    let values = format!("values: {{name: fixed, objects: [{SELECTING}]}}");
+    bed.roll_out(&values, 1)?;
+    bed.roll_out(&format!("releaseName: shop, {values}"), 1)?;
+    assert_eq!(selected()?, "shop");
+
+    let invalid = "{apiVersion: batch/v1, kind: Job, metadata: {name: invalid}}";
+    bed.release(&format!(
+        "releaseName: store, values: {{name: fixed, objects: [{SELECTING}, {invalid}]}}"
+    ))?;
+    bed.stalled()?;
+    assert_eq!(selected()?, "store");
+    bed.roll_out(&format!("releaseName: shop, {values}"), 2)?;
+    assert_eq!(
+        (selected()?, bed.records()?),
+        ("shop".into(), "shop.v1=superseded shop.v2=deployed".into())
+    );
+    Ok(())
+}
