@@ -3,6 +3,8 @@
 //! `WEIR_CHAOS=all` makes every such run, and any other value those whose name starts with it.
 //! Without it, a seeded sample is made.
 
+mod kustomizations;
+mod releases;
 mod run;
 mod state;
 mod stories;
@@ -14,13 +16,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use weir_e2e::fault_proxy::{Call, Fault};
+use weir_e2e::fault_proxy::{Call, Fault, FaultProxy};
 use weir_e2e::git::{Auth, GitServer};
 use weir_e2e::process::retry;
 
-use self::run::{Run, Script, without_uids};
-use self::state::State;
-use self::stories::{Change, STORIES};
+use self::run::without_uids;
 use crate::world::{eventually, text};
 
 const SEED: u64 = 7;
@@ -32,24 +32,31 @@ const LAST_EVENT: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mishap {
     Kill,
-    /// The source moves on before the restart.
+    /// What is wanted moves on before the restart.
     KillAndCommit,
     Reject,
     LoseReply,
 }
 
-/// What the clean run of a story wrote, and where it ended.
-struct Trace {
-    script: Script,
-    /// How often it sent each write. Runs and applies overlap, so writes have no fixed order.
-    writes: BTreeMap<String, usize>,
-    after: State,
-    later: State,
+/// How often each write was sent. Runs and applies overlap, so writes have no fixed order.
+type Writes = BTreeMap<String, usize>;
+
+/// The clean run of a story.
+trait Trace: Send + Sync {
+    fn name(&self) -> &str;
+
+    fn writes(&self) -> &Writes;
+
+    /// Whether the write may stay away if one task outruns another.
+    fn is_optional(&self, case: &Case<'_>) -> bool;
+
+    /// Says whether the write came.
+    fn repeat(&self, case: &Case<'_>) -> Result<bool>;
 }
 
 /// A run to make.
 struct Case<'a> {
-    trace: &'a Trace,
+    trace: &'a dyn Trace,
     write: &'a str,
     occurrence: usize,
     mishap: Mishap,
@@ -61,18 +68,21 @@ fn a_fault_at_any_write_ends_as_the_clean_run_does() -> Result<()> {
     let choice = std::env::var("WEIR_CHAOS").ok();
     let prefix = choice.as_deref().filter(|choice| *choice != "all");
     let prefix = prefix.unwrap_or_default();
+    let is_chosen = |name: &str| name.starts_with(prefix) || prefix.starts_with(name);
     let git = GitServer::http(Auth::None)?;
-    let stories = STORIES
-        .iter()
-        .filter(|story| story.name.starts_with(prefix) || prefix.starts_with(story.name));
-    let traces = in_parallel(stories.collect(), |story| {
-        trace(Script::commit(story, &git)?).context(format!("{}, with no fault", story.name))
+    let stories = stories::STORIES.iter().filter(|it| is_chosen(it.name));
+    let mut traces = in_parallel(stories.collect(), |story| {
+        kustomizations::trace(story, &git).context(format!("{}, with no fault", story.name))
     })?;
+    let stories = releases::STORIES.iter().filter(|it| is_chosen(it.name));
+    traces.extend(in_parallel(stories.collect(), |story| {
+        releases::trace(story).context(format!("{}, with no fault", story.name))
+    })?);
 
     let mut random = fastrand::Rng::with_seed(SEED);
     let mut cases = Vec::new();
     for trace in &traces {
-        let mut own = Case::all(trace);
+        let mut own = Case::all(&**trace);
         own.retain(|case| case.name().starts_with(prefix));
         if choice.is_none() {
             random.shuffle(&mut own);
@@ -82,9 +92,9 @@ fn a_fault_at_any_write_ends_as_the_clean_run_does() -> Result<()> {
     }
     let planned = cases.len();
     let hits = in_parallel(cases, |case| {
-        let was_hit = case.run().context(case.name())?;
+        let was_hit = case.trace.repeat(&case).context(case.name())?;
         ensure!(
-            was_hit || case.is_optional(),
+            was_hit || case.trace.is_optional(&case),
             "the write never came: {}",
             case.name()
         );
@@ -99,56 +109,11 @@ fn a_fault_at_any_write_ends_as_the_clean_run_does() -> Result<()> {
     Ok(())
 }
 
-/// Also checks that going from one revision to another equals a fresh install of the other.
-fn trace(script: Script) -> Result<Trace> {
-    let story = script.story;
-    let mut writes = BTreeMap::new();
-    let (after, later) = with_run(&script, |run| {
-        run.prepare()?;
-        run.change()?;
-        run.settle(&script.after)?;
-        std::thread::sleep(LAST_EVENT);
-        let is_side = |call: &Call| call.is_event() || call.path.contains("/gitrepositories/");
-        let is_broken =
-            |call: &&Call| call.is_write() && (story.breaks_side_writes || !is_side(call));
-        for call in run.proxy.calls().iter().filter(is_broken) {
-            *writes.entry(name_of(call, &run.ns)).or_default() += 1;
-        }
-        let after = run.state()?;
-        after.ensure_holds(story.after, &[story.deletes])?;
-
-        run.push(&script.later)?;
-        run.settle(&script.later)?;
-        run.ensure_one_more_pass_is_quiet()?;
-        let later = run.state()?;
-        later.ensure_holds(story.later, &[story.deletes, story.later_deletes])?;
-        Ok((after, later))
-    })?;
-    if story.change == Change::Commit && story.leaves_no_trace {
-        let fresh = with_run(&script, |run| {
-            run.install(&script.after)?;
-            run.settle(&script.after)?;
-            eventually(|| {
-                let mut fresh = run.state()?;
-                fresh.survivors.clone_from(&after.survivors);
-                fresh.ensure_matches(&after)
-            })
-        });
-        fresh.context("a fresh install")?;
-    }
-    Ok(Trace {
-        script,
-        writes,
-        after,
-        later,
-    })
-}
-
 impl<'a> Case<'a> {
-    fn all(trace: &'a Trace) -> Vec<Self> {
+    fn all(trace: &'a dyn Trace) -> Vec<Self> {
         use Mishap::{Kill, KillAndCommit, LoseReply, Reject};
         let mut cases = Vec::new();
-        for (write, &count) in &trace.writes {
+        for (write, &count) in trace.writes() {
             for occurrence in 1..=count {
                 cases.extend([Kill, KillAndCommit, Reject, LoseReply].map(|mishap| Self {
                     trace,
@@ -162,62 +127,56 @@ impl<'a> Case<'a> {
     }
 
     fn name(&self) -> String {
-        let story = self.trace.script.story.name;
+        let story = self.trace.name();
         format!(
             "{story} {:?} {} #{}",
             self.mishap, self.write, self.occurrence
         )
     }
 
-    fn is_optional(&self) -> bool {
-        let mut optional = self.trace.script.story.optional.iter();
-        optional.any(|(write, certain)| *write == self.write && self.occurrence > *certain)
+    fn kills(&self) -> bool {
+        matches!(self.mishap, Mishap::Kill | Mishap::KillAndCommit)
     }
 
-    /// Says whether the write came.
-    fn run(&self) -> Result<bool> {
-        let script = &self.trace.script;
-        with_run(script, |run| {
-            run.prepare()?;
-            let (write, ns) = (self.write.to_owned(), run.ns.clone());
-            let is_target = move |call: &Call| call.is_write() && name_of(call, &ns) == write;
-            let fault = match self.mishap {
-                Mishap::Kill | Mishap::KillAndCommit => Fault::Crash,
-                Mishap::Reject => Fault::Reject(500),
-                Mishap::LoseReply => Fault::LoseReply,
-            };
-            run.proxy.nth(self.occurrence, is_target, fault.clone());
-            run.change()?;
-
-            let ensure_hit = || run.proxy.faulted().pop().map(drop).context("no fault yet");
-            eventually(|| ensure_hit().or_else(|_| run.ensure_settled(&script.after)))?;
-            let was_hit = retry(LAST_EVENT, ensure_hit).is_ok();
-            let (revision, clean) = match self.mishap {
-                Mishap::KillAndCommit => (&script.later, &self.trace.later),
-                _ => (&script.after, &self.trace.after),
-            };
-            if matches!(fault, Fault::Crash) {
-                run.kill_weir();
-                if self.mishap == Mishap::KillAndCommit {
-                    run.push(revision)?;
-                }
-                run.proxy.heal();
-                run.start_weir()?;
-            }
-
-            // Compared before the pass too, since that would mend what weir left unaided.
-            run.settle(revision)?;
-            eventually(|| run.state()?.ensure_matches(clean))?;
-            run.ensure_one_more_pass_is_quiet()?;
-            eventually(|| run.state()?.ensure_matches(clean))?;
-            Ok(was_hit)
-        })
+    fn arm(&self, proxy: &FaultProxy, ns: &str) {
+        let (write, ns) = (self.write.to_owned(), ns.to_owned());
+        let is_target = move |call: &Call| call.is_write() && name_of(call, &ns) == write;
+        let fault = match self.mishap {
+            Mishap::Kill | Mishap::KillAndCommit => Fault::Crash,
+            Mishap::Reject => Fault::Reject(500),
+            Mishap::LoseReply => Fault::LoseReply,
+        };
+        proxy.nth(self.occurrence, is_target, fault);
     }
+}
+
+/// Waits for the fault, or for the end of a run that has none. Says which it was.
+fn await_fault(proxy: &FaultProxy, ensure_settled: impl Fn() -> Result<()>) -> Result<bool> {
+    let ensure_hit = || proxy.faulted().pop().map(drop).context("no fault yet");
+    eventually(|| ensure_hit().or_else(|_| ensure_settled()))?;
+    Ok(retry(LAST_EVENT, ensure_hit).is_ok())
+}
+
+fn count_writes(proxy: &FaultProxy, ns: &str, counts: impl Fn(&Call) -> bool) -> Writes {
+    let mut writes = Writes::new();
+    for call in proxy
+        .calls()
+        .iter()
+        .filter(|it| it.is_write() && counts(it))
+    {
+        *writes.entry(name_of(call, ns)).or_default() += 1;
+    }
+    writes
 }
 
 /// `PATCH configmaps/a`, or for an event `POST events app Progressing`.
 fn name_of(call: &Call, ns: &str) -> String {
-    let path = call.path.rsplit("/v1/").next().unwrap_or_default();
+    let path = call
+        .path
+        .rsplit("/v1/")
+        .flat_map(|it| it.rsplit("/v2/"))
+        .next()
+        .unwrap_or_default();
     let path = without_uids(path)
         .replace(&format!("namespaces/{ns}/"), "")
         .replace(&format!("{ns}-"), "");
@@ -228,11 +187,6 @@ fn name_of(call: &Call, ns: &str) -> String {
     let (about, reason) = (&event["involvedObject"]["name"], &event["reason"]);
     let name = format!("{} events {} {}", call.method, text(about), text(reason));
     name.trim_end().to_owned()
-}
-
-fn with_run<T>(script: &Script, steps: impl FnOnce(&mut Run<'_>) -> Result<T>) -> Result<T> {
-    let mut run = Run::new(script)?;
-    steps(&mut run).map_err(|error| anyhow::anyhow!("{error:#}\n{}", run.account()))
 }
 
 /// Keeps the order. It goes on past a failure, and reports them all.
