@@ -63,14 +63,20 @@ impl Revision {
 pub struct Storage {
     cluster: Cluster,
     address: Address,
-    /// All of them, as their labels tell.
+    /// As their labels tell.
     statuses: BTreeMap<i64, Status>,
+    /// `statuses` lacks the revisions below this one, if it is set.
+    unlisted_below: Option<i64>,
     loaded: BTreeMap<i64, Revision>,
 }
 
 impl Storage {
-    /// Finds the revisions, and reads the latest.
-    pub async fn open(cluster: &Cluster, address: Address) -> Result<Self, Error> {
+    /// Reads the latest revision. That takes one request and not two if it is `expected` or later.
+    pub async fn open(
+        cluster: &Cluster,
+        address: Address,
+        expected: Option<i64>,
+    ) -> Result<Self, Error> {
         let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
         if !address.name.chars().all(is_allowed) {
             return Err(Error::Name(address.name));
@@ -79,26 +85,72 @@ impl Storage {
             cluster: cluster.clone(),
             address,
             statuses: BTreeMap::new(),
+            unlisted_below: Some(i64::MAX),
             loaded: BTreeMap::new(),
         };
-        let selector = format!("owner=helm,name={}", storage.address.name);
-        let listed = cluster.list_metadata(&storage.secret(0), &selector).await;
-        for metadata in listed.map_err(|error| Error::Storage("list", error))? {
-            let label = |key: &str| metadata["labels"][key].as_str().unwrap_or_default();
-            // A copy that someone keeps under another name is no revision.
-            if let Ok(version) = label("version").parse()
-                && metadata["name"] == storage.secret(version).name
-            {
-                let status = label("status").parse().unwrap_or(Status::Unknown);
-                storage.statuses.insert(version, status);
-            }
+        if let Some(expected) = expected.filter(|it| *it > 0) {
+            storage.read_from(expected).await?;
         }
-        for version in Vec::from_iter(storage.statuses.keys().rev().copied()) {
-            if storage.load(version).await?.is_some() {
-                break;
+        if storage.loaded.is_empty() {
+            storage.list_older().await?;
+            for version in Vec::from_iter(storage.statuses.keys().rev().copied()) {
+                if storage.load(version).await?.is_some() {
+                    break;
+                }
             }
         }
         Ok(storage)
+    }
+
+    /// Finds the revisions from `first` on, and reads the latest of them.
+    async fn read_from(&mut self, first: i64) -> Result<(), Error> {
+        let selector = format!("{},version>{}", self.selector(), first - 1);
+        let listed = self.cluster.list(&self.secret(0), &selector).await;
+        let mut list = listed.map_err(|error| Error::Storage("list", error))?;
+        let mut found = BTreeMap::new();
+        for live in list["items"].as_array_mut().into_iter().flatten() {
+            if let Some((version, status)) = self.labelled(&live["metadata"]) {
+                self.statuses.insert(version, status);
+                found.insert(version, live);
+            }
+        }
+        if let Some((version, live)) = found.pop_last()
+            && let Some(latest) = decode(live.take())
+        {
+            self.loaded.insert(version, latest);
+            self.unlisted_below = (first > 1).then_some(first);
+        }
+        Ok(())
+    }
+
+    /// Makes `statuses` complete. A revision that another has added since is left out, so that a
+    /// write conflicts with it.
+    async fn list_older(&mut self) -> Result<(), Error> {
+        let Some(bound) = self.unlisted_below else {
+            return Ok(());
+        };
+        let (like, selector) = (self.secret(0), self.selector());
+        let listed = self.cluster.list_metadata(&like, &selector).await;
+        for metadata in listed.map_err(|error| Error::Storage("list", error))? {
+            let older = self
+                .labelled(&metadata)
+                .filter(|(version, _)| *version < bound);
+            self.statuses.extend(older);
+        }
+        self.unlisted_below = None;
+        Ok(())
+    }
+
+    fn selector(&self) -> String {
+        format!("owner=helm,name={}", self.address.name)
+    }
+
+    /// The number and status of a Secret's revision. A copy that someone keeps under another name is none.
+    fn labelled(&self, metadata: &Value) -> Option<(i64, Status)> {
+        let label = |key: &str| metadata["labels"][key].as_str().unwrap_or_default();
+        let version = label("version").parse().ok()?;
+        let status = label("status").parse().unwrap_or(Status::Unknown);
+        (metadata["name"] == self.secret(version).name).then_some((version, status))
     }
 
     /// Where it is.
@@ -138,6 +190,9 @@ impl Storage {
 
     /// Reads a revision, unless it has been read. Like Helm, it passes over one that is damaged.
     pub async fn load(&mut self, version: i64) -> Result<Option<&Revision>, Error> {
+        if self.unlisted_below.is_some_and(|bound| version < bound) {
+            self.list_older().await?;
+        }
         if self.statuses.contains_key(&version) && !self.loaded.contains_key(&version) {
             let secret = self.secret(version);
             let found = self.cluster.get(&secret).await;
@@ -155,6 +210,7 @@ impl Storage {
 
     /// The revisions whose objects may exist, oldest first: the last one that was deployed, and all after it.
     pub async fn lineage(&mut self) -> Result<Vec<&Revision>, Error> {
+        self.list_older().await?;
         let mut first = i64::MAX;
         for (version, status) in self.statuses.clone().into_iter().rev() {
             if status == Status::Uninstalled {
@@ -172,6 +228,7 @@ impl Storage {
     /// Stores a new latest revision, which fails if another has been quicker. Before that, the
     /// oldest are deleted to leave `most` in all, but for the deployed one.
     pub async fn push(&mut self, mut revision: Revision, most: Option<usize>) -> Result<(), Error> {
+        self.list_older().await?;
         let surplus = most.map_or(0, |most| (self.statuses.len() + 1).saturating_sub(most));
         let deployed = self.versions(Status::Deployed).pop();
         let oldest = self.statuses.keys().copied();
@@ -195,6 +252,7 @@ impl Storage {
 
     /// Marks as superseded each deployed revision below the latest.
     pub async fn supersede(&mut self) -> Result<(), Error> {
+        self.list_older().await?;
         let latest = self.loaded.keys().next_back().copied();
         for version in self.versions(Status::Deployed) {
             if Some(version) != latest
@@ -209,11 +267,14 @@ impl Storage {
 
     /// Deletes every revision, the latest last.
     pub async fn purge(&mut self) -> Result<(), Error> {
+        self.list_older().await?;
         self.delete(self.statuses.keys().copied().collect()).await
     }
 
     /// Takes over the revisions of `other` that it lacks, and deletes them there.
     pub async fn take_from(&mut self, mut other: Self) -> Result<(), Error> {
+        self.list_older().await?;
+        other.list_older().await?;
         for version in Vec::from_iter(other.statuses.keys().copied()) {
             if !self.statuses.contains_key(&version)
                 && let Some(mut moved) = other.load(version).await?.cloned()

@@ -44,7 +44,8 @@ impl Engine {
     ) -> Result<Helm<'a>, ActionError> {
         let (spec, identity) = (release.spec, release.identity());
         let cluster = self.access.connect(identity).await?;
-        let storage = Storage::open(&cluster, address).await?;
+        let expected = history::latest(&release.status.history).map(|it| it.version);
+        let storage = Storage::open(&cluster, address, expected).await?;
         let name = match storage.latest().filter(|_| release.is_deleted()) {
             Some(Revision { record, .. }) => ReleaseName {
                 namespace: record.namespace.clone(),
@@ -255,7 +256,7 @@ impl Helm<'_> {
 
     /// Brings its records here from another storage namespace. Says no if others are here.
     pub async fn move_from(&mut self, old: Address) -> Result<bool, Error> {
-        let old = Storage::open(self.cluster(), old).await?;
+        let old = Storage::open(self.cluster(), old, None).await?;
         let [here, there] =
             [&self.storage, &old].map(|it| Some(it.latest()?.record.info.first_deployed));
         if here.is_some() && there.is_some() && here != there {
@@ -269,14 +270,14 @@ impl Helm<'_> {
         let Some(latest) = self.storage.latest() else {
             return Ok(None);
         };
-        let other = Storage::open(self.cluster(), other).await?;
+        let other = Storage::open(self.cluster(), other, None).await?;
         let made = |it: &Revision| it.record.info.last_deployed.map(|time| time.timestamp());
         Ok((other.latest().and_then(made) > made(latest)).then(|| latest.uid().to_owned()))
     }
 
     /// The records at another address, unless another HelmRelease has taken that since.
     pub(super) async fn own_records_at(&self, address: Address) -> Result<Option<Storage>, Error> {
-        let storage = Storage::open(self.cluster(), address).await?;
+        let storage = Storage::open(self.cluster(), address, None).await?;
         let maker = storage.latest().and_then(maker_of);
         Ok(maker
             .is_none_or(|it| it == self.release.owner())

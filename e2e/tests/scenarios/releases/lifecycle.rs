@@ -152,6 +152,20 @@ fn only_the_needed_requests_are_sent() -> Result<()> {
         bed.take_requests(|call| is_effect(call) || call.path.contains("/configmaps/")),
         [""; 0]
     );
+    bed.reconcile("hr/app")?;
+    let reads = bed.take_requests(|call| call.path.contains("/secrets") && !call.is_watch());
+    assert_eq!(reads, [format!("GET {record}")]);
+    Ok(())
+}
+
+#[test]
+fn an_older_record_is_found_when_the_latest_is_deleted() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.roll_out("", 1)?;
+    bed.roll_out("values: {key: two}", 2)?;
+    bed.run("delete secret sh.helm.release.v1.app.v2")?;
+    bed.reconcile("hr/app")?;
+    assert_eq!(bed.records()?, "app.v1=superseded app.v2=deployed");
     Ok(())
 }
 
