@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::reference::{items, text};
 use crate::{Expression, ObjectRef};
 
+pub use pods::Pods;
 pub use wait::{Blocker, HealthError, Progress, Wait};
 
 /// kstatus's states, under their names.

@@ -12,31 +12,65 @@ use crate::{Cluster, ObjectRef};
 /// The reasons for which a container waits when all is well.
 const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
 
-impl Cluster {
-    /// The first trouble of the pods of a workload, or of a Pod itself.
-    pub async fn trouble_of_pods(&self, workload: &ObjectRef) -> Option<String> {
+/// The pods of a workload, or a Pod itself.
+pub struct Pods {
+    workload: ObjectRef,
+    /// It never changes, so the workload is read once.
+    selector: Option<String>,
+}
+
+impl Pods {
+    /// Reads nothing yet.
+    pub fn of(workload: &ObjectRef) -> Self {
+        Self {
+            workload: workload.clone(),
+            selector: None,
+        }
+    }
+
+    /// Whether they are those of this object.
+    pub fn are_of(&self, workload: &ObjectRef) -> bool {
+        self.workload == *workload
+    }
+
+    /// The first trouble that any of them has now.
+    pub async fn trouble(&mut self, cluster: &Cluster) -> Option<String> {
+        let workload = &self.workload;
         match workload.group_kind() {
-            ("", "Pod") => trouble(&self.get(workload).await.ok()??),
+            ("", "Pod") => trouble(&cluster.get(workload).await.ok()??),
             ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
             | ("batch", "Job") => {
-                let live = self.get(workload).await.ok()??;
-                self.pods_of(&live).await?.iter().find_map(trouble)
+                if self.selector.is_none() {
+                    self.selector = selector(&cluster.get(workload).await.ok()??);
+                }
+                let pods = cluster.pods(&workload.namespace, self.selector.as_ref()?);
+                pods.await?.iter().find_map(trouble)
             }
             _ => None,
         }
     }
+}
+
+impl Cluster {
+    pub(super) async fn pods_of(&self, workload: &Value) -> Option<Vec<Value>> {
+        let namespace = text(workload, "/metadata/namespace");
+        self.pods(namespace, &selector(workload)?).await
+    }
 
     /// Those that are not being deleted. An account that may not list pods learns nothing.
-    pub(super) async fn pods_of(&self, workload: &Value) -> Option<Vec<Value>> {
-        let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok()?;
-        let selector = kube::core::Selector::try_from(selector).ok()?.to_string();
-        let like = ObjectRef::new("v1", "Pod", text(workload, "/metadata/namespace"), "");
-        let pods = self.list(&like, &selector).await.ok()?;
+    async fn pods(&self, namespace: &str, selector: &str) -> Option<Vec<Value>> {
+        let like = ObjectRef::new("v1", "Pod", namespace, "");
+        let pods = self.list(&like, selector).await.ok()?;
         let staying = items(&pods, "/items")
             .iter()
             .filter(|pod| pod["metadata"].get("deletionTimestamp").is_none());
         Some(staying.cloned().collect())
     }
+}
+
+fn selector(workload: &Value) -> Option<String> {
+    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok()?;
+    Some(kube::core::Selector::try_from(selector).ok()?.to_string())
 }
 
 /// For a Pod that is to run to its end.
