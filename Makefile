@@ -3,7 +3,7 @@ BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
 .PHONY: unit-waiting unit-computing unit-doc
-.PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources soak
+.PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources bench-releases soak
 
 ## tools: install the pinned test tools into .tools
 tools: $(TOOLS)
@@ -148,6 +148,12 @@ bench: bench-binaries
 bench-sources: bench-binaries
 	@$(BENCH) sources $(PROGRAMS) $(call option,artifacts,ARTIFACTS) $(call option,charts,CHARTS) \
 		$(call option,index-mb,INDEX_MB) $(call option,concurrent,CONCURRENT) $(call option,contenders,CONTENDERS)
+
+## bench-releases: measure HelmReleases of the chart in CHART, beside a bare client and the Flux in PEER
+bench-releases: bench-binaries
+	@$(BENCH) releases $(PROGRAMS) $(call option,sizes,SIZES) $(call option,chart,CHART) $(call option,form,FORM) \
+		$(call option,per-namespace,PER_NAMESPACE) $(call option,pods,PODS) $(call option,contenders,CONTENDERS) \
+		$(call option,connections,CONNECTIONS) $(if $(BREAKDOWN),--breakdown)
 
 ## soak: commit to a fleet of SIZE for MINUTES, every PACE seconds, and follow weir's memory
 soak: bench-binaries

@@ -48,7 +48,12 @@ impl Flux {
 
     /// Starts helm-controller.
     pub fn helm_controller(&self) -> Result<Server> {
-        self.start("helm-controller", &[])
+        self.helm_controller_with(&[])
+    }
+
+    /// Starts helm-controller with these further flags.
+    pub fn helm_controller_with(&self, flags: &[&str]) -> Result<Server> {
+        self.start("helm-controller", flags)
     }
 
     fn start(&self, name: &str, flags: &[&str]) -> Result<Server> {

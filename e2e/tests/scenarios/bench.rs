@@ -39,3 +39,28 @@ fn the_benchmark_of_sources_takes_weir_to_every_revision() -> Result<()> {
     }
     Ok(())
 }
+
+/// The requests for each work of one contender, with three releases.
+fn requests_for_releases(arguments: &[&str]) -> Result<Vec<u32>> {
+    let mut bench = Command::new(env!("CARGO_BIN_EXE_bench"));
+    let tables = process::run(bench.args(["releases", "--sizes=3"]).args(arguments))?;
+    let counts = tables
+        .lines()
+        .filter_map(|row| row.split('|').nth(4)?.trim().parse().ok());
+    Ok(counts.collect())
+}
+
+#[test]
+fn the_floor_of_releases_sends_what_the_manual_lists() -> Result<()> {
+    let requests = requests_for_releases(&["--contenders=floor"])?;
+    assert_eq!(requests, [3 * 11, 3 * 9, 3 * 2]);
+    Ok(())
+}
+
+#[test]
+fn the_benchmark_of_releases_takes_weir_through_every_work() -> Result<()> {
+    let requests = requests_for_releases(&["--form=template", "--pods=0"])?;
+    assert_eq!(requests.len(), 4, "{requests:?}");
+    assert_eq!(requests[2], 3 * 2, "a list and an answer for each");
+    Ok(())
+}

@@ -1,18 +1,25 @@
 //! Plain requests to the API server, with no discovery, cache or retry. Unlike the test bed's
 //! `ApiClient` they keep their connections and run concurrently, as the floor must.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use weir_e2e::control_plane::ControlPlane;
 
 use crate::interrupt;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Deserialize)]
+struct Event<T> {
+    object: T,
+}
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -61,8 +68,41 @@ impl Api {
         accepted(self.request(Method::GET, &path).send().await?).await
     }
 
+    /// Passes each event's object to `see`, until the server ends the watch. The next one starts
+    /// with the current state of everything.
+    pub(crate) async fn follow<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        mut see: impl FnMut(Instant, T) -> Result<()>,
+    ) -> Result<()> {
+        let mut response = self.watch(collection).await?;
+        let mut unread = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            let now = Instant::now();
+            unread.extend_from_slice(&chunk);
+            let whole = unread
+                .iter()
+                .rposition(|&byte| byte == b'\n')
+                .map_or(0, |end| end + 1);
+            for event in
+                serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event<T>>()
+            {
+                // What is no object is the server's error, such as that a version has expired.
+                let Ok(event) = event else { return Ok(()) };
+                see(now, event.object)?;
+            }
+            unread.drain(..whole);
+        }
+        Ok(())
+    }
+
     pub(crate) async fn create(&self, collection: &str, object: &Value) -> Result<()> {
         self.write(Method::POST, collection, "application/json", object)
+            .await
+    }
+
+    pub(crate) async fn replace(&self, path: &str, object: &Value) -> Result<()> {
+        self.write(Method::PUT, path, "application/json", object)
             .await
     }
 

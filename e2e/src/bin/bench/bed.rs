@@ -9,7 +9,6 @@ use weir_e2e::git::{Auth, GitServer};
 
 use crate::api;
 use crate::fleet::{Change, Fleet, KUSTOMIZATIONS, SOURCE, SOURCES, app_name};
-use crate::interrupt;
 use crate::progress::Progress;
 use crate::stage::Stage;
 
@@ -64,7 +63,9 @@ impl Bed {
         let path = format!("{SOURCES}/{SOURCE}");
         let has_artifact =
             |source: &Value| source["status"]["artifact"]["revision"] == self.fleet.revision;
-        let waited = self.poll(&path, Duration::from_secs(120), has_artifact)?;
+        let waited = self
+            .stage
+            .poll(&path, Duration::from_secs(120), has_artifact)?;
         waited.context("the GitRepository gets no artifact")
     }
 
@@ -80,30 +81,12 @@ impl Bed {
             .runtime
             .block_on(api::for_each(0..self.fleet.size(), 16, delete))?;
         let is_empty = |list: &Value| list["items"][0].is_null();
-        let waited = self.poll(
+        let waited = self.stage.poll(
             &format!("{KUSTOMIZATIONS}?limit=1"),
             Duration::from_secs(3600),
             is_empty,
         )?;
         waited.context("the Kustomizations are not finalized")
-    }
-
-    /// When the object at `path` was first seen to be as wanted, if that was within `limit`.
-    pub(crate) fn poll(
-        &self,
-        path: &str,
-        limit: Duration,
-        is_wanted: impl Fn(&Value) -> bool,
-    ) -> Result<Option<Instant>> {
-        let start = Instant::now();
-        while start.elapsed() < limit {
-            interrupt::check()?;
-            if is_wanted(&self.stage.runtime.block_on(self.stage.api.get(path))?) {
-                return Ok(Some(Instant::now()));
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        Ok(None)
     }
 
     pub(crate) fn verify(&self) -> Result<()> {

@@ -14,9 +14,10 @@ use crate::bed::Bed;
 use crate::fleet::Change;
 use crate::floor::Floor;
 use crate::interrupt;
+use crate::stage::Stage;
 
 /// What Flux's documentation advises for a large fleet.
-const FLUX_TUNING: [&str; 2] = ["--concurrent=20", "--requeue-dependency=5s"];
+pub(crate) const FLUX_TUNING: [&str; 2] = ["--concurrent=20", "--requeue-dependency=5s"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Contender {
@@ -33,7 +34,7 @@ pub(crate) struct Programs {
     /// The weir to measure [default: the one beside this program]
     #[arg(long, value_name = "FILE")]
     weir: Option<PathBuf>,
-    /// The folder of Flux's source-controller and kustomize-controller
+    /// The folder of Flux's controllers
     #[arg(long, value_name = "DIR")]
     peer: Option<PathBuf>,
 }
@@ -41,7 +42,7 @@ pub(crate) struct Programs {
 /// A contender at work on one cluster.
 #[derive(Default)]
 pub(crate) struct Running {
-    /// weir or kustomize-controller.
+    /// weir, kustomize-controller or helm-controller.
     pub(crate) applier: Option<Server>,
     pub(crate) source_controller: Option<Server>,
     floor: Option<Floor>,
@@ -104,12 +105,13 @@ impl Programs {
         self.peer.is_some()
     }
 
-    /// Fails at once, and not after the contenders before this one have run.
-    pub(crate) fn check(&self, contender: Contender) -> Result<()> {
+    /// Fails at once, and not after the contenders before this one have run. `applier` is the
+    /// controller of Flux that is to do the work.
+    pub(crate) fn check(&self, contender: Contender, applier: &str) -> Result<()> {
         let needed = match contender {
             Contender::Flux => vec![
                 self.peer()?.join("source-controller"),
-                self.peer()?.join("kustomize-controller"),
+                self.peer()?.join(applier),
             ],
             Contender::Weir => vec![self.weir()?],
             Contender::Behind => vec![self.peer()?.join("source-controller"), self.weir()?],
@@ -140,25 +142,42 @@ impl Programs {
 
 impl Running {
     pub(crate) fn start(programs: &Programs, contender: Contender, bed: &Bed) -> Result<Self> {
-        let mut running = Self::default();
         if let Contender::Floor(connections) = contender {
-            running.floor = Some(Floor::new(&bed.stage.cluster, connections)?);
-            return Ok(running);
+            return Ok(Self {
+                floor: Some(Floor::new(&bed.stage.cluster, connections)?),
+                ..Self::default()
+            });
         }
-        let (kubeconfig, dir) = (
-            bed.stage.contender_kubeconfig()?,
-            bed.stage.in_memory.path(),
-        );
+        let await_source = || bed.wait_for_artifact().map(drop);
+        let applier = |flux: &Flux| flux.kustomize_controller(&FLUX_TUNING);
+        Self::controllers(
+            programs,
+            contender,
+            &bed.stage,
+            (&[], await_source),
+            applier,
+        )
+    }
+
+    /// Starts source-controller with these flags if the contender has it, and then its applier.
+    pub(crate) fn controllers(
+        programs: &Programs,
+        contender: Contender,
+        stage: &Stage,
+        (source_flags, await_source): (&[&str], impl FnOnce() -> Result<()>),
+        applier: impl FnOnce(&Flux) -> Result<Server>,
+    ) -> Result<Self> {
+        let mut running = Self::default();
+        let (kubeconfig, dir) = (stage.contender_kubeconfig()?, stage.in_memory.path());
         if contender != Contender::Weir {
             let flux = Flux::new(programs.peer()?, &kubeconfig, dir);
             let sources = running
                 .source_controller
-                .insert(flux.source_controller(&[])?);
-            // Or each Kustomization would first report that there is none, and wait to try again.
-            bed.wait_for_artifact()
-                .with_context(|| last_lines(sources))?;
+                .insert(flux.source_controller(source_flags)?);
+            // Or each owner would first report that there is no artifact, and wait to try again.
+            await_source().with_context(|| last_lines(sources))?;
             if contender == Contender::Flux {
-                running.applier = Some(flux.kustomize_controller(&FLUX_TUNING)?);
+                running.applier = Some(applier(&flux)?);
                 return Ok(running);
             }
         }
@@ -189,7 +208,7 @@ impl Running {
         Ok(Delivery { fetched, ready })
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         for server in self.applier.iter().chain(&self.source_controller) {
             ensure_alive(server)?;
         }

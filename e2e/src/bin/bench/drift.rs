@@ -41,7 +41,10 @@ fn slowest(
         let (path, wanted) = (kind.path(app), bed.fleet.object(kind, app));
         let start = Instant::now();
         bed.stage.runtime.block_on(damage(&path))?;
-        match bed.poll(&path, PATIENCE, |live| holds(live, &wanted))? {
+        match bed
+            .stage
+            .poll(&path, PATIENCE, |live| holds(live, &wanted))?
+        {
             Some(repaired) => slowest = slowest.max(repaired - start),
             None => return Ok(None),
         }

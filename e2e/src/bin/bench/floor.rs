@@ -10,7 +10,7 @@ use crate::fleet::{Change, Fleet, KUSTOMIZATIONS, Kind, app_name};
 
 const MANAGER: &str = "kustomize-controller";
 /// Any time will do, since only its length costs anything.
-const TIME: &str = "2025-01-01T00:00:00Z";
+pub(crate) const TIME: &str = "2025-01-01T00:00:00Z";
 
 pub(crate) struct Floor {
     api: Api,
@@ -132,7 +132,7 @@ fn ready(revision: &str, applies: usize) -> Value {
     }})
 }
 
-fn condition(kind: &str, status: &str, reason: &str, message: &str) -> Value {
+pub(crate) fn condition(kind: &str, status: &str, reason: &str, message: &str) -> Value {
     json!({
         "type": kind, "status": status, "reason": reason, "message": message,
         "lastTransitionTime": TIME, "observedGeneration": 1,

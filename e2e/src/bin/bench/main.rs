@@ -1,5 +1,5 @@
-//! `make bench`, `make bench-sources` and `make soak`: weir, Flux and a bare client on the same
-//! generated work. docs/performance.md has the method.
+//! `make bench`, `bench-sources`, `bench-releases` and `soak`: weir, Flux and a bare client on the
+//! same generated work. docs/performance.md has the method.
 
 mod api;
 mod audit;
@@ -12,6 +12,7 @@ mod floor;
 mod interrupt;
 mod measure;
 mod progress;
+mod releases;
 mod report;
 mod soak;
 mod sources;
@@ -37,6 +38,8 @@ enum Mode {
     Soak(Soak),
     /// Measure how OCIRepositories and HelmCharts become Ready
     Sources(sources::Options),
+    /// Measure how HelmReleases are installed, upgraded and left alone
+    Releases(releases::Options),
 }
 
 #[derive(Args)]
@@ -91,6 +94,7 @@ fn main() -> Result<()> {
     match mode {
         Mode::Compare(options) => compare(&options),
         Mode::Sources(options) => sources::run(&options),
+        Mode::Releases(options) => releases::run(&options),
         Mode::Soak(options) => soak::run(
             &options.programs,
             options.size.get(),
@@ -103,7 +107,7 @@ fn main() -> Result<()> {
 fn compare(options: &Compare) -> Result<()> {
     let contenders = options.contenders();
     for &contender in &contenders {
-        options.programs.check(contender)?;
+        options.programs.check(contender, "kustomize-controller")?;
     }
     if let Some(chart) = &options.chart {
         let has_folder = std::path::absolute(chart)?

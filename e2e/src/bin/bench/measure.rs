@@ -10,10 +10,11 @@ use crate::bed::Bed;
 use crate::contender::{Contender, Delivery, Programs, Running};
 use crate::drift::{self, Repairs};
 use crate::fleet::Change;
+use crate::stage::Stage;
 use crate::usage;
 
 /// Long enough that no periodic run falls into a measurement.
-const INTERVAL: &str = "24h";
+pub(crate) const INTERVAL: &str = "24h";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Work {
@@ -23,6 +24,10 @@ pub(crate) enum Work {
     Prune,
     Move,
     Finalize,
+    Install,
+    Upgrade,
+    Idle,
+    Drop,
 }
 
 /// One work by one contender. Times are in seconds, and memory in MiB.
@@ -61,6 +66,10 @@ impl Work {
             Self::Prune => "Prune in every app",
             Self::Move => "Move every app",
             Self::Finalize => "Delete every app",
+            Self::Install => "Install",
+            Self::Upgrade => "Upgrade",
+            Self::Idle => "Nothing to do",
+            Self::Drop => "Drop an object",
         }
     }
 }
@@ -97,6 +106,56 @@ impl Shares {
     }
 }
 
+/// What all had used when a work began.
+pub(crate) struct Meter<'a> {
+    stage: &'a Stage,
+    cpu: Option<Shares>,
+    server_cpu: f64,
+    harness_cpu: f64,
+    start: Instant,
+}
+
+impl<'a> Meter<'a> {
+    pub(crate) fn start(stage: &'a Stage, running: &Running) -> Result<Self> {
+        // So that the servers have finished with the harness's last requests.
+        std::thread::sleep(Duration::from_secs(1));
+        Ok(Self {
+            stage,
+            cpu: Shares::of(running, cpu)?,
+            server_cpu: stage.server_cpu()?,
+            harness_cpu: cpu(std::process::id())?,
+            start: Instant::now(),
+        })
+    }
+
+    fn seconds(&self, time: Instant) -> f64 {
+        time.duration_since(self.start).as_secs_f64()
+    }
+
+    /// Waits until the contender is silent. The work's time is that of the last of `ready`.
+    pub(crate) fn read(
+        &self,
+        (contender, work): (Contender, Work),
+        ready: &[Instant],
+        running: &Running,
+        audit: &mut Audit,
+    ) -> Result<Row> {
+        audit.wait_for_quiet()?;
+        Ok(Row {
+            contender,
+            work,
+            time: self.seconds(ready.iter().copied().fold(self.start, Instant::max)),
+            fetch: None,
+            changed_app: None,
+            cpu: Shares::of(running, cpu)?.map(|now| now.since(self.cpu)),
+            memory: Shares::of(running, usage::peak_memory)?,
+            server_cpu: self.stage.server_cpu()? - self.server_cpu,
+            harness_cpu: cpu(std::process::id())? - self.harness_cpu,
+            requests: audit.take()?,
+        })
+    }
+}
+
 /// Reports each row once the cluster is known to be right.
 pub(crate) fn run(
     programs: &Programs,
@@ -112,49 +171,33 @@ pub(crate) fn run(
     let app = size / 2;
     let mut running = Running::default();
     let mut repairs = None;
-    let more = [Work::Prune, Work::Move, Work::Finalize].into_iter();
-    for work in Work::COMPARED
-        .into_iter()
-        .chain(more.filter(|_| contender.is_weir()))
-    {
+    let works = [
+        (Work::FirstApply, Change::All),
+        (Work::OneApp, Change::App(app)),
+        (Work::Base, Change::Base),
+        (Work::Prune, Change::Prune),
+        (Work::Move, Change::Move),
+        (Work::Finalize, Change::Delete),
+    ];
+    let is_due = |(work, _): &(Work, _)| contender.is_weir() || Work::COMPARED.contains(work);
+    for (work, change) in works.into_iter().filter(is_due) {
         if work == Work::Finalize {
             repairs = Some(drift::measure(&bed)?);
             audit.wait_for_quiet()?;
             audit.take()?;
         }
-        let change = match work {
-            Work::FirstApply => Change::All,
-            Work::OneApp => Change::App(app),
-            Work::Base => Change::Base,
-            Work::Prune => Change::Prune,
-            Work::Move => Change::Move,
-            Work::Finalize => Change::Delete,
-        };
         if work != Work::FirstApply {
             bed.fleet.commit(change)?;
         }
-        // So that the servers have finished with the harness's last requests.
-        std::thread::sleep(Duration::from_secs(1));
-        let before = Shares::of(&running, cpu)?;
-        let (server_before, harness_before) = (bed.stage.server_cpu()?, cpu(std::process::id())?);
-        let start = Instant::now();
+        let meter = Meter::start(&bed.stage, &running)?;
         if work == Work::FirstApply {
             running = Running::start(programs, contender, &bed)?;
         }
         let Delivery { fetched, ready } = running.deliver(&bed, change).context(work.name())?;
-        audit.wait_for_quiet()?;
-        let seconds = |time: &Instant| time.duration_since(start).as_secs_f64();
         let row = Row {
-            contender,
-            work,
-            time: ready.iter().map(seconds).fold(0.0, f64::max),
-            fetch: fetched.as_ref().map(seconds),
-            changed_app: (work == Work::OneApp).then(|| seconds(&ready[app])),
-            cpu: Shares::of(&running, cpu)?.map(|now| now.since(before)),
-            memory: Shares::of(&running, usage::peak_memory)?,
-            server_cpu: bed.stage.server_cpu()? - server_before,
-            harness_cpu: cpu(std::process::id())? - harness_before,
-            requests: audit.take()?,
+            fetch: fetched.map(|time| meter.seconds(time)),
+            changed_app: (work == Work::OneApp).then(|| meter.seconds(ready[app])),
+            ..meter.read((contender, work), &ready, &running, &mut audit)?
         };
         bed.verify().context(work.name())?;
         let has_deleted = row
@@ -172,7 +215,7 @@ pub(crate) fn run(
 
 /// Leaves, for each work, only the fastest of the floor's runs.
 pub(crate) fn keep_best_floor(rows: &mut Vec<Row>) {
-    for work in Work::COMPARED {
+    for work in Vec::from_iter(rows.iter().map(|row| row.work)) {
         let is_rival = |row: &Row| row.work == work && row.contender.is_floor();
         let best = rows
             .iter()

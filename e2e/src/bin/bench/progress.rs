@@ -1,13 +1,12 @@
 //! The one watch through which every contender is observed.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use crate::api::Api;
 use crate::stage::Stage;
 
 /// A work may take any time, as long as one more object finishes this often.
@@ -15,11 +14,6 @@ const STALL: Duration = Duration::from_secs(300);
 
 pub(crate) struct Progress {
     sightings: Receiver<Result<(Instant, Object)>>,
-}
-
-#[derive(Deserialize)]
-struct Event {
-    object: Object,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +33,16 @@ struct Metadata {
 struct Status {
     last_applied_revision: String,
     artifact: Option<Artifact>,
+    history: Vec<Snapshot>,
+    last_handled_reconcile_at: String,
     conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Snapshot {
+    version: u64,
+    chart_version: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,10 +58,25 @@ struct Condition {
 }
 
 impl Status {
-    /// That which a source offers, or a Kustomization has applied.
-    fn revision(&self) -> &str {
-        (self.artifact.as_ref()).map_or(&self.last_applied_revision, |its| &its.revision)
+    /// That which a source offers, a Kustomization has applied, or a HelmRelease has released.
+    fn revision(&self) -> String {
+        let released = self
+            .history
+            .first()
+            .and_then(|latest| Some((latest.version, latest.chart_version.as_ref()?)));
+        match (&self.artifact, released) {
+            (Some(artifact), _) => artifact.revision.clone(),
+            (_, Some((number, chart))) => {
+                release_revision(number, chart, &self.last_handled_reconcile_at)
+            }
+            _ => self.last_applied_revision.clone(),
+        }
     }
+}
+
+/// What stands for the revision of a HelmRelease that has answered this reconcile request.
+pub(crate) fn release_revision(number: u64, chart_version: &str, request: &str) -> String {
+    format!("v{number} with chart {chart_version} after request {request:?}")
 }
 
 impl Progress {
@@ -68,7 +86,8 @@ impl Progress {
         let (api, collection) = (stage.api.clone(), collection.to_owned());
         stage.runtime.spawn(async move {
             loop {
-                if let Err(error) = follow(&api, &collection, &sender).await {
+                let see = |time, object| Ok(sender.send(Ok((time, object)))?);
+                if let Err(error) = api.follow(&collection, see).await {
                     // Nobody listens once the cluster is gone.
                     let _ = sender.send(Err(error.context("the benchmark's watch failed")));
                     return;
@@ -123,7 +142,7 @@ impl Progress {
                 && let Some(&place) = waiting.get(&metadata.name)
             {
                 let (name, wanted): &(String, String) = &revisions[place];
-                if status.revision() == wanted {
+                if status.revision() == *wanted {
                     waiting.remove(name);
                     (times[place], advanced) = (time, time);
                 } else {
@@ -133,29 +152,4 @@ impl Progress {
         }
         Ok(times)
     }
-}
-
-/// Runs until the server ends the watch. The next one starts with the current state of everything.
-async fn follow(
-    api: &Api,
-    collection: &str,
-    sender: &Sender<Result<(Instant, Object)>>,
-) -> Result<()> {
-    let mut response = api.watch(collection).await?;
-    let mut unread = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        let now = Instant::now();
-        unread.extend_from_slice(&chunk);
-        let whole = unread
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .map_or(0, |end| end + 1);
-        for event in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event>() {
-            // What is no object is the server's error, such as that a version has expired.
-            let Ok(event) = event else { return Ok(()) };
-            sender.send(Ok((now, event.object)))?;
-        }
-        unread.drain(..whole);
-    }
-    Ok(())
 }

@@ -7,8 +7,8 @@ use crate::measure::{Row, Shares, Work};
 /// Titles with their widths.
 pub(crate) struct Table<const N: usize>(pub(crate) [(&'static str, usize); N]);
 
-const CONTENDER: (&str, usize) = ("Contender", 24);
-const WORK: (&str, usize) = ("Work", 18);
+pub(crate) const CONTENDER: (&str, usize) = ("Contender", 24);
+pub(crate) const WORK: (&str, usize) = ("Work", 18);
 const MEASUREMENTS: Table<10> = Table([
     CONTENDER,
     WORK,
@@ -68,11 +68,16 @@ impl<const N: usize> Table<N> {
     }
 }
 
-pub(crate) fn heading(size: usize) {
-    println!("\n## {} Kustomizations\n", count(size as f64));
+/// Heads the table of `size` objects of a kind.
+pub(crate) fn title(size: usize, kind: &str) {
+    println!("\n## {} {kind}s\n", count(size as f64));
     println!(
         "CPU and memory are the sum of a contender's controllers; in parentheses, without source-controller."
     );
+}
+
+pub(crate) fn heading(size: usize) {
+    title(size, "Kustomization");
     MEASUREMENTS.head();
 }
 
@@ -151,7 +156,7 @@ fn pairs(rows: &[Row], is_other: fn(Contender) -> bool) -> impl Iterator<Item = 
         .filter_map(move |row| Some((row, other(row.work)?)))
 }
 
-fn shares(shares: Option<Shares>, unit: fn(f64) -> String) -> String {
+pub(crate) fn shares(shares: Option<Shares>, unit: fn(f64) -> String) -> String {
     match shares {
         Some(shares) if shares.source_controller.is_some() => {
             format!("{} ({})", unit(shares.total()), unit(shares.applier))
@@ -197,7 +202,7 @@ pub(crate) fn count(value: f64) -> String {
     }
 }
 
-fn rounded(value: f64) -> String {
+pub(crate) fn rounded(value: f64) -> String {
     match value {
         ..10.0 => format!("{value:.2}"),
         10.0..100.0 => format!("{value:.1}"),

@@ -27,7 +27,7 @@ pub(crate) fn run(
     } else {
         Contender::Weir
     };
-    programs.check(contender)?;
+    programs.check(contender, "kustomize-controller")?;
     let mut bed = Bed::new(tempfile::tempdir()?, &[], size, INTERVAL)?;
     contender.prepare(&bed)?;
     let mut running = Running::start(programs, contender, &bed)?;

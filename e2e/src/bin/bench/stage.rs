@@ -1,17 +1,17 @@
 //! A fresh cluster with Flux's CRDs, and nothing declared in it.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use weir_e2e::control_plane::ControlPlane;
 use weir_e2e::process::retry;
 
 use crate::api::Api;
-use crate::usage;
+use crate::{interrupt, usage};
 
 pub(crate) struct Stage {
     // Fields drop in order: clients, then servers, then their folders.
@@ -49,6 +49,13 @@ impl Stage {
         })
     }
 
+    /// Installs the HelmRelease CRD too.
+    pub(crate) fn with_releases(self) -> Result<Self> {
+        self.cluster.install_crds_of("helm-controller")?;
+        warm_caches(&self.runtime, &self.api)?;
+        Ok(self)
+    }
+
     /// A kubeconfig for the user whose requests are counted.
     pub(crate) fn contender_kubeconfig(&self) -> Result<PathBuf> {
         let path = self.dir.path().join("contender.kubeconfig");
@@ -57,6 +64,24 @@ impl Stage {
             self.cluster.kubeconfig_with(&self.cluster.second_token())?,
         )?;
         Ok(path)
+    }
+
+    /// When the object at `path` was first seen to be as wanted, if that was within `limit`.
+    pub(crate) fn poll(
+        &self,
+        path: &str,
+        limit: Duration,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Option<Instant>> {
+        let start = Instant::now();
+        while start.elapsed() < limit {
+            interrupt::check()?;
+            if is_wanted(&self.runtime.block_on(self.api.get(path))?) {
+                return Ok(Some(Instant::now()));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(None)
     }
 
     /// The seconds that the API server and etcd have used.

@@ -17,12 +17,12 @@ pub(super) fn pack(files: impl IntoIterator<Item = (String, String)>) -> Result<
 }
 
 /// In hexadecimal.
-pub(super) fn sha256(content: impl AsRef<[u8]>) -> String {
+pub(crate) fn sha256(content: impl AsRef<[u8]>) -> String {
     hex::encode(digest(&SHA256, content.as_ref()))
 }
 
 /// A ConfigMap that no other name gives, and that compresses about as well as real manifests.
-pub(super) fn manifest(name: &str, settings: usize) -> String {
+pub(crate) fn manifest(name: &str, settings: usize) -> String {
     let mut text = format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n");
     for setting in 0..settings {
         let value = &sha256(format!("{name}{setting}"))[..12];

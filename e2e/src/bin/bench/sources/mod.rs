@@ -1,6 +1,6 @@
 //! `make bench-sources`: weir and source-controller on the same registry and Helm repository.
 
-mod archive;
+pub(crate) mod archive;
 mod artifacts;
 mod charts;
 mod load;
