@@ -1,6 +1,6 @@
 //! What every HelmRelease wants at one time, by object.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -100,7 +100,8 @@ pub(crate) struct ReleaseClaims {
     claimants: Vec<ReleaseClaimant>,
     /// The places of the claimants under their names, releases, charts and objects.
     index: HashMap<u64, Vec<u32>>,
-    unknown: Vec<usize>,
+    /// The places of those that may want more than is known, by the namespace of their objects.
+    unknown: BTreeMap<String, Vec<usize>>,
 }
 
 impl ReleaseClaims {
@@ -129,7 +130,8 @@ impl ReleaseClaims {
             }
         }
         if matches!(claimant.intent, Intent::Unknown { .. }) {
-            self.unknown.push(place);
+            let namespace = spec.name_in_helm().namespace;
+            self.unknown.entry(namespace).or_default().push(place);
         }
         self.claimants.push(claimant);
     }
@@ -168,9 +170,19 @@ impl ReleaseClaims {
         self.under(hash(container))
     }
 
-    /// Those that may want more than is known.
-    pub(crate) fn unknown(&self) -> impl Iterator<Item = &ReleaseClaimant> {
-        self.unknown.iter().map(|place| &self.claimants[*place])
+    /// Those that may want more in a namespace than is known. Any may want an object that has none.
+    pub(crate) fn unknown_in(
+        &self,
+        namespace: &str,
+    ) -> impl Iterator<Item = &ReleaseClaimant> + use<'_> {
+        let groups = match namespace {
+            "" => Vec::from_iter(self.unknown.values()),
+            _ => Vec::from_iter(self.unknown.get(namespace)),
+        };
+        groups
+            .into_iter()
+            .flatten()
+            .map(|place| &self.claimants[*place])
     }
 
     /// Those whose records have the namespace and the name of that one's.

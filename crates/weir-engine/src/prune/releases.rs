@@ -15,7 +15,7 @@ impl Gatherer<'_> {
         let sure = releases.claimants_of(&seen.object);
         let sure = sure.filter_map(|one| Some((one, self.basis(one, seen)?)));
         let unsure = releases
-            .unknown()
+            .unknown_in(&seen.object.namespace)
             .filter(|_| !self.is_superseded(&seen.object));
         let unsure = unsure.filter_map(|one| Some((one, self.doubt(one, &seen.object)?)));
         let mut claims = Vec::new();
@@ -80,9 +80,6 @@ impl Gatherer<'_> {
         let spec = claimant
             .spec()
             .filter(|_| !self.pruner.is(&claimant.name))?;
-        if !object.namespace.is_empty() && object.namespace != spec.name_in_helm().namespace {
-            return None;
-        }
         let maker = claimant.declarer.clone().or_else(|| spec.parent());
         let maker = maker.and_then(|name| self.scan.named(&name)?.1.spec());
         let ready = match claimant.declarer {
