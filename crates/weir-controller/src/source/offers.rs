@@ -28,6 +28,8 @@ use crate::runtime::reflector::Reflector;
 use crate::runtime::run::Triggers;
 use crate::runtime::watch_map::{Key, WatchMap};
 
+/// How long a watch may take to show a write of weir's own, before the object is read.
+const WATCH_LAG: Duration = Duration::from_millis(250);
 const DOWNLOAD_RETRY: Backoff = Backoff {
     first: Duration::from_millis(100),
     longest: Duration::from_secs(2),
@@ -235,10 +237,12 @@ impl Sources {
         triggers: &mut Triggers,
     ) -> Result<Arc<Announcement>, ApiError> {
         let mut news = self.map(kind).subscribe(key);
-        let source = match news
-            .current()
-            .filter(|it| it.generation >= least && !self.context.config.direct_source_fetch)
-        {
+        let is_direct = self.context.config.direct_source_fetch;
+        let is_fresh = |it: &Arc<Announcement>| it.generation >= least && !is_direct;
+        if least.is_some() && !is_direct && !news.current().is_some_and(|it| is_fresh(&it)) {
+            let _ = tokio::time::timeout(WATCH_LAG, news.changed()).await;
+        }
+        let source = match news.current().filter(is_fresh) {
             Some(source) => Ok(source),
             None => Box::pin(self.read(kind, key)).await,
         };
