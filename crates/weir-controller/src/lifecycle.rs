@@ -86,11 +86,11 @@ async fn reconcile(
     let mut role = Role::watch(context, Controller::Source, config.sources, None).await;
     let sources = &Arc::new(Sources::new(context, cache, storage, !role.flux_plays()));
     let fetch = role.play(|is_ours| async move {
-        sources.set_builtin(is_ours);
-        match is_ours {
-            true => source::supervise(sources, engine.access()).await,
-            false => std::future::pending().await,
+        if is_ours {
+            return source::supervise(sources, engine.access()).await;
         }
+        sources.set_builtin(false);
+        std::future::pending().await
     });
     let manage = async {
         let releases = Releases::start(context, engine, sources).await;

@@ -41,5 +41,7 @@ pub(crate) async fn supervise(sources: &Arc<Sources>, access: &Arc<Access>) -> I
         reconcile_all::<helm_repository::Indexes>(&means),
         reconcile_all::<oci_repository::Oci>(&means),
     ];
+    // Only now that the old artifacts are forgotten, or one would be applied over a newer revision.
+    sources.set_builtin(true);
     select_all(kinds).await.0
 }

@@ -33,9 +33,9 @@ pub(super) fn reconcile_all<F: Fetch>(means: &Means) -> BoxFuture<'static, Infal
         store: means.sources.storage.of(F::Kind::KIND),
         means: means.clone(),
     };
+    // Whatever is left is from before another controller had its turn.
+    (reconciler.store.keys().iter()).for_each(|key| reconciler.forget(key));
     async move {
-        // Whatever is left is from before another controller had its turn.
-        (reconciler.store.keys().iter()).for_each(|key| reconciler.forget(key));
         let workers = context.config.workers.saturating_mul(FETCHES_PER_WORKER);
         supervise(context, reconciler, all, workers).await
     }
