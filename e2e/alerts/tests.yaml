@@ -32,6 +32,12 @@ tests:
       - { series: 'weir_held_prunes{exported_namespace="n",name="good"}', values: 0x60 }
       - { series: 'weir_drift_repairs_total{exported_namespace="n",name="bad"}', values: 0+1x60 }
       - { series: 'weir_drift_repairs_total{exported_namespace="n",name="good"}', values: 0x30 3x30 }
+      # Releases with the names of Kustomizations that are otherwise.
+      - { series: 'gotk_reconcile_condition{kind="HelmRelease",exported_namespace="n",name="observed",type="Ready",status="True"}', values: 0x60 }
+      - { series: 'gotk_reconcile_condition{kind="HelmRelease",exported_namespace="n",name="bad",type="Ready",status="True"}', values: 0x60 }
+      - { series: 'weir_release_observed_changes{exported_namespace="n",name="bad"}', values: 1x60 }
+      - { series: 'weir_release_held_prunes{exported_namespace="n",name="good"}', values: 1x60 }
+      - { series: 'weir_release_drift_repairs_total{exported_namespace="n",name="good"}', values: 0+1x60 }
       - { series: 'workqueue_depth{instance="a",pod="a",name="kustomization"}', values: 5x60 }
       - { series: 'workqueue_depth{instance="a",pod="a",name="gitrepository"}', values: 5x44 0 5x14 }
       - { series: 'workqueue_depth{instance="c",pod="c",name="other"}', values: 5x60 }
@@ -50,16 +56,22 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, kind: Kustomization, exported_namespace: "n", name: bad }
             exp_annotations: { summary: Kustomization n/bad is not ready. }
+          - exp_labels: { severity: warning, kind: HelmRelease, exported_namespace: "n", name: observed }
+            exp_annotations: { summary: HelmRelease n/observed is not ready. }
       - eval_time: 50m
         alertname: WeirPruneHeld
         exp_alerts:
-          - exp_labels: { severity: warning, exported_namespace: "n", name: bad }
+          - exp_labels: { severity: warning, kind: Kustomization, exported_namespace: "n", name: bad }
             exp_annotations: { summary: Kustomization n/bad holds back a prune. }
+          - exp_labels: { severity: warning, kind: HelmRelease, exported_namespace: "n", name: good }
+            exp_annotations: { summary: HelmRelease n/good holds back a prune. }
       - eval_time: 50m
         alertname: WeirDriftRecurs
         exp_alerts:
-          - exp_labels: { severity: warning, exported_namespace: "n", name: bad }
+          - exp_labels: { severity: warning, kind: Kustomization, exported_namespace: "n", name: bad }
             exp_annotations: { summary: Something keeps changing the objects of Kustomization n/bad. }
+          - exp_labels: { severity: warning, kind: HelmRelease, exported_namespace: "n", name: good }
+            exp_annotations: { summary: Something keeps changing the objects of HelmRelease n/good. }
       - eval_time: 50m
         alertname: WeirQueueStuck
         exp_alerts:

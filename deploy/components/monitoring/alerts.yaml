@@ -29,22 +29,31 @@ spec:
             max by (kind, exported_namespace, name) (gotk_reconcile_condition{type="Ready", status="True"}) == 0
             unless on (kind, exported_namespace, name) gotk_suspend_status == 1
             unless on (kind, exported_namespace, name) label_replace(weir_observed_changes, "kind", "Kustomization", "", "")
+            unless on (kind, exported_namespace, name) label_replace(weir_release_observed_changes, "kind", "HelmRelease", "", "")
           for: 15m
           labels: { severity: warning }
           annotations:
             summary: "{{ $labels.kind }} {{ $labels.exported_namespace }}/{{ $labels.name }} is not ready."
         - alert: WeirPruneHeld
-          expr: max by (exported_namespace, name) (weir_held_prunes) > 0
+          expr: |
+            max by (kind, exported_namespace, name) (
+              label_replace(weir_held_prunes, "kind", "Kustomization", "", "")
+              or label_replace(weir_release_held_prunes, "kind", "HelmRelease", "", "")
+            ) > 0
           for: 15m
           labels: { severity: warning }
           annotations:
-            summary: Kustomization {{ $labels.exported_namespace }}/{{ $labels.name }} holds back a prune.
+            summary: "{{ $labels.kind }} {{ $labels.exported_namespace }}/{{ $labels.name }} holds back a prune."
         - alert: WeirDriftRecurs
-          expr: sum by (exported_namespace, name) (increase(weir_drift_repairs_total[30m])) > 10
+          expr: |
+            sum by (kind, exported_namespace, name) (
+              label_replace(increase(weir_drift_repairs_total[30m]), "kind", "Kustomization", "", "")
+              or label_replace(increase(weir_release_drift_repairs_total[30m]), "kind", "HelmRelease", "", "")
+            ) > 10
           for: 15m
           labels: { severity: warning }
           annotations:
-            summary: Something keeps changing the objects of Kustomization {{ $labels.exported_namespace }}/{{ $labels.name }}.
+            summary: Something keeps changing the objects of {{ $labels.kind }} {{ $labels.exported_namespace }}/{{ $labels.name }}.
         - alert: WeirQueueStuck
           expr: max by (pod, name) (min_over_time(workqueue_depth[15m]) and on (instance) weir_build_info) > 0
           for: 15m

@@ -1,4 +1,4 @@
-# A Kustomization reads only its own namespace's sources, and acts as an account of that namespace.
+# A Kustomization or HelmRelease reads only its own namespace's sources, and acts as an account of that namespace.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

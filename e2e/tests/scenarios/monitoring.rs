@@ -10,7 +10,7 @@ use weir_e2e::process::Server;
 use weir_e2e::tools;
 use weir_e2e::weir::{Weir, http_get};
 
-use crate::world::*;
+use crate::releases::bed::*;
 
 /// Waits until `/metrics` has this line.
 pub(crate) fn until_metric(weir: &Weir, line: &str) -> Result<()> {
@@ -78,8 +78,16 @@ impl Prometheus {
 
 #[test]
 fn every_panel_has_data_and_real_trouble_raises_its_alert() -> Result<()> {
-    let world = World::with_flags(&["--enable-leader-election", "--prune-guard"])?;
+    let flags = ["--enable-leader-election", "--prune-guard"];
+    let world = Bed::on(World::with_flags(&flags)?)?;
     let prometheus = Prometheus::scraping(&world)?;
+    // It has the name of a Kustomization.
+    world.roll_out("values: {claim: data}", 1)?;
+    world.roll_out("driftDetection: {mode: enabled}", 2)?;
+    prometheus.finds(r#"weir_release_drift_repairs_total{name="app"} == 0"#)?;
+    world.patch("cm/app", "data: {key: drifted}")?;
+    let absent = "valuesFrom: [{kind: ConfigMap, name: absent}]";
+    world.apply(&helm_release("broken", absent))?;
     world.write("held/a.yaml", &config_map("held", "1"))?;
     world.kustomize("held", "")?;
     world.kustomize("broken", "")?;
@@ -90,11 +98,14 @@ fn every_panel_has_data_and_real_trouble_raises_its_alert() -> Result<()> {
     prometheus.finds(r#"weir_drift_repairs_total{name="app"} == 0"#)?;
     world.patch("cm/a", "data: {key: drifted}")?;
     world.until("cm/a", |map| map["data"]["key"] == "1")?;
-    prometheus.finds(r#"gotk_reconcile_duration_seconds_count{name="app"}"#)?;
+    prometheus
+        .finds(r#"gotk_reconcile_duration_seconds_count{kind="Kustomization", name="app"}"#)?;
     world.reconcile("ks/app")?;
 
-    for panel in component("dashboard.json")?["panels"].as_array().unwrap() {
-        let query = text(&panel["targets"][0]["expr"]);
+    let dashboard = component("dashboard.json")?;
+    let panels = dashboard["panels"].as_array().unwrap().iter();
+    for target in panels.flat_map(|panel| panel["targets"].as_array().unwrap()) {
+        let query = text(&target["expr"]);
         prometheus.finds(
             &query
                 .replace("$__rate_interval", "5m")
@@ -102,9 +113,17 @@ fn every_panel_has_data_and_real_trouble_raises_its_alert() -> Result<()> {
         )?;
     }
     for query in [
-        r#"ALERTS{alertname="WeirNotReady", name="broken", exported_namespace="$NS"}"#,
+        r#"count(ALERTS{alertname="WeirNotReady", name="broken", exported_namespace="$NS"}) == 2"#,
+        r#"ALERTS{alertname="WeirPruneHeld", name="app", kind="HelmRelease"}"#,
         r#"ALERTS{alertname="WeirPruneHeld", name="held", exported_namespace="$NS"}"#,
-        "count(ALERTS) == 2",
+        "count(ALERTS) == 4",
+        r#"count(weir_held_prunes) == 1 and count(weir_drift_repairs_total{name="app", kind=""}) == 1"#,
+        r#"weir_release_drift_repairs_total{name="app"} == 1"#,
+        r#"weir_release_actions_total{action="upgrade", result="succeeded"} == 1"#,
+        r#"gotk_reconcile_condition{kind="HelmRelease", name="app", status="True"} == 1"#,
+        r#"gotk_reconcile_duration_seconds_count{kind="HelmRelease", name="app"}"#,
+        r#"gotk_suspend_status{kind="HelmRelease", name="app"} == 0"#,
+        r#"controller_runtime_reconcile_errors_total{controller="helmrelease"} > 0"#,
         r#"gotk_reconcile_condition{kind="GitRepository", name="repo", status="True"} == 1"#,
         r#"gotk_suspend_status{name="paused"} == 1"#,
         r#"controller_runtime_reconcile_total{controller="kustomization", result="error"} > 0"#,

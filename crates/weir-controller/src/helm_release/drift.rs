@@ -22,6 +22,9 @@ impl Job<'_, '_> {
             return true;
         };
         let (context, name) = (&self.reconciler.context, revision_name(&latest));
+        // A series that begins at 1 hides its first increase.
+        let meters = &context.metrics.owners;
+        meters.count_repairs::<HelmRelease>(&self.run.key, 0);
         if context.config.watches_drift {
             self.memory
                 .ledger
@@ -73,10 +76,7 @@ impl Job<'_, '_> {
             match corrected {
                 None => return true,
                 Some(Ok(lines)) => {
-                    context
-                        .metrics
-                        .owners
-                        .count_repairs::<HelmRelease>(&self.run.key, drifts.len());
+                    meters.count_repairs::<HelmRelease>(&self.run.key, drifts.len());
                     let message =
                         format!("Cluster state of release {name} has been corrected:\n{lines}");
                     self.run

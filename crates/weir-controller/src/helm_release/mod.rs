@@ -42,6 +42,12 @@ impl Releases {
     /// Reconciles those of this shard if the role is weir's, and otherwise only follows them.
     pub(crate) async fn work(self: &Arc<Self>, claims: &Arc<Claims>, is_ours: bool) -> Infallible {
         if !is_ours {
+            // What was last said of them would keep an alert firing.
+            let metrics = &self.context.metrics;
+            for key in self.map.keys() {
+                metrics.forget::<HelmRelease>(&key);
+                metrics.owners.forget::<HelmRelease>(&key);
+            }
             return self.follow().await;
         }
         let (context, own) = (&self.context, self.own_map());

@@ -9,22 +9,46 @@ use weir_api::{FluxResource, kinds};
 
 use crate::runtime::watch_map::Key;
 
-type Labels = [(&'static str, String); 3];
+type Labels = [(&'static str, String); 2];
 
-#[derive(Clone, Default)]
 pub(crate) struct Meters {
-    repairs: Family<Labels, Counter>,
-    held: Family<Labels, Gauge>,
+    kustomizations: OfKind,
+    releases: OfKind,
     builds: Family<[(&'static str, &'static str); 1], Counter>,
-    observed_changes: Family<Labels, Gauge>,
-    findings: Family<[(&'static str, &'static str); 1], Gauge>,
-    release_findings: Family<[(&'static str, &'static str); 1], Gauge>,
     actions: Family<[(&'static str, &'static str); 2], Counter>,
 }
 
-fn labels<K: FluxResource>(key: &Key) -> Labels {
+/// Each kind has names of its own. Under one name, a query for Kustomizations would meet releases
+/// too, and fail where one of each has the same name.
+#[derive(Clone, Default)]
+struct OfKind {
+    repairs: Family<Labels, Counter>,
+    held: Family<Labels, Gauge>,
+    observed_changes: Family<Labels, Gauge>,
+    findings: Family<[(&'static str, &'static str); 1], Gauge>,
+}
+
+impl OfKind {
+    fn register(registry: &mut Registry, prefix: &str, plural: &str) -> Self {
+        let meters = Self::default();
+        let own = meters.clone();
+        let help = "Objects whose drift was repaired";
+        registry.register(format!("{prefix}_drift_repairs"), help, own.repairs);
+        let help = "Objects whose deletion is held";
+        registry.register(format!("{prefix}_held_prunes"), help, own.held);
+        let (name, help) = (
+            format!("{prefix}_observed_changes"),
+            "Changes that observe mode holds back",
+        );
+        registry.register(name, help, own.observed_changes);
+        let help = format!("The {plural} by what --observe last found");
+        registry.register(format!("weir_observed_{plural}"), help, own.findings);
+        meters
+    }
+}
+
+fn labels(key: &Key) -> Labels {
     [
-        ("kind", K::KIND.name.to_owned()),
         ("name", key.name.clone()),
         ("namespace", key.namespace.clone()),
     ]
@@ -32,70 +56,60 @@ fn labels<K: FluxResource>(key: &Key) -> Labels {
 
 impl Meters {
     pub(crate) fn register(registry: &mut Registry) -> Self {
-        let meters = Self::default();
-        let Self {
-            repairs,
-            held,
-            builds,
-            observed_changes,
-            findings,
-            release_findings,
-            actions,
-        } = meters.clone();
-        registry.register(
-            "weir_drift_repairs",
-            "Objects put back between runs",
-            repairs,
-        );
-        registry.register("weir_held_prunes", "Objects whose deletion is held", held);
-        registry.register(
-            "weir_builds",
-            "Builds that were run, and that were reused",
-            builds,
-        );
-        let help = "Changes that an observed owner would make";
-        registry.register("weir_observed_changes", help, observed_changes);
-        let help = "Kustomizations by what --observe last found";
-        registry.register("weir_observed_kustomizations", help, findings);
-        let help = "HelmReleases by what --observe last found";
-        registry.register("weir_observed_releases", help, release_findings);
-        registry.register(
-            "weir_release_actions",
-            "Helm actions that have ended",
-            actions,
-        );
+        let meters = Self {
+            kustomizations: OfKind::register(registry, "weir", "kustomizations"),
+            releases: OfKind::register(registry, "weir_release", "releases"),
+            builds: Family::default(),
+            actions: Family::default(),
+        };
+        let help = "Builds that were run, and that were reused";
+        registry.register("weir_builds", help, meters.builds.clone());
+        let help = "Helm actions that have ended";
+        registry.register("weir_release_actions", help, meters.actions.clone());
+        // A series that begins at 1 hides its first increase.
+        for action in ["install", "upgrade", "test", "rollback", "uninstall"] {
+            for has_succeeded in [true, false] {
+                meters.action(action, has_succeeded);
+            }
+        }
         meters
     }
 
+    fn of<K: FluxResource>(&self) -> &OfKind {
+        match *K::KIND == kinds::HELM_RELEASE {
+            true => &self.releases,
+            false => &self.kustomizations,
+        }
+    }
+
     pub(crate) fn count_repairs<K: FluxResource>(&self, key: &Key, objects: usize) {
-        self.repairs
-            .get_or_create(&labels::<K>(key))
-            .inc_by(objects as u64);
+        let repairs = &self.of::<K>().repairs;
+        repairs.get_or_create(&labels(key)).inc_by(objects as u64);
     }
 
     /// The series exists only while something is held.
     pub(crate) fn set_held<K: FluxResource>(&self, key: &Key, objects: usize) {
-        set::<K>(&self.held, key, Some(objects).filter(|count| *count > 0));
+        let count = Some(objects).filter(|count| *count > 0);
+        set(&self.of::<K>().held, key, count);
     }
 
     pub(crate) fn set_observed_changes<K: FluxResource>(&self, key: &Key, changes: Option<usize>) {
-        set::<K>(&self.observed_changes, key, changes);
+        set(&self.of::<K>().observed_changes, key, changes);
     }
 
     /// How many of a kind `--observe` has found to be so.
     pub(crate) fn findings<K: FluxResource>(&self, result: &'static str) -> Gauge {
-        let gauges = match *K::KIND == kinds::HELM_RELEASE {
-            true => &self.release_findings,
-            false => &self.findings,
-        };
-        gauges.get_or_create_owned(&[("result", result)])
+        let findings = &self.of::<K>().findings;
+        findings.get_or_create_owned(&[("result", result)])
+    }
+
+    fn action(&self, action: &'static str, has_succeeded: bool) -> Counter {
+        let result = if has_succeeded { "succeeded" } else { "failed" };
+        (self.actions).get_or_create_owned(&[("action", action), ("result", result)])
     }
 
     pub(crate) fn count_action(&self, action: &'static str, has_succeeded: bool) {
-        let result = if has_succeeded { "succeeded" } else { "failed" };
-        self.actions
-            .get_or_create(&[("action", action), ("result", result)])
-            .inc();
+        self.action(action, has_succeeded).inc();
     }
 
     pub(crate) fn count_build(&self, is_reused: bool) {
@@ -104,16 +118,17 @@ impl Meters {
     }
 
     pub(crate) fn forget<K: FluxResource>(&self, key: &Key) {
-        self.repairs.remove(&labels::<K>(key));
-        self.held.remove(&labels::<K>(key));
-        self.observed_changes.remove(&labels::<K>(key));
+        let (meters, labels) = (self.of::<K>(), labels(key));
+        meters.repairs.remove(&labels);
+        meters.held.remove(&labels);
+        meters.observed_changes.remove(&labels);
     }
 }
 
 /// With no count, there is no series.
-fn set<K: FluxResource>(gauges: &Family<Labels, Gauge>, key: &Key, count: Option<usize>) {
+fn set(gauges: &Family<Labels, Gauge>, key: &Key, count: Option<usize>) {
     match count {
-        Some(count) => drop(gauges.get_or_create(&labels::<K>(key)).set(count as i64)),
-        None => drop(gauges.remove(&labels::<K>(key))),
+        Some(count) => drop(gauges.get_or_create(&labels(key)).set(count as i64)),
+        None => drop(gauges.remove(&labels(key))),
     }
 }
