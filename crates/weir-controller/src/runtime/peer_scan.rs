@@ -11,6 +11,7 @@ use kube::api::ListParams;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until};
+use weir_api::kinds::Controller;
 use weir_apply::{ApiError, with_deadline};
 
 use super::shard::HANDOVER;
@@ -26,6 +27,8 @@ const PERIOD: Duration = Duration::from_secs(2);
 pub(crate) struct PeerScan<'a> {
     context: &'a Context,
     own: String,
+    /// The lease of the helm-controller with this selector, which decides on the whole role.
+    of_releases: String,
     /// Wakes an instance that is alone, and so asks nothing.
     news: Option<Reflector<Lease, Lease>>,
     sightings: HashMap<String, Sighting>,
@@ -41,6 +44,7 @@ impl<'a> PeerScan<'a> {
         let mut scan = Self {
             context,
             own: peers::lease_name(shard.selector.as_ref()),
+            of_releases: peers::lease_of(Controller::Helm, shard.selector.as_ref()),
             news: None,
             sightings: HashMap::new(),
             pods: HashMap::new(),
@@ -69,7 +73,11 @@ impl<'a> PeerScan<'a> {
             match self.news.as_mut().filter(|_| self.is_alone) {
                 Some(news) => loop {
                     let mut touched = news.next().await.into_iter().flatten();
-                    if touched.any(|key| key.name != self.own && peers::is_of_a_shard(&key.name)) {
+                    let own = [&self.own, &self.of_releases];
+                    let is_anothers = |name: String| {
+                        !own.contains(&&name) && peers::controller_of(&name).is_some()
+                    };
+                    if touched.any(|key| is_anothers(key.name)) {
                         break;
                     }
                 },
@@ -103,7 +111,13 @@ impl<'a> PeerScan<'a> {
     async fn read(&mut self) -> Result<(Vec<Senior>, bool), ApiError> {
         let listed = with_deadline(self.api::<Lease>().list(&ListParams::default())).await;
         let mut leases = unless_forbidden(listed)?.map_or_else(Vec::new, |list| list.items);
-        leases.retain(|lease| peers::is_of_a_shard(&lease.name_any()));
+        leases.retain(|lease| match peers::controller_of(&lease.name_any()) {
+            // A weir is known by its other lease, which it takes first.
+            Some(Controller::Helm) => {
+                lease.name_any() != self.of_releases && !peers::is_weirs(lease)
+            }
+            controller => controller.is_some(),
+        });
         let own = leases.iter().position(|lease| lease.name_any() == self.own);
         let own = own.map(|index| leases.remove(index));
         let own = own.filter(|_| self.context.shard.is_elected);

@@ -80,7 +80,7 @@ impl<K: FluxResource> Tenure<K> {
         let shard = &self.context.shard;
         let mut ends = Instant::now();
         loop {
-            let (mut changed, is_partial) = (pin!(shard.changed()), shard.is_partial());
+            let (mut changed, is_partial) = (pin!(shard.changed()), shard.is_partial(K::KIND));
             if is_partial {
                 // Boxed, so that a sleeping task does not hold the room for a request.
                 match Box::pin(self.read()).await {

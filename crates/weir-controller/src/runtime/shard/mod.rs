@@ -61,16 +61,18 @@ impl Shard {
     pub(super) fn senior_for(&self, kind: &Kind, labels: &Labels) -> Option<String> {
         // These leases say nothing of sources. Only between two elected pods is it safe to assume
         // that both fetch.
-        if !self.is_elected && kind.controller != Controller::Kustomize {
+        if !self.is_elected && kind.controller == Controller::Source {
             return None;
         }
         let seniors = self.seniors.borrow();
-        let senior = seniors.iter().find(|senior| senior.selects(labels))?;
+        let keeps = |senior: &&Senior| senior.covers(kind.controller) && senior.selects(labels);
+        let senior = seniors.iter().find(keeps)?;
         Some(senior.lease.clone())
     }
 
-    /// Whether a label could give a resource to another instance.
-    pub(super) fn is_partial(&self) -> bool {
-        !self.observes && (self.selector.is_some() || !self.seniors.borrow().is_empty())
+    /// Whether a label could give a resource of this kind to another instance.
+    pub(super) fn is_partial(&self, kind: &Kind) -> bool {
+        let has_senior = || (self.seniors.borrow().iter()).any(|it| it.covers(kind.controller));
+        !self.observes && (self.selector.is_some() || has_senior())
     }
 }

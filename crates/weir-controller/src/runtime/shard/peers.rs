@@ -51,16 +51,27 @@ pub(crate) fn marks(selector: Option<&Selector>, holder: &str) -> BTreeMap<Strin
 pub(crate) struct Senior {
     pub(crate) lease: String,
     pub(crate) selector: Option<Selector>,
+    /// Which of Flux's controllers it is, unless it is weir.
+    controller: Option<Controller>,
 }
 
 impl Senior {
+    /// Whether it reconciles the kinds of this controller. A shard of Flux's has a source-controller
+    /// beside its kustomize-controller, while its helm-controller tells of itself.
+    pub(crate) fn covers(&self, wanted: Controller) -> bool {
+        let is_helm = |controller| controller == Controller::Helm;
+        (self.controller).is_none_or(|own| is_helm(own) == is_helm(wanted))
+    }
+
     pub(crate) fn selects(&self, labels: &Labels) -> bool {
         (self.selector.iter()).all(|selector| selector.matches(labels))
     }
 }
 
-pub(crate) fn is_of_a_shard(name: &str) -> bool {
-    name.starts_with(LEASE)
+/// The controller of Flux's whose shards have leases of such a name.
+pub(crate) fn controller_of(name: &str) -> Option<Controller> {
+    let mut all = [Controller::Kustomize, Controller::Helm].into_iter();
+    all.find(|controller| name.starts_with(&lease_of(*controller, None)))
 }
 
 /// Whether weir holds it, or has let go of it with nobody taking it since.
@@ -103,10 +114,12 @@ pub(crate) fn identify(lease: &Lease, pod: Option<&Pod>) -> Option<Senior> {
     let selectors = selectors.filter_map(|text| text.parse().ok().map(Some));
     let name = lease.name_any();
     let mut candidates = [None].into_iter().chain(selectors);
-    let selector = candidates.find(|selector| lease_name(selector.as_ref()) == name)?;
+    let controller = controller_of(&name)?;
+    let selector = candidates.find(|selector| lease_of(controller, selector.as_ref()) == name)?;
     Some(Senior {
         lease: name,
         selector,
+        controller: Some(controller).filter(|_| !is_weirs(lease)),
     })
 }
 
