@@ -12,7 +12,7 @@ const LOCKDOWN: &str =
 
 struct Cluster {
     terminal: Terminal,
-    _cluster: ControlPlane,
+    control_plane: ControlPlane,
     _dir: TempDir,
 }
 
@@ -24,7 +24,7 @@ impl Cluster {
         (terminal.variables).push(("KUBECONFIG", cluster.kubeconfig().into()));
         Ok(Self {
             terminal,
-            _cluster: cluster,
+            control_plane: cluster,
             _dir: dir,
         })
     }
@@ -149,5 +149,48 @@ fn an_install_beside_flux_takes_on_its_lockdown() -> Result<()> {
     }
     cluster.install("--with multi-tenant")?;
     assert!(cluster.flags("weir")?.ends_with(taken));
+    Ok(())
+}
+
+#[test]
+fn helm_controller_keeps_its_crd_and_its_flags_are_named() -> Result<()> {
+    const CRD: &str = "name: helmreleases.helm.toolkit.fluxcd.io";
+    let cluster = Cluster::start()?;
+    let terminal = &cluster.terminal;
+    // As an installation that had no such CRD is in Git.
+    let export = terminal.run("weir install --export --image localhost/weir:1")?;
+    let mut earlier = Vec::from_iter(export.split("---\n"));
+    earlier.retain(|document| !document.contains(CRD));
+    let earlier = earlier.join("---\n");
+    let export_again = |variables: &str| -> Result<String> {
+        std::fs::write(terminal.folder.join("weir.yaml"), &earlier)?;
+        terminal.run(&format!(
+            "{variables} weir install --export=weir.yaml 2>&1 && cat weir.yaml"
+        ))
+    };
+    assert!(export_again("")?.contains(CRD));
+    let offline = export_again("KUBECONFIG=absent")?;
+    assert!(offline.contains("fluxcd.io left out") && !offline.contains(CRD));
+
+    terminal
+        .run("kubectl apply --server-side --field-manager=kustomize-controller -f weir.yaml")?;
+    cluster.control_plane.install_crds_of("helm-controller")?;
+    let flags = [
+        "--log-level=info",
+        "--no-cross-namespace-refs=true",
+        "--feature-gates=OOMWatch=false,UseHelm3Defaults=true",
+    ];
+    cluster.add_flux("helm-controller", &flags)?;
+    assert!(!export_again("")?.contains(CRD));
+    let fresh = terminal.run("weir install --export=new.yaml && cat new.yaml")?;
+    assert!(!fresh.contains(CRD) && !fresh.contains("--sources=flux"));
+
+    let told = cluster.install("--image localhost/weir:2")?;
+    for part in [
+        "helmreleases.helm.toolkit.fluxcd.io kept",
+        "takes over releases: --feature-gates=UseHelm3Defaults=true\n",
+    ] {
+        assert!(told.contains(part), "{told}");
+    }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! The arguments of a controller's Deployment.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::run::go_bool;
@@ -47,7 +49,9 @@ impl Flag {
         let last = flags.iter().rfind(|flag| flag.name == name)?;
         let is_off = |value: &str| match name {
             "watch-all-namespaces" => go_bool(value) != Ok(false),
-            _ if name.starts_with("no-") => go_bool(value) == Ok(false),
+            _ if name.starts_with("no-") || name.starts_with("insecure-") => {
+                go_bool(value) == Ok(false)
+            }
             _ => value.is_empty(),
         };
         (!is_off(last.value.as_deref().unwrap_or("true"))).then_some(last)
@@ -63,6 +67,25 @@ impl Flag {
             kept.retain(|kept| kept.name != flag.name);
         }
         built.iter().chain(&kept).map(Self::to_argument).collect()
+    }
+
+    /// Each setting that `flags` has under one of `names`, a gate or a manager at a time.
+    pub(super) fn settings(flags: &[Self], names: &[&str]) -> BTreeSet<String> {
+        let mut settings = BTreeSet::new();
+        for &name in names {
+            if matches!(name, "feature-gates" | "override-manager") {
+                let all = flags.iter().filter(|flag| flag.name == name);
+                let values = all
+                    .flat_map(|flag| &flag.value)
+                    .flat_map(|it| it.split(','));
+                let values = values.filter(|it| !it.is_empty() && !it.ends_with("=false"));
+                settings.extend(values.map(|value| format!("--{name}={value}")));
+            } else if let Some(flag) = Self::in_effect(flags, name) {
+                let argument = flag.to_argument();
+                settings.insert(argument.trim_end_matches("=true").to_owned());
+            }
+        }
+        settings
     }
 
     fn to_argument(&self) -> String {

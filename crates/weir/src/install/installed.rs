@@ -13,7 +13,7 @@ use weir_build::Object;
 
 use super::flags::{Flag, LOCKDOWN};
 use super::manifests::{self, Choice, Component, DEPLOYMENTS, PLACEHOLDER};
-use super::objects::{Target, deployment, is_own};
+use super::objects::{CRD, Target, deployment, is_own};
 
 const KUSTOMIZE_CONTROLLER: &str = "kustomize-controller";
 /// They show a lockdown where kustomize-controller has been removed.
@@ -74,6 +74,10 @@ impl Installed {
 
     fn deployment(&self, name: &str) -> Option<&Value> {
         self.0.get(&("Deployment".to_owned(), name.to_owned()))
+    }
+
+    pub(super) fn has_crd(&self, name: &str) -> bool {
+        self.0.contains_key(&(CRD.to_owned(), name.to_owned()))
     }
 
     fn own_deployment(&self) -> Option<&Value> {

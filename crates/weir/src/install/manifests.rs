@@ -51,7 +51,7 @@ pub(super) enum Component {
     BesideFlux,
     /// A standby for each leader
     TwoReplicas,
-    /// Confine each Kustomization to its namespace's sources and accounts
+    /// Confine each Kustomization and release to its namespace's sources and accounts
     MultiTenant,
     /// A PodMonitor, alert rules and a dashboard
     Monitoring,
@@ -101,6 +101,8 @@ pub(super) struct Choice {
     pub(super) image: Option<String>,
     /// By Deployment, in place of those that the components give it.
     pub(super) arguments: BTreeMap<&'static str, Vec<String>>,
+    /// The names of the CRDs to leave out.
+    pub(super) omitted_crds: Vec<String>,
 }
 
 impl Choice {
@@ -125,7 +127,13 @@ pub(super) fn controller(choice: &Choice) -> Result<Build, weir_build::Error> {
     let arguments =
         (choice.arguments.iter()).map(|(name, list)| replace(name, "args", json!(list)));
     let patches: Vec<_> = image.chain(arguments).collect();
-    build(&json!({"resources": ["deploy/base"], "components": folders, "patches": patches}))
+    let mut built =
+        build(&json!({"resources": ["deploy/base"], "components": folders, "patches": patches}))?;
+    let is_omitted = |name: &str| choice.omitted_crds.iter().any(|crd| crd == name);
+    built
+        .objects
+        .retain(|object| !is_omitted(object.identity().name));
+    Ok(built)
 }
 
 fn build(kustomization: &serde_json::Value) -> Result<Build, weir_build::Error> {

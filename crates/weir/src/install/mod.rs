@@ -5,6 +5,7 @@ mod flags;
 mod installed;
 mod manifests;
 mod objects;
+mod releases;
 mod trial;
 pub(crate) mod uninstall;
 
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use kube::{Client, ResourceExt};
+use weir_api::kinds::{self, Kind};
 use weir_build::Build;
 
 use self::installed::Installed;
@@ -77,7 +79,7 @@ pub(crate) fn run(args: &Args) -> ExitCode {
     match &args.export {
         None => finish(install(args)),
         Some(Some(file)) => finish(export_to(args, file)),
-        Some(None) => match exported(args, &Installed::default(), &args.with) {
+        Some(None) => match exported(args, &Installed::default(), &args.with, Vec::new()) {
             Ok(build) => report::output(|out| out.write_all(export::text(&build).as_bytes())),
             Err(error) => report::failure(error),
         },
@@ -98,11 +100,19 @@ fn choose(args: &Args, installed: &Installed, with: &[Component]) -> Result<Choi
     Ok(choice)
 }
 
-fn exported(args: &Args, installed: &Installed, with: &[Component]) -> Result<Build> {
+fn exported(
+    args: &Args,
+    installed: &Installed,
+    with: &[Component],
+    omitted_crds: Vec<String>,
+) -> Result<Build> {
     if args.crds_only {
         return Ok(manifests::crds()?);
     }
-    let choice = choose(args, installed, with)?;
+    let choice = Choice {
+        omitted_crds,
+        ..choose(args, installed, with)?
+    };
     if choice.image.is_none() {
         report::warning(
             "the image is a placeholder: none is published, so pass your own with --image",
@@ -113,27 +123,63 @@ fn exported(args: &Args, installed: &Installed, with: &[Component]) -> Result<Bu
 
 async fn export_to(args: &Args, file: &Path) -> Result<()> {
     let mut with = args.with.clone();
-    let installed = match export::read(file)? {
-        Some(installed) => {
+    let (installed, omitted) = match export::read(file)? {
+        Some(installed) if args.crds_only => {
             ensure!(
-                !args.crds_only || installed.has_no_controller(),
+                installed.has_no_controller(),
                 "`{}` holds the controller too, which --crds-only would take out",
                 file.display()
             );
-            installed
+            (installed, Vec::new())
         }
-        None if args.crds_only => Installed::default(),
+        None if args.crds_only => Default::default(),
+        Some(installed) => {
+            let omitted = crds_not_to_add(args, &installed).await?;
+            (installed, omitted)
+        }
         None => {
             let client = args.cluster.client().await?;
-            // Git would put weir's CRDs in place of Flux's.
-            for crd in Target::all(&client, &manifests::crds()?) {
-                let is_foreign = crd.live().await?.is_some_and(|live| !is_own(&live));
-                with.extend(is_foreign.then_some(Component::BesideFlux));
-            }
-            Installed::read(&client).await?
+            let all = kinds::served().map(Kind::crd_name).collect();
+            let foreign = foreign_crds(&client, all).await?;
+            // helm-controller alone fetches nothing.
+            let has_flux = foreign
+                .iter()
+                .any(|it| *it != kinds::HELM_RELEASE.crd_name());
+            with.extend(has_flux.then_some(Component::BesideFlux));
+            (Installed::read(&client).await?, foreign)
         }
     };
-    export::write(file, &exported(args, &installed, &with)?)
+    export::write(file, &exported(args, &installed, &with, omitted)?)
+}
+
+/// Of the CRDs that an earlier export lacks, those that are Flux's, or may be.
+async fn crds_not_to_add(args: &Args, earlier: &Installed) -> Result<Vec<String>> {
+    let components = earlier.choose(&args.with, &args.without)?.components;
+    let mut lacking = Vec::from_iter(kinds::served().map(Kind::crd_name));
+    lacking.retain(|name| !earlier.has_crd(name));
+    if lacking.is_empty() || components.contains(&Component::BesideFlux) {
+        return Ok(Vec::new());
+    }
+    match args.cluster.client().await {
+        Ok(client) => foreign_crds(&client, lacking).await,
+        Err(error) => {
+            report::warning(format_args!(
+                "{} left out, since only the cluster can tell whether Flux has installed them: {error}",
+                lacking.join(", ")
+            ));
+            Ok(lacking)
+        }
+    }
+}
+
+/// Git would put weir's CRDs in place of these.
+async fn foreign_crds(client: &Client, names: Vec<String>) -> Result<Vec<String>> {
+    let mut foreign = Vec::new();
+    for name in names {
+        let live = Target::new(client, objects::crd(&name)).live().await?;
+        foreign.extend(live.filter(|live| !is_own(live)).map(|_| name));
+    }
+    Ok(foreign)
 }
 
 async fn install(args: &Args) -> Result<()> {
@@ -143,6 +189,7 @@ async fn install(args: &Args) -> Result<()> {
         _ if args.crds_only => Target::all(&client, &manifests::crds()?),
         _ => make_room(args, &client).await?,
     };
+    releases::warn_of_lost_flags(&client, &targets).await?;
     for target in &targets {
         apply(target).await?;
     }

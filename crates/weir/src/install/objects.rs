@@ -20,7 +20,7 @@ const MANAGER: &str = "kustomize-controller";
 /// One manifest, and where it goes.
 pub(super) struct Target {
     pub(super) object: ObjectRef,
-    body: Value,
+    pub(super) body: Value,
     api: Api<DynamicObject>,
 }
 

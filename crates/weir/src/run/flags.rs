@@ -191,7 +191,8 @@ struct WithoutEffect {
     sops_vault_configmap: Option<String>,
     #[arg(long, hide = true, value_parser = ["sha256"])]
     artifact_digest_algo: Option<String>,
-    #[arg(long, hide = true, value_parser = ["sha256"])]
+    // Each is read, and SHA-256 is written, which helm-controller reads whatever its own is.
+    #[arg(long, hide = true, value_parser = ["sha256", "sha384", "sha512", "blake3"])]
     snapshot_digest_algo: Option<String>,
     // A download ends at the resource's own timeout, and an action is taken up again after a stop.
     #[arg(long, hide = true)]
