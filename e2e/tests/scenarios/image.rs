@@ -1,6 +1,6 @@
 //! The image, built as the manual says, pushed to a registry on loopback, and pulled from there.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -39,9 +39,7 @@ pub(crate) struct Registry {
 
 impl Registry {
     fn start() -> Result<Self> {
-        // A static is never dropped, so its files go where the next run can remove them.
-        let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("image");
-        let _ = std::fs::remove_dir_all(&dir);
+        let dir = lasting_dir("image");
         std::fs::create_dir_all(dir.join("root"))?;
         let address = format!("127.0.0.1:{}", reserve_port()?);
         let mut crane = tools::command("crane")?;

@@ -1,6 +1,6 @@
 //! One test's share of the test bed: a namespace, a repository, and a weir that watches only them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -27,8 +27,12 @@ const PROXY_KUBECONFIG: &str = "proxy-kubeconfig";
 pub(crate) static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| lasting_cluster("shared"));
 pub(crate) static REMOTE: LazyLock<ControlPlane> = LazyLock::new(|| lasting_cluster("remote"));
 
-/// A static is never dropped, so its files go where the next run can remove them.
 fn lasting_cluster(name: &str) -> ControlPlane {
+    ControlPlane::with_crds(&lasting_dir(name)).unwrap()
+}
+
+/// A static is never dropped, so its files go where the next run can remove them.
+pub(crate) fn lasting_dir(name: &str) -> PathBuf {
     // `make chaos` may run beside `make test`, so a folder is locked until the process ends.
     let claim = |number| {
         let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{number}"));
@@ -39,7 +43,7 @@ fn lasting_cluster(name: &str) -> ControlPlane {
     };
     let dir = (0..100).find_map(claim).unwrap();
     let _ = std::fs::remove_dir_all(&dir);
-    ControlPlane::with_crds(&dir).unwrap()
+    dir
 }
 
 pub(crate) fn unique() -> usize {
