@@ -25,6 +25,7 @@ mod from_flux;
 mod gates;
 mod git;
 mod health;
+mod helm_role;
 mod holds;
 mod hostile;
 mod image;

@@ -9,7 +9,7 @@ use weir_e2e::net::{ClientCertificate, Listener, Response, http_handler};
 use crate::image::{Image, REGISTRY};
 use crate::node::Node;
 use crate::page::{Page, Terminal};
-use crate::world::*;
+use crate::releases::bed::*;
 
 /// A terminal in a clone of `repo`, aimed at the world's cluster and the registry.
 pub(crate) fn terminal(world: &World, repo: &Repo) -> Result<Terminal> {
@@ -113,7 +113,14 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
     // By name, so that the image's resolver is used too.
     let https = GitServer::https(Auth::Basic("weir", "secret"), ClientCertificate::Ignored)?;
     let apps = https.repo("apps")?;
-    apps.write("app/all.yaml", world.fill(&config_map("a", "1")))?
+    let chart = "chart: {spec: {chart: web, sourceRef: {kind: GitRepository, name: apps}}}";
+    let manifests = config_map("a", "1") + &helm_release("web", chart);
+    apps.write("app/all.yaml", world.fill(&manifests))?
+        .write(
+            "web/Chart.yaml",
+            "{apiVersion: v2, name: web, version: 1.0.0}",
+        )?
+        .write("web/templates/all.yaml", TEMPLATE)?
         .commit("Add")?;
     let url = apps.url().replace("127.0.0.1", "localhost");
     world.apply(&secret("https", &https.secret()))?;
@@ -123,6 +130,7 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
     ))?;
     world.kustomize("app", "sourceRef: {kind: GitRepository, name: apps}")?;
     world.applied("app", "main@")?;
+    world.reports("hr/web", "InstallSucceeded", "web.v1")?;
     eventually(|| {
         let logs = terminal.run("flux logs -A --kind=Kustomization --name=app")?;
         ensure!(
@@ -139,9 +147,9 @@ fn weir_is_installed_manages_itself_and_is_uninstalled() -> Result<()> {
     install.run("Uninstalling", &terminal)?;
     install.finish();
     assert_eq!(terminal.run(OWN)?, "");
-    assert_eq!(inventory(&world.get("ks/app")?).len(), 1);
+    assert_eq!(inventory(&world.get("ks/app")?).len(), 2);
     terminal.run("weir uninstall && kubectl delete crds --all --timeout=90s")?;
-    assert_eq!(world.config_maps()?, "a=1");
+    assert_eq!(world.config_maps()?, "a=1 web=1");
     let exits = node.exits();
     assert!(
         exits.len() > 4 && exits.iter().all(|code| *code == Some(0)),

@@ -84,6 +84,11 @@ fn a_fault_a_typo_and_a_deletion_touch_nothing() -> Result<()> {
 }
 
 fn verdict(world: &World) -> Result<Vec<String>> {
+    verdict_up_to(world, "--token-cache-max-size")
+}
+
+/// The lines of the verdict, once one holds this text.
+pub(crate) fn verdict_up_to(world: &World, last: &str) -> Result<Vec<String>> {
     eventually(|| {
         let log = world.log();
         let lines = log
@@ -92,9 +97,7 @@ fn verdict(world: &World) -> Result<Vec<String>> {
         let mut messages: Vec<_> = lines.map(|line| text(&line["msg"]).to_owned()).collect();
         messages.retain(|message| message.starts_with("Verdict"));
         ensure!(
-            messages
-                .last()
-                .is_some_and(|last| last.contains("--token-cache-max-size")),
+            messages.iter().any(|line| line.contains(last)),
             "{messages:?}"
         );
         Ok(messages)

@@ -30,7 +30,7 @@ fn until_logged(world: &World, part: &str) -> Result<()> {
 }
 
 /// The arguments of the first container of the Deployment with this name.
-fn arguments_of(name: &str, manifests: &str) -> Vec<String> {
+pub(crate) fn arguments_of(name: &str, manifests: &str) -> Vec<String> {
     let is_it =
         |object: &Value| object["kind"] == "Deployment" && object["metadata"]["name"] == name;
     let deployment = manifests.split("\n---\n").map(yaml).find(is_it).unwrap();
@@ -87,6 +87,7 @@ fn a_wrong_call_exits_with_2_and_names_the_flag() -> Result<()> {
     for flag in [
         "--feature-gates=NoSuchGate=true",
         "--sources=both",
+        "--releases=both",
         "--requeue-dependency=soon",
         "--requeue-dependency=0s",
         "--min-retry-delay=0s",

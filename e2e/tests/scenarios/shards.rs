@@ -8,7 +8,6 @@ use weir_e2e::weir::Weir;
 use crate::operating::held_lease;
 use crate::world::*;
 
-const LEASE: &str = "kustomize-controller-leader-election";
 const ELECTED: &str = "--enable-leader-election";
 const CEDED: &str = "is left to the holder of the lease";
 
@@ -112,21 +111,26 @@ fn a_relabelled_object_is_left_alone_by_a_shard_whose_watch_lags() -> Result<()>
     Ok(())
 }
 
+/// Makes the pod and the lease of a controller that selects `shard=flux`, and names the lease.
+pub(crate) fn add_shard_of_flux(world: &World, controller: &str) -> Result<String> {
+    let digest = crate::artifacts::digest(b"shard=flux");
+    let lease = format!("{controller}-leader-election-{}", &digest[7..15]);
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": controller}, "spec": {
+        "serviceAccountName": controller,
+        "containers": [{"name": "manager", "image": "flux", "args": ["--watch-label-selector=shard=flux"]}],
+    }});
+    world.run(&format!("create serviceaccount {controller}"))?;
+    world.apply(&pod.to_string())?;
+    let holder = format!("holderIdentity: {controller}_1");
+    world.apply(&held_lease(&lease).replace("holderIdentity: flux", &holder))?;
+    Ok(lease)
+}
+
 #[test]
 fn a_shard_of_fluxs_keeps_what_the_arguments_of_its_pod_select() -> Result<()> {
     let mut world = World::new()?;
     world.weir = None;
-    let lease = format!(
-        "{LEASE}-{}",
-        &crate::artifacts::digest(b"shard=flux")[7..15]
-    );
-    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "flux"}, "spec": {
-        "serviceAccountName": "flux",
-        "containers": [{"name": "manager", "image": "flux", "args": ["--watch-label-selector=shard=flux"]}],
-    }});
-    world.run("create serviceaccount flux")?;
-    world.apply(&pod.to_string())?;
-    world.apply(&held_lease(&lease).replace("holderIdentity: flux", "holderIdentity: flux_1"))?;
+    let lease = add_shard_of_flux(&world, "kustomize-controller")?;
     world.write("other/a.yaml", &config_map("other", "1"))?;
     world.apply(&labelled("other", "shard: flux"))?;
 
