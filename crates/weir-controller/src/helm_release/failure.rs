@@ -62,6 +62,21 @@ impl From<Unmet> for Failure {
 
 impl Failure {
     pub(super) async fn report(self, run: &mut HrRun<'_>, config: &Config) -> Next {
+        let lacks_input = match &self {
+            Self::Source(cause) => !matches!(cause, NoChart::Denied(_) | NoChart::Fetching),
+            other => matches!(
+                other,
+                Self::Dependency(_) | Self::Chart(_) | Self::Values(_)
+            ),
+        };
+        let next = self.tell(run, config).await;
+        if lacks_input {
+            run.enter_phase("Fulfilling prerequisites");
+        }
+        next
+    }
+
+    async fn tell(self, run: &mut HrRun<'_>, config: &Config) -> Next {
         let requeue = config.requeue_dependency;
         let (reason, message) = match self {
             Self::Spec(error) => return refusal::bad_spec(run, &error).await,

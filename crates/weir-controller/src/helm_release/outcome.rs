@@ -425,7 +425,8 @@ impl Job<'_, '_> {
         }
     }
 
-    /// Ready is the first there is of Remediated, TestSuccess and Released.
+    /// Ready is the first there is of Remediated, TestSuccess and Released. After an uninstall it
+    /// keeps the cause, which no record has any more.
     pub(super) fn summarize(&mut self) {
         let (test, mut conditions) = (&self.release.spec.test, self.run.conditions());
         if !test.enable {
@@ -436,6 +437,7 @@ impl Job<'_, '_> {
             .filter(|_| !test.ignore_failures);
         let Some(first) = conditions
             .get(REMEDIATED)
+            .filter(|it| it.reason != "UninstallSucceeded")
             .or(tests)
             .or(conditions.get(RELEASED))
             .cloned()

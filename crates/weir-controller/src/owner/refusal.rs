@@ -39,7 +39,10 @@ pub(crate) async fn blocked<K: FluxResource>(
     // Every write to a dependency wakes its dependents, and most bring no news.
     if (run.conditions().get(READY)).is_none_or(|ready| ready.reason != DEPENDENCY_NOT_READY) {
         let pause = weir_api::Duration(requeue);
-        let notice = format!("Dependencies do not meet ready condition, retrying in {pause}");
+        let notice = match *K::KIND == kinds::HELM_RELEASE {
+            true => message.to_owned(),
+            false => format!("Dependencies do not meet ready condition, retrying in {pause}"),
+        };
         run.event(Severity::Info, DEPENDENCY_NOT_READY, &notice)
             .await;
     }

@@ -111,7 +111,10 @@ fn a_failed_install_is_uninstalled_but_for_its_data_and_what_it_adopted() -> Res
     };
     bed.release(&spec("fails"))?;
     let live = bed.stalled()?;
-    assert_eq!(condition(&live, "Ready")["reason"], "UninstallSucceeded");
+    assert_eq!(
+        ["Ready", "Remediated"].map(|kind| &condition(&live, kind)["reason"]),
+        ["InstallFailed", "UninstallSucceeded"]
+    );
     assert_eq!(
         condition(&live, "Stalled")["message"],
         "Failed to install after 2 attempt(s)"
