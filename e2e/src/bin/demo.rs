@@ -21,6 +21,8 @@ const INLINE_PATCH: &str = "  patches:
           value: [{name: STAGE, value: dev}]
 ";
 
+const RELEASE: &str = "overlays/dev/greeter.yaml";
+
 const SCALE_UP: &str = "\
 patches:
   - patch: |
@@ -49,11 +51,21 @@ fn main() -> Result<()> {
         command.arg("--log-encoding=console");
     })?;
 
-    step("Committing a base and an overlay");
+    step("Committing a base, a chart, and an overlay with a HelmRelease");
     let samples = tools::project_root().join("config/samples/quickstart");
     let repo = git.repo("site")?;
     repo.copy(&samples.join("base"), "base")?
         .copy(&samples.join("overlays"), "overlays")?;
+    let edit = |path: &str, change: fn(String) -> String| {
+        repo.write(path, change(fs::read_to_string(repo.path().join(path))?))
+            .map(drop)
+    };
+    let release = samples.with_file_name("release");
+    repo.copy(&release.join("chart"), "charts/greeter")?
+        .write(RELEASE, fs::read(release.join("greeter.yaml"))?)?;
+    edit("overlays/dev/kustomization.yaml", |text| {
+        text.replace("resources:\n", "resources:\n  - greeter.yaml\n")
+    })?;
     let commit = repo.commit("Add the web app")?;
     let sync = fs::read_to_string(samples.join("sync.yaml"))?;
     let sync = sync
@@ -61,18 +73,17 @@ fn main() -> Result<()> {
         .replace("interval: 1m", "interval: 2s")
         + INLINE_PATCH;
     print!("{}", kubectl.apply(&sync)?);
-    show_once_applied(&kubectl, &commit)?;
+    show_once_applied(&kubectl, &commit, "InstallSucceeded")?;
 
     if stays {
         invite(&cluster, &repo, dir)?;
         signals.forever().next();
         return Ok(());
     }
-    step("Committing a patch that scales the Deployment, and the removal of the ConfigMap");
-    let edit = |path: &str, change: fn(String) -> String| {
-        repo.write(path, change(fs::read_to_string(repo.path().join(path))?))
-            .map(drop)
-    };
+    step(
+        "Committing a patch that scales the Deployment, the removal of a ConfigMap, and a new value for the release",
+    );
+    edit(RELEASE, |text| text.replace("Hello", "Welcome"))?;
     edit("overlays/dev/kustomization.yaml", |text| text + SCALE_UP)?;
     edit("base/kustomization.yaml", |text| {
         text.replace("  - banner.yaml\n", "")
@@ -80,7 +91,7 @@ fn main() -> Result<()> {
     let commit = repo
         .remove("base/banner.yaml")?
         .commit("Scale up, and drop the banner")?;
-    show_once_applied(&kubectl, &commit)?;
+    show_once_applied(&kubectl, &commit, "UpgradeSucceeded")?;
     show(&kubectl, "events --for kustomization/dev")?;
 
     ensure!(
@@ -91,8 +102,12 @@ fn main() -> Result<()> {
         kubectl.get("cm/banner -n dev")?.is_null(),
         "the ConfigMap was not pruned"
     );
+    ensure!(
+        kubectl.get("cm/greeter -n dev")?["data"]["greeting"] == "Welcome",
+        "the release was not upgraded"
+    );
     step(
-        "The patch is applied and the ConfigMap is pruned. No pod is ready, because there is no kubelet",
+        "The patch is applied, the ConfigMap is pruned and the release is upgraded. No pod is ready, because there is no kubelet",
     );
     Ok(())
 }
@@ -118,9 +133,11 @@ fn show(kubectl: &Kubectl, arguments: &str) -> Result<()> {
     Ok(())
 }
 
-fn show_once_applied(kubectl: &Kubectl, commit: &str) -> Result<()> {
+fn show_once_applied(kubectl: &Kubectl, commit: &str, outcome: &str) -> Result<()> {
     kubectl.run(&format!("wait ks/dev --timeout=90s --for=jsonpath={{.status.lastAppliedRevision}}=main@sha1:{commit}"))?;
+    kubectl.run(&format!("wait hr/greeter -n dev --timeout=90s --for=jsonpath={{.status.conditions[?(@.type==\"Ready\")].reason}}={outcome}"))?;
     show(kubectl, "get kustomizations")?;
+    show(kubectl, "get helmreleases -n dev")?;
     show(kubectl, "get deployments,services,configmaps -n dev")
 }
 
