@@ -4,6 +4,7 @@ mod applying;
 pub(crate) mod bed;
 mod drift;
 mod failures;
+mod fleet;
 mod hooks;
 mod inputs;
 mod lifecycle;
