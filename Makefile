@@ -105,9 +105,10 @@ demo: binaries
 playground: binaries
 	@$(BIN)/demo --stay
 
-## peer: hand a fleet from Flux's controllers, whose binaries are in PEER, to weir and back
+## peer: compare weir with Flux's controllers, whose binaries are in PEER, or with CHARTS only on CHARTS/cases.tsv
 peer: binaries
-	@$(BIN)/peer "$(or $(PEER),$(error set PEER to the folder of Flux's binaries))"
+	@$(BIN)/peer "$(or $(PEER),$(error set PEER to the folder of Flux's binaries))" \
+		$(call option,charts,CHARTS) $(call option,each,EACH) $(call option,only,ONLY)
 
 ## conformance: compare weir build with kustomize on CORPUS/cases.tsv, and weir template with helm on CHARTS/cases.tsv
 conformance: binaries

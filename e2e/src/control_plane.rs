@@ -45,12 +45,17 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts a cluster that has no CRDs, keeping its files in `dir`.
     pub fn start(dir: &Path) -> Result<Self> {
-        Self::start_after(dir, |_| Ok(()))
+        Self::start_after(dir, &[], |_| Ok(()))
     }
 
     /// Starts a cluster that has weir's CRDs.
     pub fn with_crds(dir: &Path) -> Result<Self> {
-        Self::start_after(dir, |cluster| {
+        Self::with_crds_and_flags(dir, &[])
+    }
+
+    /// The same, with these further flags for the API server.
+    pub fn with_crds_and_flags(dir: &Path, api_server_flags: &[&str]) -> Result<Self> {
+        Self::start_after(dir, api_server_flags, |cluster| {
             let mut apply = cluster.kubectl().command()?;
             apply.args(["apply", "--server-side", "--validate=false", "-k"]);
             process::run(apply.arg(tools::project_root().join("config/crd")))?;
@@ -65,9 +70,14 @@ impl ControlPlane {
         Ok(cluster)
     }
 
-    fn start_after(dir: &Path, install: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
+    fn start_after(
+        dir: &Path,
+        flags: &[&str],
+        install: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Self> {
         // This trades memory for CPU. Benchmarks start `bare`, and so measure Go's default.
-        let mut cluster = Self::launch(dir, |api_server| api_server.env("GOGC", "300"))?;
+        let mut cluster =
+            Self::launch(dir, |api_server| api_server.env("GOGC", "300").args(flags))?;
         install(&cluster)?;
         cluster.await_api_server(READY)?;
         let mut controller_manager = tools::command("kube-controller-manager")?;

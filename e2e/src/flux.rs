@@ -58,7 +58,11 @@ impl Flux {
 
     fn start(&self, name: &str, flags: &[&str]) -> Result<Server> {
         let mut command = Command::new(self.binaries.join(name));
+        // A chart's schema may name any URL. Go takes no proxy for loopback.
+        let closed = format!("http://127.0.0.1:{}", reserve_port()?);
         command
+            .envs(["NO_PROXY", "no_proxy"].map(|name| (name, "")))
+            .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &closed)))
             .env("KUBECONFIG", &self.kubeconfig)
             .env("TMPDIR", &self.dir)
             .args(["--metrics-addr=127.0.0.1:0", "--health-addr=127.0.0.1:0"])

@@ -6,7 +6,7 @@ use weir_e2e::bucket::Minio;
 use weir_e2e::helm_repo::HelmRepo;
 use weir_e2e::registry::Registry;
 
-use crate::{Bed, RETRY_SOON, State, compare};
+use crate::fleet::{Bed, RETRY_SOON, State, compare};
 
 const CHART: [(&str, &str); 3] = [
     ("values.yaml", "colour: red\n"),

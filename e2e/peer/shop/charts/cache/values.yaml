@@ -1,0 +1,1 @@
+shared: {port: 6379}

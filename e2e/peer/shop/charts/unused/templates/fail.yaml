@@ -1,0 +1,1 @@
+{{ fail "this chart is switched off" }}
