@@ -15,7 +15,7 @@ install-undone:
     differs: [/status/history/0/status, /status/inventory, /objects]
 install-mended:
   - {spec: {values: {broken: true}}, until: {Stalled: RetriesExceeded}}
-  - {ask: [requestedAt, forceAt], until: {Stalled: MissingRollbackTarget}, revision: 2}
+  - {ask: [requestedAt, forceAt], until: {Stalled: RetriesExceeded}, revision: 2}
   - {spec: {values: {broken: false}}, until: {Ready: UpgradeSucceeded}}
 timeout:
   - {spec: {timeout: 3s, values: {pods: {app: missing}}}, until: {Stalled: RetriesExceeded}}

@@ -300,6 +300,8 @@ impl Job<'_, '_> {
             release.namespace, release.name, chart.name, chart.version
         );
         let message = format!("Helm {} failed for {subject}: {cause}", names(action).0);
+        self.run.status.last_attempted_release_action_duration =
+            Some(self.run.elapsed().to_string());
         self.conclude(RELEASED, names(action), false, &message)
             .await;
     }

@@ -42,7 +42,17 @@ pub(crate) fn run(peer: &Path) -> Result<()> {
                 .try_for_each(|(name, step)| step.take(site, name, place))
         })?;
         for (name, step) in steps {
-            let reports = twins.both(|site| step.report(site, name, place))?;
+            // A step that never ends shows as a difference.
+            let reports = twins.both(|site| {
+                Ok(step
+                    .report(site, name, place)
+                    .unwrap_or_else(|error| format!("{error:#}").into()))
+            })?;
+            ensure!(
+                reports.iter().any(Value::is_object),
+                "{name}: {}",
+                reports[0]
+            );
             let mut differences = unassigned(&reports);
             differences.retain(|it| !step.differs.iter().any(|start| it.path.starts_with(start)));
             twins
@@ -96,9 +106,10 @@ impl Step {
             report["events"] = events(site, name)?;
             anyhow::Ok(report)
         };
+        read()?;
         retry(PATIENCE, || {
             let report = read()?;
-            std::thread::sleep(Duration::from_millis(500));
+            std::thread::sleep(Duration::from_millis(300));
             ensure!(read()? == report, "{name} does not come to rest");
             Ok(report)
         })

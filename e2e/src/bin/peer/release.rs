@@ -95,6 +95,10 @@ impl Release {
         for snapshot in status["history"].as_array_mut().into_iter().flatten() {
             // It covers the record's times.
             snapshot["digest"].take();
+            // helm-controller forgets it once there is a later revision.
+            if snapshot["version"] != self.resource["status"]["history"][0]["version"] {
+                snapshot["action"] = Value::Null;
+            }
         }
         let records = self
             .records

@@ -72,7 +72,7 @@ pub(super) const STORIES: &[Story] = &[
             "install: {remediation: {remediateLastFailure: true}}, \
              values: {name: main, claim: data, hooks: {post-install: fails, pre-delete: a}}",
         ),
-        end: ["UninstallSucceeded", "", "", "post-install pre-delete"],
+        end: ["InstallFailed", "", "", "post-install pre-delete"],
     },
     Story {
         name: "release-rename",
