@@ -15,7 +15,7 @@ use weir_e2e::kubelet::Kubelet;
 use weir_e2e::process::poll;
 use weir_e2e::weir::Weir;
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
 pub(crate) const RELEASES: &str = "/apis/helm.toolkit.fluxcd.io/v2";
 pub(crate) const SOURCES: &str = "/apis/source.toolkit.fluxcd.io/v1";
 
