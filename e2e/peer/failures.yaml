@@ -7,7 +7,7 @@
 install-retries:
   - spec: {values: {pods: {post-install: fails}}, install: {remediation: {retries: 1}}}
     until: {Stalled: RetriesExceeded}
-  - {ask: [requestedAt, resetAt], until: {Stalled: RetriesExceeded}}
+  - {ask: [requestedAt, resetAt], until: {Ready: UpgradeSucceeded}}
 install-undone:
   - spec: {values: {broken: true}, install: {remediation: {retries: 1, remediateLastFailure: true}}}
     until: {Stalled: RetriesExceeded}

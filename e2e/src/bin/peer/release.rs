@@ -108,6 +108,13 @@ impl Release {
                 let mut record = record.clone();
                 record["info"]["description"] =
                     without_cause(text(&record["info"]["description"])).into();
+                if text(&record["info"]["description"]).starts_with("Rollback to") {
+                    // Helm copies the runs of the revision's other hooks too, and weir does not.
+                    let hooks = record["hooks"].as_array_mut().into_iter().flatten();
+                    for hook in hooks.filter(|it| !it["events"].to_string().contains("rollback")) {
+                        hook["last_run"].take();
+                    }
+                }
                 record["labels"] = json!(
                     ["name", "status", "version"].map(|key| &secret["metadata"]["labels"][key])
                 );

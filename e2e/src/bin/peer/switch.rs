@@ -128,6 +128,8 @@ fn compare(
         !it.path
             .ends_with("shop.example.com/metadata/labels/helm.toolkit.fluxcd.io/name")
     });
+    // helm-controller drops it in a rollback.
+    differences.retain(|it| it.key() != "ociDigest" || !it.sides.contains(&None));
     let claim = format!("{step} gives the same objects, records and statuses under both");
     twins.verdicts.judge(&claim, &differences);
     Ok(())
