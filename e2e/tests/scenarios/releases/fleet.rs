@@ -85,7 +85,7 @@ fn cluster(stage: &str) -> String {
             &format!("path: apps/{stage}, dependsOn: [{{name: configs}}]"),
         ),
     ]
-    .map(|(name, spec)| kustomization(name, &format!("{spec}, wait: true")))
+    .map(|(name, spec)| kustomization(name, &format!("{{{spec}, wait: true}}")))
     .concat()
 }
 
