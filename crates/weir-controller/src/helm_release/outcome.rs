@@ -164,13 +164,14 @@ impl Job<'_, '_> {
             (_, failure) => {
                 let outcome =
                     failure.map_or("succeeded".to_owned(), |cause| format!("failed: {cause}"));
-                let target = self.run.status.history.iter().find(|it| {
-                    it.status == "superseded"
-                        || (it.status == "deployed" && it.version < snapshot.version)
-                });
-                let target = target
-                    .filter(|it| it.config_digest == snapshot.config_digest)
-                    .unwrap_or(snapshot);
+                // A revision whose tests failed is superseded too.
+                let is_target = |it: &&ReleaseSnapshot| {
+                    matches!(&*it.status, "superseded" | "deployed")
+                        && it.version < snapshot.version
+                        && it.config_digest == snapshot.config_digest
+                };
+                let mut known = self.run.status.history.iter();
+                let target = known.find(is_target).unwrap_or(snapshot);
                 match note.action {
                     Action::Rollback => (
                         REMEDIATED,
