@@ -7,7 +7,8 @@
 install-retries:
   - spec: {values: {pods: {post-install: fails}}, install: {remediation: {retries: 1}}}
     until: {Stalled: RetriesExceeded}
-  - {ask: [requestedAt, resetAt], until: {Ready: UpgradeSucceeded}}
+  # Helm marks a failed revision as superseded when none was ever deployed, and weir leaves it failed.
+  - {ask: [requestedAt, resetAt], until: {Ready: UpgradeSucceeded}, differs: [/records/1/info/status, /records/1/labels, /status/history/1/status]}
 install-undone:
   - spec: {values: {broken: true}, install: {remediation: {retries: 1, remediateLastFailure: true}}}
     until: {Stalled: RetriesExceeded}
@@ -16,7 +17,7 @@ install-undone:
 install-mended:
   - {spec: {values: {broken: true}}, until: {Stalled: RetriesExceeded}}
   - {ask: [requestedAt, forceAt], until: {Stalled: RetriesExceeded}, revision: 2}
-  - {spec: {values: {broken: false}}, until: {Ready: UpgradeSucceeded}}
+  - {spec: {values: {broken: false}}, until: {Ready: UpgradeSucceeded}, differs: [/records/2/info/status, /records/2/labels, /status/history]}
 timeout:
   - {spec: {timeout: 3s, values: {pods: {app: missing}}}, until: {Stalled: RetriesExceeded}}
 upgrade-fails:
@@ -24,15 +25,18 @@ upgrade-fails:
   - {spec: {values: {broken: true}}, until: {Stalled: RetriesExceeded}}
 rollback:
   - {spec: {upgrade: {remediation: {retries: 1}}}, until: {Ready: InstallSucceeded}}
-  - {spec: {values: {pods: {post-upgrade: fails}}}, until: {Stalled: RetriesExceeded}}
-  - {ask: [requestedAt, resetAt], until: {Stalled: RetriesExceeded}, revision: 9}
+  # The token of a rollback's event is of the failed values under Flux, and of the restored ones under weir.
+  # While nothing succeeds, the two keep histories of different lengths.
+  - {spec: {values: {pods: {post-upgrade: fails}}}, until: {Stalled: RetriesExceeded}, differs: [/events/Normal RollbackSucceeded, /status/history]}
+  - {ask: [requestedAt, resetAt], until: {Stalled: RetriesExceeded}, revision: 9, differs: [/events/Normal RollbackSucceeded, /status/history]}
 reverted:
   - {spec: {upgrade: {remediation: {remediateLastFailure: true}}}, until: {Ready: InstallSucceeded}}
-  - {spec: {values: {broken: true}}, until: {Stalled: RetriesExceeded}}
-  - {spec: {values: null}, until: {Ready: UpgradeSucceeded}}
+  - {spec: {values: {broken: true}}, until: {Stalled: RetriesExceeded}, differs: [/events/Normal RollbackSucceeded]}
+  - {spec: {values: null}, until: {Ready: UpgradeSucceeded}, differs: [/events/Normal RollbackSucceeded]}
 uninstall-strategy:
   - {spec: {upgrade: {remediation: {retries: 1, strategy: uninstall}}}, until: {Ready: InstallSucceeded}}
-  - {spec: {values: {pods: {post-upgrade: fails}}}, until: {Ready: InstallSucceeded}}
+  # helm-controller counts an event with an earlier one's message as that one.
+  - {spec: {values: {pods: {post-upgrade: fails}}}, until: {Ready: InstallSucceeded}, differs: [/events/Normal InstallSucceeded]}
 test-fails:
   - {spec: {test: {enable: true}, values: {pods: {test: fails}}}, until: {Stalled: RetriesExceeded}}
 test-ignored:
@@ -41,7 +45,7 @@ test-ignored:
 test-rolls-back:
   - spec: {test: {enable: true}, values: {pods: {test: passes}}, upgrade: {remediation: {remediateLastFailure: true}}}
     until: {Ready: TestSucceeded}
-  - {spec: {values: {pods: {test: fails}}}, until: {Stalled: RetriesExceeded}}
+  - {spec: {values: {pods: {test: fails}}}, until: {Stalled: RetriesExceeded}, differs: [/events/Normal RollbackSucceeded]}
 retry-on-failure:
   - spec:
       values: {broken: true}
@@ -49,7 +53,7 @@ retry-on-failure:
       upgrade: {strategy: {name: RetryOnFailure, retryInterval: 1h}}
     until: {Ready: InstallFailed, Reconciling: ProgressingWithRetry}
   - {ask: [requestedAt], until: {Ready: UpgradeFailed, Reconciling: ProgressingWithRetry}}
-  - {spec: {values: {broken: false}}, until: {Ready: UpgradeSucceeded}}
+  - {spec: {values: {broken: false}}, until: {Ready: UpgradeSucceeded}, differs: [/records/2/info/status, /records/2/labels, /status/history/1/status]}
 render-error:
   - spec: {values: {unrenderable: true}}
     until: {Ready: InstallFailed}
