@@ -19,12 +19,14 @@ pub(crate) enum Awaited<'a> {
 
 pub(crate) fn awaited<'a>(reason: &str, message: &'a str) -> Awaited<'a> {
     match reason {
-        "DependencyNotReady" if message.starts_with("dependency") => {
+        "DependencyNotReady"
+            if message.starts_with("dependency") || message.starts_with("unable to get '") =>
+        {
             Awaited::Dependencies(message.split('\'').nth(1))
         }
         "ArtifactFailed" if !message.contains("path not found") => Awaited::Source,
-        "SourceUnavailable" | "NoSourceArtifact" => Awaited::Source,
-        "HealthCheckFailed" => {
+        "SourceUnavailable" | "SourceNotReady" | "NoSourceArtifact" => Awaited::Source,
+        "HealthCheckFailed" | "InstallFailed" | "UpgradeFailed" => {
             let words = message.split([' ', '[']);
             let named = words.filter(|word| !word.ends_with(':'));
             Awaited::Health(named.filter_map(Id::parse).collect())

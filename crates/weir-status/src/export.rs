@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
-use weir_api::kinds::KUSTOMIZATION;
 
+use crate::details::Details;
 use crate::graph::Graph;
 use crate::id::Id;
 use crate::resource::State;
@@ -35,6 +35,14 @@ pub fn json(graph: &Graph) -> Value {
     json!({"causes": Vec::from_iter(causes), "resources": Vec::from_iter(resources)})
 }
 
+/// What [`Details`] has, to stand beside the resource's other fields.
+pub fn details_json(details: &Details) -> Value {
+    let warnings = details.warnings.iter().map(|it| {
+        json!({"reason": it.reason, "message": it.message, "since": it.since.map(|time| time.to_string())})
+    });
+    json!({"objects": details.objects, "warnings": Vec::from_iter(warnings), "next": details.next})
+}
+
 /// A flowchart. A dotted arrow leads from a source, and a solid one from a dependency.
 pub fn mermaid(graph: &Graph) -> String {
     let numbers: BTreeMap<_, _> = graph.resources.keys().zip(0..).collect();
@@ -44,7 +52,7 @@ pub fn mermaid(graph: &Graph) -> String {
     };
     let mut text = "flowchart LR\n".to_owned();
     for (id, resource) in &graph.resources {
-        let (open, close) = if id.kind == KUSTOMIZATION.name {
+        let (open, close) = if id.is_owner() {
             ("[", "]")
         } else {
             ("[(", ")]")

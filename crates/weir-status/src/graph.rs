@@ -33,12 +33,21 @@ impl Graph {
         namespace: Option<&str>,
         can_see: &dyn Fn(&Id) -> bool,
     ) -> Self {
+        let is_chosen = |id: &&Id| namespace.is_none_or(|namespace| id.namespace == namespace);
+        Self::around(
+            all,
+            all.keys().filter(is_chosen).cloned().collect(),
+            can_see,
+        )
+    }
+
+    /// The same, for these resources.
+    pub fn around(
+        all: &BTreeMap<Id, Resource>,
+        mut pending: Vec<Id>,
+        can_see: &dyn Fn(&Id) -> bool,
+    ) -> Self {
         let mut resources = BTreeMap::new();
-        let mut pending: Vec<_> = all
-            .keys()
-            .filter(|id| namespace.is_none_or(|namespace| id.namespace == namespace))
-            .cloned()
-            .collect();
         while let Some(id) = pending.pop() {
             if resources.contains_key(&id) {
                 continue;

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use kube::core::DynamicObject;
-use weir_api::kinds::Kind;
+use weir_api::kinds::{HELM_RELEASE, KUSTOMIZATION, Kind};
 
 /// Names an object. It is displayed as `Kind/namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +22,11 @@ impl Id {
             name: object.metadata.name.clone().unwrap_or_default(),
             kind: kind.name.to_owned(),
         }
+    }
+
+    /// Whether it manages objects, and is no source.
+    pub fn is_owner(&self) -> bool {
+        [KUSTOMIZATION.name, HELM_RELEASE.name].contains(&&*self.kind)
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {

@@ -1,17 +1,19 @@
-//! Sources and Kustomizations, what each waits on, and what the waiting comes down to.
+//! Sources, Kustomizations and releases, what each waits on, and what the waiting comes down to.
 //!
 //! The caller lists the objects of each of [`kinds`], reads each as a [`Resource`], and joins them
 //! in a [`Graph`]. Only specs and conditions are read, so it works under Flux's controllers too.
 //! There is no client and no terminal in here.
 
 mod awaited;
+mod details;
 mod export;
 mod graph;
 mod id;
 mod layout;
 mod resource;
 
-pub use export::{json, mermaid};
+pub use details::Details;
+pub use export::{details_json, json, mermaid};
 pub use graph::{Cause, Graph};
 pub use id::Id;
 pub use layout::kinds;

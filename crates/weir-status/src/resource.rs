@@ -67,22 +67,32 @@ pub struct Resource {
     pub waits_on: Vec<Id>,
 }
 
-/// A condition besides Ready that is True.
+/// A condition besides Ready that is True, or an Event.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     /// Its reason.
     pub reason: String,
     /// Its message.
     pub message: String,
-    /// When it became True.
+    /// When it became True, or last happened.
     pub since: Option<Timestamp>,
 }
 
-fn text(value: &Value) -> &str {
+impl Notice {
+    pub(crate) fn of(condition: &Value) -> Self {
+        Self {
+            reason: text(&condition["reason"]).to_owned(),
+            message: text(&condition["message"]).to_owned(),
+            since: text(&condition["lastTransitionTime"]).parse().ok(),
+        }
+    }
+}
+
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -161,15 +171,8 @@ impl Resource {
             since: deleted.map(|time| time.0).or_else(|| changed(ready)),
             prune_held: condition("PruneHeld")
                 .filter(|held| held["status"] == "True")
-                .map(|held| Notice {
-                    reason: text(&held["reason"]).to_owned(),
-                    message: text(&held["message"]).to_owned(),
-                    since: changed(held),
-                }),
-            source: layout
-                .source
-                .map(field)
-                .map(|from| named(text(&from["kind"]), from)),
+                .map(Notice::of),
+            source: (layout.source)(object).map(|from| named(text(&from["kind"]), &from)),
             depends_on: layout
                 .depends_on
                 .map(field)

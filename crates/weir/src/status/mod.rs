@@ -1,5 +1,6 @@
 //! `weir status`.
 
+mod one;
 mod print;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ use crate::{listing, report};
 const EXAMPLES: &str = "\
 Examples:
   weir status -A
+  weir status helmrelease/shop -n apps
   weir status -n flux-system --context production --watch
   weir status -A -o mermaid";
 
@@ -29,10 +31,13 @@ Examples:
 const FRAME: Duration = Duration::from_millis(250);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
-/// Show the sources and Kustomizations of a cluster, root causes first
+/// Show the sources, Kustomizations and releases of a cluster, root causes first
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
+    /// One resource, as NAME or KIND/NAME, with its objects and warnings
+    #[arg(conflicts_with = "watch")]
+    name: Option<String>,
     /// This namespace, and what its objects refer to [default: the context's, or all if that has none]
     #[arg(short, long, value_name = "NAME", conflicts_with = "all_namespaces")]
     namespace: Option<String>,
@@ -75,6 +80,9 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 async fn show(args: &Args) -> Result<ExitCode> {
     let client = args.cluster.client().await?;
     let view = View::read(&client, args).await?;
+    if let Some(name) = &args.name {
+        return one::show(&client, &view, name, args.output).await;
+    }
     let graph = view.graph();
     if graph.resources.is_empty() && args.output == Format::Text {
         let place = view
@@ -82,7 +90,7 @@ async fn show(args: &Args) -> Result<ExitCode> {
             .as_ref()
             .map(|namespace| format!(" in the namespace {namespace}"));
         report::tell(format_args!(
-            "There is no source and no Kustomization{}.",
+            "There is no source, Kustomization or HelmRelease{}.",
             place.unwrap_or_default()
         ));
     }
@@ -147,14 +155,17 @@ impl View {
     }
 
     fn graph(&self) -> Graph {
-        let can_see = |id: &Id| {
-            !self.forbidden.contains(&&*id.kind)
-                && self
-                    .scope
-                    .as_ref()
-                    .is_none_or(|scope| *scope == id.namespace)
-        };
-        Graph::new(&self.resources, self.focus.as_deref(), &can_see)
+        Graph::new(&self.resources, self.focus.as_deref(), &|id| {
+            self.can_see(id)
+        })
+    }
+
+    fn can_see(&self, id: &Id) -> bool {
+        !self.forbidden.contains(&&*id.kind)
+            && self
+                .scope
+                .as_ref()
+                .is_none_or(|scope| *scope == id.namespace)
     }
 
     /// Goes on until the reader has gone.

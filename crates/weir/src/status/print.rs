@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use clap::builder::styling::Style;
 use k8s_openapi::jiff::Timestamp;
-use weir_api::kinds::KUSTOMIZATION;
-use weir_status::{Graph, Id, State};
+use weir_api::kinds::{HELM_RELEASE, KUSTOMIZATION};
+use weir_status::{Cause, Details, Graph, Id, State};
 
 use crate::style::{BAD, FAINT, GOOD, STRONG, UNSURE, counted, inert, paint};
 
@@ -61,14 +61,70 @@ fn names(ids: &[Id]) -> String {
 /// A heading, and a message below it.
 fn paragraph(id: &Id, verdict: &str, lasted: Option<String>, message: &str) -> String {
     let lasted = lasted.map_or_else(String::new, |age| format!(" for {age}"));
-    let lines = message.lines().map(|line| format!("  {}\n", inert(line)));
-    format!("{}  {verdict}{lasted}\n", paint(STRONG, id)) + &lines.collect::<String>()
+    format!("{}  {verdict}{lasted}\n", paint(STRONG, id)) + &indented(message.lines())
 }
 
-pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
+fn indented<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    lines.map(|line| format!("  {}\n", inert(line))).collect()
+}
+
+fn lasted(since: Option<Timestamp>, now: Timestamp) -> Option<String> {
+    since.map(|_| age(since, now))
+}
+
+/// One resource, after whatever holds it up.
+pub(super) fn one(graph: &Graph, id: &Id, details: &Details, now: Timestamp) -> String {
+    let resource = &graph.resources[id];
+    let verdict = paint(style(resource.state), resource.state.word());
+    let mut text = causes(graph, now, |cause| cause.waiting.contains(id));
+    text += &paragraph(id, &verdict, lasted(resource.since, now), &resource.message);
+    let source = resource
+        .source
+        .as_ref()
+        .map(Id::to_string)
+        .unwrap_or_default();
+    for (name, value) in [
+        ("Revision", &resource.revision),
+        ("Source", &source),
+        ("Reconciled", &details.next),
+    ] {
+        if !value.is_empty() {
+            text += &format!(
+                "  {} {}\n",
+                paint(FAINT, format_args!("{name:10}")),
+                inert(value)
+            );
+        }
+    }
+    let held = resource
+        .prune_held
+        .iter()
+        .map(|it| (format!("PruneHeld ({})", it.reason), it));
+    for (title, notice) in held.chain(details.warnings.iter().map(|it| (it.reason.clone(), it))) {
+        let when = notice
+            .since
+            .map(|_| format!(", {} ago", age(notice.since, now)))
+            .unwrap_or_default();
+        text += &format!(
+            "\n{}{when}\n{}",
+            paint(UNSURE, inert(title)),
+            indented(notice.message.lines())
+        );
+    }
+    if id.is_owner() {
+        let objects = details.objects.iter().map(String::as_str);
+        text += &format!(
+            "\n{}\n{}",
+            paint(STRONG, counted(objects.len(), "object")),
+            indented(objects)
+        );
+    }
+    text
+}
+
+fn causes(graph: &Graph, now: Timestamp, is_shown: impl Fn(&&Cause) -> bool) -> String {
     let mut text = String::new();
-    let lasted = |since: Option<Timestamp>| since.map(|since| age(Some(since), now));
-    for cause in &graph.causes {
+    for cause in graph.causes.iter().filter(is_shown) {
         let resource = &graph.resources[&cause.id];
         let verdict = match resource.reason.as_str() {
             _ if resource.state == State::Ready => "Suspended",
@@ -77,17 +133,27 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
         };
         let since = resource.since.filter(|_| resource.state != State::Ready);
         let verdict = paint(style(resource.state), verdict);
-        text += &paragraph(&cause.id, &verdict, lasted(since), &graph.message(cause));
+        text += &paragraph(
+            &cause.id,
+            &verdict,
+            lasted(since, now),
+            &graph.message(cause),
+        );
         if !cause.waiting.is_empty() {
             text += &format!("  holds up {}\n", inert(names(&cause.waiting)));
         }
         text.push('\n');
     }
+    text
+}
+
+pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
+    let mut text = causes(graph, now, |_| true);
     let holds = graph.resources.iter();
     let holds = holds.filter_map(|(id, resource)| Some((id, resource.prune_held.as_ref()?)));
     for (id, held) in holds.clone() {
         let verdict = paint(UNSURE, format_args!("PruneHeld ({})", inert(&held.reason)));
-        text += &paragraph(id, &verdict, lasted(held.since), &held.message);
+        text += &paragraph(id, &verdict, lasted(held.since, now), &held.message);
         text.push('\n');
     }
 
@@ -137,23 +203,31 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
         text += line.trim_end();
         text.push('\n');
     }
-    let ours = graph
-        .resources
-        .iter()
-        .filter(|(id, resource)| id.kind == KUSTOMIZATION.name && resource.created.is_some());
-    let (ready, all) = (
-        ours.clone()
+    let tally = |kind: &str| {
+        let all = graph
+            .resources
+            .iter()
+            .filter(|(id, resource)| id.kind == kind && resource.created.is_some());
+        let ready = all
+            .clone()
             .filter(|(_, resource)| resource.state == State::Ready)
-            .count(),
-        ours.count(),
+            .count();
+        let all = all.count();
+        (all > 0 || kind == KUSTOMIZATION.name)
+            .then(|| format!("{ready} of {}", counted(all, kind)))
+    };
+    let ready = Vec::from_iter(
+        [KUSTOMIZATION.name, HELM_RELEASE.name]
+            .into_iter()
+            .filter_map(tally),
     );
     let held = match holds.count() {
         0 => String::new(),
         count => format!(", {}", counted(count, "held prune")),
     };
     text + &format!(
-        "\n{ready} of {} ready, {}{held}\n",
-        counted(all, "Kustomization"),
+        "\n{} ready, {}{held}\n",
+        ready.join(" and "),
         counted(graph.causes.len(), "root cause")
     )
 }

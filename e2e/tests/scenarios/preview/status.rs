@@ -8,7 +8,7 @@ use serde_json::Value;
 use weir_e2e::process;
 
 use super::{assert_has, command, weir};
-use crate::world::*;
+use crate::releases::bed::*;
 
 #[test]
 fn status_sees_through_a_waiting_parent_and_names_finalizers() -> Result<()> {
@@ -199,5 +199,66 @@ fn status_leads_with_root_causes_and_follows_them() -> Result<()> {
     let complaints = watch.wait_with_output()?.stderr;
     assert_eq!((mended?.code(), &complaints[..]), (Some(0), &b""[..]));
     assert_eq!((first, reader.join().unwrap()), (Some(3), true));
+    Ok(())
+}
+
+#[test]
+fn status_follows_releases_to_their_charts_and_tells_all_of_one() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.roll_out(
+        &format!(
+            "driftDetection: {{mode: warn}}, values: {{objects: [{0}, {0}]}}",
+            map("twice")
+        ),
+        1,
+    )?;
+    bed.patch("cm/app", "data: {key: edited}")?;
+    bed.apply(
+        &(helm_release("db", &format!("chart: {}", chart_in_git("absent")))
+            + &helm_release("shop", "dependsOn: [{name: db}]")),
+    )?;
+    bed.reports("hr/db", "SourceNotReady", "absent")?;
+    bed.reports("hr/shop", "DependencyNotReady", "")?;
+    bed.until("hr/app", |it| condition(it, "Drifted")["status"] == "True")?;
+    let screen = |arguments| {
+        anyhow::Ok(
+            weir(&bed, arguments)?
+                .1
+                .replace(&format!("{}/", bed.ns), "")
+                .replace(&bed.ns, "ns"),
+        )
+    };
+    assert_has(
+        &screen("status")?,
+        &[
+            "HelmChart/ns-db  InvalidChartReference",
+            "  holds up db, shop\n",
+            "│  └─ HelmRelease/app ",
+            "1 of 3 HelmReleases ready, 1 root cause\n",
+        ],
+    );
+    assert_has(
+        &screen("status app")?,
+        &[
+            "Revision   1.0.0\n",
+            "Reconciled every 1h\n",
+            "DriftDetected, ",
+            "ChartWarning, ",
+            "2 objects\n  ConfigMap/app\n  ConfigMap/twice\n",
+        ],
+    );
+    assert_has(
+        &screen("status hr/shop")?,
+        &["HelmChart/ns-db  ", "HelmRelease/shop  Waiting"],
+    );
+    assert_eq!(
+        yaml(&screen("status app -o json")?)["details"]["objects"][1],
+        "ConfigMap/twice"
+    );
+    let (code, _, complaint) = weir(&bed, "status ks/app")?;
+    assert!(
+        code == 1 && complaint.contains("there is no `ks/app`"),
+        "{complaint}"
+    );
     Ok(())
 }
