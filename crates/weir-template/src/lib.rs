@@ -28,6 +28,7 @@ mod value;
 pub use codec::json::{JsonError, read_json_prefix};
 pub use codec::yaml::{ReadOptions, read_yaml, read_yaml_slowly, scalar_text};
 pub use error::{Cause, Details, Error, Inclusion, Place};
+pub use go::float;
 pub use go::regex::{regex_size, translate_regex};
 pub use host::{Host, Offline, Query};
 pub use meter::{Limit, Limits, check_limits};

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
-use super::float;
+use weir_template::float;
 
 /// Compact, with a final line break.
 pub(super) fn line(value: &impl Serialize) -> Vec<u8> {

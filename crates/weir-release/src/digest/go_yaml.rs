@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json};
 use weir_chart::Values;
 use weir_yaml::{Entry, Node, Tag};
 
-use super::float;
+use weir_template::float;
 
 /// With keys in the order of their bytes. No values give no text.
 pub(super) fn print(values: &Values) -> String {

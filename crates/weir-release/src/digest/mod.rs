@@ -1,7 +1,6 @@
 //! helm-controller's digests. Each hashes what a Go library prints, so every byte counts: a digest
 //! that differs upgrades a release.
 
-mod float;
 mod go_json;
 mod go_yaml;
 

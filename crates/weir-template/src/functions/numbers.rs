@@ -211,7 +211,7 @@ fn fold_decimals(
 
 impl Decimal {
     fn of(number: f64) -> Result<Self> {
-        let text = format!("{number:e}");
+        let text = crate::go::float::exponential(number);
         let parsed = text.split_once('e').and_then(|(mantissa, exponent)| {
             let places = mantissa
                 .split_once('.')

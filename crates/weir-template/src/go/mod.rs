@@ -1,5 +1,6 @@
 //! The behaviour of Go's standard library, where a template can see it.
 
+pub mod float;
 pub(crate) mod fmt;
 pub(crate) mod number;
 pub(crate) mod path;

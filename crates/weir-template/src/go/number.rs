@@ -1,5 +1,7 @@
 //! Numbers to and from text, as `strconv` has them.
 
+use super::float;
+
 /// An integer in Go's syntax: with a base prefix or a leading zero, and with `_` between digits.
 pub(crate) fn parse_int(text: &str) -> Option<i128> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -76,7 +78,7 @@ fn split_exponent(scientific: &str) -> (&str, i32) {
 pub(crate) fn scientific(number: f64, precision: Option<usize>) -> String {
     let text = match precision {
         Some(digits) => format!("{number:.digits$e}"),
-        None => format!("{number:e}"),
+        None => float::exponential(number),
     };
     let (mantissa, exponent) = split_exponent(&text);
     format!("{mantissa}e{exponent:+03}")
@@ -85,11 +87,11 @@ pub(crate) fn scientific(number: f64, precision: Option<usize>) -> String {
 /// `%g`, which is also how `%v` prints a float.
 pub(crate) fn general(number: f64, precision: Option<usize>) -> String {
     if precision.is_none() && number.abs() < 1e6 && number.abs() >= 1e-4 {
-        return number.to_string();
+        return float::decimal(number);
     }
     let rounded = match precision {
         Some(digits) => format!("{number:.*e}", digits.max(1) - 1),
-        None => format!("{number:e}"),
+        None => float::exponential(number),
     };
     let (mantissa, exponent) = split_exponent(&rounded);
     let trimmed = |text: &str| match text.contains('.') {
@@ -112,7 +114,7 @@ pub(crate) fn general(number: f64, precision: Option<usize>) -> String {
 /// How `encoding/json` writes a finite number.
 pub(crate) fn json(number: f64) -> String {
     match number.abs() {
-        size if size == 0.0 || (1e-6..1e21).contains(&size) => number.to_string(),
+        size if size == 0.0 || (1e-6..1e21).contains(&size) => float::decimal(number),
         _ => scientific(number, None).replace("e-0", "e-"),
     }
 }

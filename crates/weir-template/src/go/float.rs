@@ -1,17 +1,22 @@
 //! The fewest digits that give a number back, as Go chooses them.
 
 /// Without an exponent.
-pub(super) fn decimal(number: f64) -> String {
+pub fn decimal(number: f64) -> String {
     even(number, number.to_string(), |places| {
         format!("{number:.places$}")
     })
 }
 
-/// The digits, with one before the point, and the exponent.
-pub(super) fn scientific(number: f64) -> (String, i32) {
-    let text = even(number, format!("{number:e}"), |places| {
+/// In the form of Rust's `{:e}`.
+pub(crate) fn exponential(number: f64) -> String {
+    even(number, format!("{number:e}"), |places| {
         format!("{number:.places$e}")
-    });
+    })
+}
+
+/// The digits, with one before the point, and the exponent.
+pub fn scientific(number: f64) -> (String, i32) {
+    let text = exponential(number);
     let (digits, exponent) = text.split_once('e').unwrap_or_default();
     (digits.to_owned(), exponent.parse().unwrap_or(0))
 }
