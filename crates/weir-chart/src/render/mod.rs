@@ -161,6 +161,22 @@ impl Renderer {
         crds_of(&root, root.name, &mut run)
     }
 
+    /// The defaults as Helm stores them: with those of the dependencies that `values` switch on.
+    /// `None` if they are the chart's own.
+    pub fn defaults(&self, values: &Values) -> Result<Option<Values>> {
+        if self.chart.metadata.dependencies.is_empty() {
+            return Ok(None);
+        }
+        let mut run = Run::new(&weir_template::Offline, Limits::default());
+        let root = Scope::resolve(&self.chart, &self.parsed, &values.to_map(), &mut run)?;
+        Ok(
+            match weir_template::Value::from(root.defaults()?).to_json() {
+                serde_json::Value::Object(fields) => Some(Values::from_json(fields)),
+                _ => None,
+            },
+        )
+    }
+
     /// Renders the chart. After a template's error it is rendered once more, to trace the cause.
     pub fn render(&self, options: &RenderOptions, host: &dyn Host) -> Result<Rendered> {
         check_release_name(&options.release.name)?;

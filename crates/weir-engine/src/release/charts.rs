@@ -1,7 +1,7 @@
 //! Loads each chart once for all its releases, and keeps the latest few.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use weir_chart::{Chart, LoadError, Renderer, Values};
 use weir_object::semver::Version;
@@ -64,11 +64,14 @@ pub enum ChartError {
 
 /// A chart that is ready to be rendered and stored.
 pub struct LoadedChart {
-    pub(super) renderer: Renderer,
+    /// Its templates.
+    pub renderer: Renderer,
     /// Whether a template may ask which APIs are served, which takes two large requests to tell.
     pub(super) asks_for_apis: bool,
     info: ChartInfo,
     stored: OnceLock<StoredChart>,
+    /// The latest of a chart with dependencies, whose stored defaults hang on which are switched on.
+    stored_with_defaults: Mutex<Option<(Values, StoredChart)>>,
     bytes: usize,
 }
 
@@ -107,6 +110,7 @@ impl LoadedChart {
             renderer: Renderer::new(chart),
             info,
             stored: OnceLock::new(),
+            stored_with_defaults: Mutex::default(),
         }
     }
 
@@ -115,10 +119,22 @@ impl LoadedChart {
         &self.info
     }
 
-    /// As a record holds it. The first call compresses it.
-    pub(super) fn stored(&self) -> &StoredChart {
-        self.stored
-            .get_or_init(|| StoredChart::new(self.renderer.chart()))
+    /// As the record of a release with these values holds it. The first call compresses it.
+    pub(super) fn stored(&self, values: &Values) -> Result<StoredChart, weir_chart::RenderError> {
+        let chart = self.renderer.chart();
+        let Some(defaults) = self.renderer.defaults(values)? else {
+            return Ok(self.stored.get_or_init(|| StoredChart::new(chart)).clone());
+        };
+        let mut latest = self
+            .stored_with_defaults
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        latest.take_if(|(known, _)| *known != defaults);
+        let (_, stored) = latest.get_or_insert_with(|| {
+            let stored = StoredChart::with_defaults(chart, &defaults);
+            (defaults, stored)
+        });
+        Ok(stored.clone())
     }
 
     pub(super) fn has_crds(&self) -> bool {

@@ -99,7 +99,7 @@ impl Engine {
             found_secrets.retain(|secret| printed().any(|text| is_quoted(secret, text)));
             Ok(Output {
                 prepared,
-                chart: chart.stored().with_metadata(metadata),
+                chart: chart.stored(&options.values)?.with_metadata(metadata),
                 found_secrets,
             })
         };

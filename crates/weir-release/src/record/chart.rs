@@ -47,6 +47,11 @@ pub(super) struct Bulk {
 impl StoredChart {
     /// Compresses the chart's files, which is worth doing only once for all its releases.
     pub fn new(chart: &Chart) -> Self {
+        Self::with_defaults(chart, &chart.values)
+    }
+
+    /// With these in place of what its `values.yaml` says.
+    pub fn with_defaults(chart: &Chart, defaults: &Values) -> Self {
         let (mut templates, mut files) = (Vec::new(), Vec::new());
         for file in &chart.files {
             let list = match &*file.path {
@@ -62,7 +67,7 @@ impl StoredChart {
         let schema = chart.file("values.schema.json");
         let text = bulk_text([
             ("lock", lock(chart)),
-            ("values", Json::Object(chart.values.as_json().clone())),
+            ("values", Json::Object(defaults.as_json().clone())),
             (
                 "schema",
                 schema.map(|data| BASE64_STANDARD.encode(data)).into(),

@@ -141,6 +141,31 @@ fn preserved_values_and_huge_numbers_settle() -> Result<()> {
 }
 
 #[test]
+fn helm_gets_the_defaults_of_dependencies_that_are_on() -> Result<()> {
+    let bed = Bed::new()?;
+    let metadata = "{apiVersion: v2, name: web, version: 1.0.1, dependencies: [{name: db, version: 1.0.0, condition: db.enabled}]}";
+    let files = [
+        ("Chart.yaml", metadata),
+        (
+            "charts/db/Chart.yaml",
+            "{apiVersion: v2, name: db, version: 1.0.0}",
+        ),
+        ("charts/db/values.yaml", "size: small"),
+    ];
+    bed.publish("web", "1.0.1", &files)?;
+    let size = || {
+        Ok::<_, anyhow::Error>(
+            yaml(&bed.helm("get values app --all -o yaml")?)["db"]["size"].clone(),
+        )
+    };
+    bed.roll_out("", 1)?;
+    assert_eq!(size()?, "small");
+    bed.roll_out("values: {db: {enabled: false}}", 2)?;
+    assert_eq!(size()?, json!(null));
+    Ok(())
+}
+
+#[test]
 fn an_edit_under_the_same_version_is_told() -> Result<()> {
     let bed = Bed::new()?;
     bed.roll_out("", 1)?;
