@@ -41,8 +41,8 @@ mod warning;
 pub use crd_schemas::CRD_SCHEMAS;
 pub use error::{Class, Error, ErrorKind};
 pub use flux::{
-    Ciphertext, CommonMetadata, ImageOverride, InlinePatch, Mentions, Overlay, Owner, PostBuild,
-    PostRendered, PostRenderer, Strategy, post_render,
+    Ciphertext, CommonMetadata, ImageOverride, InlinePatch, Mentions, OUTPUT_OF, Overlay, Owner,
+    PostBuild, PostRendered, PostRenderer, Strategy, post_render, post_render_as_build,
 };
 pub use inputs::{
     ChartReference, Checkout, EncryptedFile, Entry, EntryKind, InputError, Inputs, OutsideSource,

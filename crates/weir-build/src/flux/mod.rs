@@ -16,4 +16,4 @@ pub use mentions::Mentions;
 pub use overlay::{
     CommonMetadata, ImageOverride, InlinePatch, Overlay, Owner, PostBuild, Strategy,
 };
-pub use post_render::{PostRendered, PostRenderer, post_render};
+pub use post_render::{OUTPUT_OF, PostRendered, PostRenderer, post_render, post_render_as_build};

@@ -12,10 +12,14 @@ use crate::files::{Files, manifest};
 use crate::inputs::{Entry, InputError, Inputs, Read};
 use crate::mask::Mask;
 use crate::options::Options;
+use crate::output::Build;
 use crate::resource::Resource;
 use crate::settings::Located;
 use crate::walk::Builder;
 use crate::warning::Warning;
+
+/// How the name of a chart's document begins, in a place.
+pub const OUTPUT_OF: &str = "the output of ";
 
 /// The `kustomize` of an entry of a HelmRelease's `postRenderers`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -45,15 +49,45 @@ pub fn post_render<'a>(
     metadata: &CommonMetadata,
     options: &Options,
 ) -> std::result::Result<PostRendered<'a>, Error> {
+    let files = files(options);
+    let objects = run(&files, documents, renderers, metadata);
+    let (log, _) = files.finish();
+    let objects = objects.map_err(|fault| fault.into_error(&log.names, &Mask::new([])))?;
+    Ok(PostRendered {
+        objects: Vec::from_iter(
+            objects
+                .into_iter()
+                .map(|(template, it)| (template, it.node)),
+        ),
+        warnings: Warning::placed(log.warnings, &log.names),
+    })
+}
+
+/// The same, with each node's place and, if `options` ask, each object's history. The file of a
+/// place in a document is [`OUTPUT_OF`] and that document's template.
+pub fn post_render_as_build(
+    documents: &[(&str, &str)],
+    renderers: &[Option<PostRenderer>],
+    metadata: &CommonMetadata,
+    options: &Options,
+) -> std::result::Result<Build, Error> {
+    let files = files(options);
+    let objects = run(&files, documents, renderers, metadata);
+    let (log, meter) = files.finish();
+    let objects = objects.map_err(|fault| fault.into_error(&log.names, &Mask::new([])))?;
+    Ok(Build::new(
+        objects.into_iter().map(|(_, it)| it).collect(),
+        true,
+        log,
+        meter,
+    ))
+}
+
+fn files(options: &Options) -> Files<'_> {
     let files = Files::new(&NoFiles, options).on_one_thread();
     // A chart prints secrets, which must stay out of the cache.
     files.record(Read::Decryption);
-    let objects = run(&files, documents, renderers, metadata);
-    let (log, _) = files.finish();
-    Ok(PostRendered {
-        objects: objects.map_err(|fault| fault.into_error(&log.names, &Mask::new([])))?,
-        warnings: Warning::placed(log.warnings, &log.names),
-    })
+    files
 }
 
 fn run<'a>(
@@ -61,15 +95,23 @@ fn run<'a>(
     documents: &[(&'a str, &str)],
     renderers: &[Option<PostRenderer>],
     metadata: &CommonMetadata,
-) -> Result<Vec<(&'a str, Node)>> {
+) -> Result<Vec<(&'a str, Resource)>> {
     let (mut resources, mut templates) = (Vec::new(), HashMap::default());
     for (template, text) in documents {
-        let start = files.register(&format!("the output of {template}"));
+        let start = files.register(&format!("{OUTPUT_OF}{template}"));
         templates.insert(start.file, *template);
         let objects = manifest::objects(files, text, start)?;
         // Helm prints each object anew before any post-renderer reads it.
         let as_passed = |node: Node| Resource::new(node.refolded().unwrap_or(node), None);
         resources.extend(objects.into_iter().map(as_passed));
+    }
+    let note = |resource: &mut Resource, pass, at| {
+        if files.options.trace {
+            resource.note(files, pass, at);
+        }
+    };
+    for resource in &mut resources {
+        note(resource, "resources", resource.at);
     }
     for (index, renderer) in renderers.iter().enumerate() {
         let Some(renderer) = renderer else { continue };
@@ -78,17 +120,21 @@ fn run<'a>(
         for resource in &mut resources {
             // The next one reads what this one printed, and knows no earlier name.
             let node = resource.node.normalize(Quoting::WhereNeeded)?;
+            let history = std::mem::take(&mut resource.history);
             *resource = Resource::new(node.located(resource.at), None);
+            resource.history = history;
         }
     }
     let finish = |mut resource: Resource| {
         mark(&mut resource, metadata);
+        note(&mut resource, "ReleaseMetadata", Location::default());
         resource.account(&files.meter)?;
         let template = templates
             .get(&resource.at.file)
             .copied()
             .unwrap_or_default();
-        Ok((template, resource.node.normalize(Quoting::Kept)?))
+        resource.node = resource.node.normalize(Quoting::Kept)?;
+        Ok((template, resource))
     };
     resources.into_iter().map(finish).collect()
 }

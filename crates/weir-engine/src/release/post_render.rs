@@ -124,7 +124,8 @@ impl PostRender<'_> {
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
     }
 
-    fn pass<'a>(&self, manifests: &[&'a Manifest]) -> Result<PostRendered<'a>, PostRenderError> {
+    /// The post-renderers, and the labels and annotations that follow them.
+    pub fn steps(&self) -> Result<(Vec<Option<PostRenderer>>, CommonMetadata), PostRenderError> {
         let renderers = (self.spec.post_renderers.iter().flatten())
             .map(|renderer| serde_json::from_value(serde_json::to_value(&renderer.kustomize)?))
             .collect::<Result<Vec<Option<PostRenderer>>, _>>()?;
@@ -134,6 +135,11 @@ impl PostRender<'_> {
             annotations: common.annotations,
         };
         metadata.labels.extend(self.origin_labels());
+        Ok((renderers, metadata))
+    }
+
+    fn pass<'a>(&self, manifests: &[&'a Manifest]) -> Result<PostRendered<'a>, PostRenderError> {
+        let (renderers, metadata) = self.steps()?;
         let documents: Vec<_> = manifests
             .iter()
             .map(|it| (&*it.path, text_of(it)))
@@ -280,7 +286,7 @@ impl Prepared {
 }
 
 /// The definitions in the files of `crds/`, with the origin labels.
-pub(super) fn definitions(
+pub fn definitions(
     files: &[File],
     options: &PostRender<'_>,
     warnings: &mut Vec<String>,

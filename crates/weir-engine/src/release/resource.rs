@@ -116,7 +116,7 @@ impl<'a> ReleaseRef<'a> {
     }
 
     /// What its spec calls its chart, or the chart's source.
-    pub(crate) fn chart_name(self) -> &'a str {
+    pub fn chart_name(self) -> &'a str {
         let template = self.spec.chart.as_ref().map(|it| &*it.spec.chart);
         let reference = self.spec.chart_ref.as_ref().map(|it| &*it.name);
         reference.or(template).unwrap_or_default()

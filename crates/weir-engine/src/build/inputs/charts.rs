@@ -21,6 +21,7 @@ pub(super) fn pull(
     cache: &Cache,
     chart: &ChartReference,
     access: ChartAccess,
+    keeps_index: bool,
 ) -> Result<Vec<u8>, Error> {
     let ChartReference {
         repository,
@@ -58,6 +59,8 @@ pub(super) fn pull(
         from_index(access)
     };
     // No object owns the key, so nothing else would free what it keeps.
-    cache.forget(&key);
+    if !keeps_index {
+        cache.forget(&key);
+    }
     package.and_then(|package| package.read(package.size()))
 }

@@ -2,7 +2,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use weir_build::{ChartReference, Checkout, InputError, Repository};
-use weir_source::{Cache, Limits, LocalUser, RemoteBase, SecretData};
+use weir_source::{Cache, Limits, LocalUser, RemoteBase, SecretData, Snapshot, oci};
 
 use super::SnapshotFiles;
 use super::charts::{self, ChartAccess};
@@ -82,7 +82,46 @@ impl Remotes {
         chart: &ChartReference,
         access: ChartAccess,
     ) -> Result<Vec<u8>, InputError> {
-        Ok(charts::pull(&*self.cache()?, chart, access)?)
+        Ok(charts::pull(
+            &*self.cache()?,
+            chart,
+            access,
+            self.user.is_some(),
+        )?)
+    }
+
+    /// The revision and the layer of what an OCIRepository names.
+    pub fn artifact(
+        &self,
+        source: &oci::Source,
+        reference: &oci::Reference,
+        media_type: Option<&str>,
+    ) -> Result<(String, Vec<u8>), InputError> {
+        let registry = self
+            .cache()?
+            .registry(&format!("artifacts/{}", source.url), source)?;
+        let resolved = registry.resolve(&registry.select(reference, media_type)?)?;
+        let layer = registry.pull(&resolved.digest, media_type)?;
+        Ok((resolved.revision, layer.blob().read(u64::MAX)?))
+    }
+
+    /// A tarball of a Git repository at a branch, a tag or a commit.
+    pub fn tarball(&self, url: &str, reference: &str) -> Result<Vec<u8>, InputError> {
+        let cache = self.cache()?;
+        let files = cache.remote_base(&RemoteBase {
+            url: url.to_owned(),
+            reference: Some(reference.to_owned()),
+            submodules: false,
+            timeout: DEFAULT_TIMEOUT,
+            user: self.user.clone(),
+        })?;
+        Ok(cache.pack(&files)?.read(u64::MAX)?)
+    }
+
+    /// The files of a gzipped tarball.
+    pub fn unpack(&self, tarball: &[u8]) -> Result<Snapshot, weir_source::Error> {
+        let cache = self.cache()?;
+        cache.unpack(&cache.blob(tarball)?)
     }
 
     /// A file over HTTP(S).
