@@ -176,7 +176,7 @@ impl Artifact {
                 Content::Bytes(weir_yaml::print(&merged(earlier, &later), KeyOrder::Sorted).into());
         }
         self.origins
-            .insert(target.clone(), source.origin(file).to_owned());
+            .insert(target.clone(), source.origin(file).into_owned());
         self.files.insert(target, content);
         Ok(())
     }

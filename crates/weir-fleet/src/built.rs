@@ -6,6 +6,7 @@ use weir_build::{Object, Place};
 use weir_object::Identity;
 use weir_yaml::{Location, Node, Style};
 
+use crate::origins::{Origins, ValueUse};
 use crate::source::Source;
 use crate::values::text;
 use crate::variables::Variables;
@@ -23,6 +24,8 @@ pub struct Built {
 pub(crate) struct Context {
     pub(crate) source: Arc<Source>,
     pub(crate) declaration: Option<Declared>,
+    /// For a release, whose places are in what its chart printed.
+    pub(crate) chart: Option<Arc<Origins>>,
 }
 
 /// One object of a build.
@@ -53,14 +56,40 @@ impl Built {
 
     /// All that it put into its objects from a Secret, whole or in part.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.variables.secrets().chain(self.build.copied_secrets())
+        self.variables.secrets().chain(self.own_copies())
     }
 
     fn copied_secrets(&self) -> impl Iterator<Item = &str> {
         let line = std::iter::successors(Some(self), |built| {
             Some(built.context.declaration.as_ref()?.built())
         });
-        line.flat_map(|built| built.build.copied_secrets())
+        line.flat_map(Self::own_copies)
+    }
+
+    fn own_copies(&self) -> impl Iterator<Item = &str> {
+        let values = self
+            .context
+            .chart
+            .iter()
+            .flat_map(|chart| &chart.values.secrets);
+        self.build
+            .copied_secrets()
+            .chain(values.map(String::as_str))
+    }
+
+    /// The HelmRelease, if this is what its chart renders.
+    pub fn release(&self) -> Option<&Declared> {
+        self.context
+            .chart
+            .as_ref()
+            .and(self.context.declaration.as_ref())
+    }
+
+    /// The values that went into the line of a chart's output at `at`.
+    pub fn values_at(&self, at: Location) -> Vec<ValueUse> {
+        let both = self.context.chart.as_ref().zip(self.build.place(at));
+        both.map(|(chart, place)| chart.values_at(&place))
+            .unwrap_or_default()
     }
 
     /// The repository's file and line for a location in one of its nodes.
@@ -72,7 +101,8 @@ impl Built {
 impl Context {
     pub(crate) fn translate(&self, place: &Place) -> Place {
         let in_spec = || self.declaration.as_ref()?.in_spec(place);
-        in_spec().unwrap_or_else(|| Place {
+        let in_chart = || self.chart.as_ref()?.translate(place);
+        in_chart().or_else(in_spec).unwrap_or_else(|| Place {
             file: self.source.origin(&place.file).into(),
             line: place.line,
         })
@@ -111,6 +141,16 @@ impl Declared {
             self.node(),
             &["metadata", "annotations", "weir.gitops/apply"],
         ) == "patch"
+    }
+
+    /// The events at which Helm runs it, if it is a hook.
+    pub fn hook_events(&self) -> &str {
+        text(self.node(), &["metadata", "annotations", "helm.sh/hook"])
+    }
+
+    /// Whether it is a hook of a release, and so no part of its manifest.
+    pub fn is_hook(&self) -> bool {
+        self.built.release().is_some() && !self.hook_events().is_empty()
     }
 
     /// The build that it is in.
@@ -166,7 +206,9 @@ impl Declared {
             .collect();
         let is_field = match path[..] {
             // The owner labels are placed there, whether or not the spec has it.
-            ["metadata", "annotations"] | ["spec", "commonMetadata"] => true,
+            ["metadata", "annotations"]
+            | ["spec", "commonMetadata"]
+            | ["spec", "postRenderers", ..] => true,
             ["spec", field] | ["spec", field, _] => self.node().lookup(&["spec", field]).is_some(),
             _ => false,
         };

@@ -13,6 +13,8 @@ use crate::values::{items, text};
 #[derive(Default)]
 pub struct Catalog {
     pub(crate) repositories: BTreeMap<Key, Node>,
+    /// OCIRepositories, HelmRepositories and HelmCharts, by their kind too.
+    others: HashMap<(String, Key), Node>,
     /// Each generator, by the artifacts that it makes.
     pub(crate) generators: HashMap<Key, Node>,
     pub(crate) config_maps: HashMap<Key, Declared>,
@@ -20,7 +22,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Takes note of a GitRepository or an ArtifactGenerator, and ignores any other object.
+    /// Takes note of a source or an ArtifactGenerator, and ignores any other object.
     pub fn add_source(&mut self, cluster: &str, object: &Node) {
         let id = Identity::of(object);
         match (id.group, id.kind) {
@@ -30,6 +32,10 @@ impl Catalog {
                     .entry(key)
                     .or_insert_with(|| object.clone());
             }
+            ("source.toolkit.fluxcd.io", kind) => {
+                let key = (kind.to_owned(), Key::of(cluster, object));
+                self.others.entry(key).or_insert_with(|| object.clone());
+            }
             ("source.extensions.fluxcd.io", "ArtifactGenerator") => {
                 for artifact in items(object, &["spec", "artifacts"]) {
                     let key = Key::of(cluster, object).beside(None, text(artifact, &["name"]));
@@ -38,6 +44,10 @@ impl Catalog {
             }
             _ => {}
         }
+    }
+
+    pub(crate) fn source(&self, kind: &str, key: &Key) -> Option<&Node> {
+        self.others.get(&(kind.to_owned(), key.clone()))
     }
 
     pub(crate) fn add(&mut self, cluster: &str, object: &Declared) {

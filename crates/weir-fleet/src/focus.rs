@@ -41,7 +41,8 @@ fn lies_in(place: Option<&Place>, folder: &str) -> bool {
 impl Member {
     /// Its `spec.path`, unless that is the root of what seems to be another repository.
     fn folder(&self) -> Option<String> {
-        let path = self.kustomization.as_ref()?.path();
+        let is_here = !matches!(self.follows, Some(Follows::Other(_)));
+        let path = self.kustomization.as_ref().filter(|_| is_here)?.path();
         (self.follows.is_some() || !path.is_empty()).then_some(path)
     }
 
@@ -60,7 +61,7 @@ impl Member {
         let encloses = || self.folder().is_some_and(|own| is_within(folder, &own));
         match &self.outcome {
             Outcome::Built(built) => built.build.reads.iter().any(|read| {
-                matches!(read, Read::File(path) if is_within(built.context.source.origin(path), folder))
+                matches!(read, Read::File(path) if is_within(&built.context.source.origin(path), folder))
             }),
             Outcome::Failed(errors, _) => {
                 let mut places = errors.iter().flat_map(|it| it.place.iter().chain(&it.chain));

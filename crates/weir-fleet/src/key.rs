@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use weir_api::KubeConfig;
 use weir_object::Identity;
 use weir_yaml::Node;
 
@@ -28,6 +29,14 @@ impl Key {
             name: String::new(),
         };
         home.beside(Some(id.namespace), id.name)
+    }
+
+    /// The cluster that an owner of this name writes to.
+    pub(crate) fn target(&self, remote: Option<&KubeConfig>) -> String {
+        match remote.and_then(|remote| remote.secret_ref.as_ref()) {
+            Some(secret) => self.beside(None, &secret.name).to_string(),
+            None => self.cluster.clone(),
+        }
     }
 
     /// What a reference in this object names.

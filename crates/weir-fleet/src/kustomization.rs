@@ -4,6 +4,7 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use weir_api::{KustomizationSpec, KustomizationStatus};
 use weir_engine::{KustomizationRef, drop_nulls};
@@ -57,17 +58,7 @@ impl Kustomization {
     pub fn decode(key: &Key, object: &Node) -> Result<Self, SpecFault> {
         let mut object = object.to_json();
         drop_nulls(&mut object);
-        let spec = serde_path_to_error::deserialize(&object["spec"]).map_err(|error| {
-            let steps = error.path().iter().filter_map(|step| match step {
-                Segment::Seq { index } => Some(index.to_string()),
-                Segment::Map { key } => Some(key.clone()),
-                _ => None,
-            });
-            SpecFault {
-                path: ["spec".to_owned()].into_iter().chain(steps).collect(),
-                cause: error.inner().to_string(),
-            }
-        })?;
+        let spec = decode_spec(&object)?;
         Ok(Self {
             key: key.clone(),
             metadata: ObjectMeta {
@@ -93,15 +84,25 @@ impl Kustomization {
 
     /// The cluster that it applies to, as a [`Key`] names it.
     pub fn target(&self) -> String {
-        let remote = self.spec.kube_config.as_ref();
-        match remote.and_then(|remote| remote.secret_ref.as_ref()) {
-            Some(secret) => self.key.beside(None, &secret.name).to_string(),
-            None => self.key.cluster.clone(),
-        }
+        self.key.target(self.spec.kube_config.as_ref())
     }
 
     /// `spec.path` from the source's root, with no `.` or `..` in it.
     pub fn path(&self) -> String {
         clean(self.spec.path.as_deref().unwrap_or_default())
     }
+}
+
+pub(crate) fn decode_spec<T: DeserializeOwned>(object: &serde_json::Value) -> Result<T, SpecFault> {
+    serde_path_to_error::deserialize(&object["spec"]).map_err(|error| {
+        let steps = error.path().iter().filter_map(|step| match step {
+            Segment::Seq { index } => Some(index.to_string()),
+            Segment::Map { key } => Some(key.clone()),
+            _ => None,
+        });
+        SpecFault {
+            path: ["spec".to_owned()].into_iter().chain(steps).collect(),
+            cause: error.inner().to_string(),
+        }
+    })
 }

@@ -9,6 +9,7 @@ use weir_yaml::Node;
 
 use crate::artifact;
 use crate::catalog::Catalog;
+use crate::fetch::{Fetcher, Miss, Request};
 use crate::key::{FLUX_SYSTEM, Key};
 use crate::kustomization::Kustomization;
 use crate::source::{Follows, Source, Unavailable};
@@ -25,6 +26,8 @@ pub struct Repository {
     pub(crate) limits: Limits,
     /// Whether a source that is pinned to a tag or a commit is read from that, and not from this checkout.
     pub reads_pins: bool,
+    /// Gets the charts and the sources that are elsewhere.
+    pub fetcher: Arc<Fetcher>,
     /// Git's handle cannot be shared between threads, so the work tree is opened anew from here.
     root: PathBuf,
     is_working_tree: bool,
@@ -43,6 +46,7 @@ impl Repository {
             files,
             limits,
             reads_pins: false,
+            fetcher: Arc::new(Fetcher::new(limits)),
             root: work_tree.root().to_owned(),
             is_working_tree: true,
             remotes: work_tree.remotes(),
@@ -58,6 +62,7 @@ impl Repository {
             files,
             limits: self.limits,
             reads_pins: self.reads_pins,
+            fetcher: self.fetcher.clone(),
             root: self.root.clone(),
             is_working_tree: false,
             remotes: self.remotes.clone(),
@@ -91,7 +96,66 @@ impl Repository {
         let key = kustomization
             .key
             .beside(source.namespace.as_deref(), &source.name);
-        self.source(source.kind.kind().name, &key, catalog, 0)
+        self.source_for(
+            source.kind.kind().name,
+            &key,
+            &kustomization.path(),
+            catalog,
+        )
+    }
+
+    /// The files of a source, for the sake of `path` in it.
+    pub(crate) fn source_for(
+        &self,
+        kind: &str,
+        key: &Key,
+        path: &str,
+        catalog: &Catalog,
+    ) -> Resolved {
+        let found = self.source(kind, key, catalog, 0);
+        let Err(Unavailable::Elsewhere(why)) = &found else {
+            return found;
+        };
+        // With that folder here, it may be this repository under another URL, as in a fork.
+        let is_here = !path.is_empty() && matches!(self.files.kind(path), Ok(Some(_)));
+        let (declared, request) = match (
+            kind,
+            catalog.repositories.get(key),
+            catalog.source(kind, key),
+        ) {
+            _ if is_here => return found,
+            ("GitRepository", Some(declared), _) if let Some(request) = git_request(declared) => {
+                (declared, request)
+            }
+            ("OCIRepository", _, Some(declared)) => (declared, Request::of_artifact(declared)),
+            _ => return found,
+        };
+        let whole = self.fetcher.files(&request).map_err(|miss| match miss {
+            Miss::NoSuchVersion(cause) => Unavailable::Broken(format!("its source fails: {cause}")),
+            miss => {
+                Unavailable::Elsewhere(format!("{why}, and cannot be fetched: {}", miss.cause()))
+            }
+        })?;
+        let (name, ignore) = (format!("{kind}/{key}"), text(declared, &["spec", "ignore"]));
+        self.remembered(format!("{name} {} {ignore}", whole.id()), || {
+            let selection = Selection {
+                ignore: Some(ignore.to_owned()).filter(|it| !it.is_empty()),
+                ..Selection::default()
+            };
+            let files = selection.apply(&whole);
+            Ok(Source {
+                files: files
+                    .map_err(|error| Unavailable::Broken(format!("its source fails: {error}")))?,
+                origins: HashMap::new(),
+                gaps: items(declared, &["spec", "include"])
+                    .iter()
+                    .map(gap)
+                    .collect(),
+                follows: Follows::Other(name),
+                whole: Some(whole),
+                on_disk: None,
+            })
+        })
     }
 
     fn source(&self, kind: &str, key: &Key, catalog: &Catalog, depth: usize) -> Resolved {
@@ -168,10 +232,6 @@ impl Repository {
                 .collect(),
             ignore: spec.get("ignore").and_then(Node::as_str).map(str::to_owned),
             includes: Vec::new(),
-        };
-        let gap = |include| match text(include, &["toPath"]) {
-            "" => text(include, &["repository", "name"]).to_owned(),
-            path => path.trim_start_matches("./").trim_matches('/').to_owned(),
         };
         let gaps: Vec<_> = items(spec, &["include"]).iter().map(gap).collect();
         let pin = declared.and_then(pin);
@@ -277,4 +337,25 @@ fn pin(declared: &Node) -> Option<(String, Reference)> {
         branch: None,
     };
     Some((value.to_owned(), reference))
+}
+
+/// The folder that an entry of `include` fills.
+fn gap(include: &Node) -> String {
+    match text(include, &["toPath"]) {
+        "" => text(include, &["repository", "name"]).to_owned(),
+        path => path.trim_start_matches("./").trim_matches('/').to_owned(),
+    }
+}
+
+/// A range of versions, or submodules, would take the controller's whole fetch.
+fn git_request(declared: &Node) -> Option<Request> {
+    let (field, reference) = chosen_ref(declared).unwrap_or(("branch", "master"));
+    let has_submodules = declared
+        .lookup(&["spec", "recurseSubmodules"])
+        .is_some_and(|it| it.text() == "true");
+    (field != "semver" && !has_submodules).then(|| Request::Git {
+        url: text(declared, &["spec", "url"]).to_owned(),
+        reference: reference.to_owned(),
+        is_pinned: matches!(field, "commit" | "tag"),
+    })
 }

@@ -1,5 +1,6 @@
 //! The files that a source publishes, and how sure they are.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -33,6 +34,8 @@ pub(crate) enum Follows {
     Branch(String),
     /// A tag or a commit that is not read or that the clone lacks, for which the checkout stands in.
     UnreadPin(String),
+    /// Another repository or an artifact, which has this name.
+    Other(String),
 }
 
 /// Why a source has no files here.
@@ -85,7 +88,16 @@ impl Source {
             .then_some("is ignored by Git, so no commit has it")
     }
 
-    pub(crate) fn origin<'a>(&'a self, path: &'a str) -> &'a str {
-        self.origins.get(path).map_or(path, String::as_str)
+    /// Whether its files were fetched from elsewhere.
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.follows, Follows::Other(_))
+    }
+
+    pub(crate) fn origin<'a>(&'a self, path: &'a str) -> Cow<'a, str> {
+        match (&self.follows, self.origins.get(path)) {
+            (_, Some(origin)) => origin.into(),
+            (Follows::Other(name), None) => format!("{name}:{path}").into(),
+            _ => path.into(),
+        }
     }
 }

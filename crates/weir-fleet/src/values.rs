@@ -5,6 +5,9 @@ use weir_yaml::Node;
 /// How SOPS starts a value.
 pub(crate) const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
+/// What stands for a value that a chart makes anew at each render.
+pub(crate) const RANDOM: &str = "(random)";
+
 /// The string at `path`, or an empty one.
 pub(crate) fn text<'a>(node: &'a Node, path: &[&str]) -> &'a str {
     node.lookup(path).and_then(Node::as_str).unwrap_or_default()

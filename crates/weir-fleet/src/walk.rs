@@ -20,6 +20,7 @@ use crate::kustomization::{Kustomization, SpecFault};
 use crate::options::Options;
 use crate::outcome::Outcome;
 use crate::recipe::Recipe;
+use crate::rendering::Rendering;
 use crate::repository::Repository;
 use crate::source::{Follows, Source, Unavailable};
 use crate::variables::Variables;
@@ -37,10 +38,12 @@ pub struct Fleet<'a> {
     pub members: Vec<Member>,
     pub(crate) repository: &'a Repository,
     pub(crate) crds: CrdFiles,
+    /// What its builds declare.
+    pub(crate) catalog: Catalog,
     pub(crate) portable: bool,
 }
 
-/// A Kustomization, or the cluster's folder.
+/// A Kustomization, a HelmRelease, or the cluster's folder.
 pub struct Member {
     /// Who it is. The folder has no key.
     pub key: Option<Key>,
@@ -48,6 +51,8 @@ pub struct Member {
     pub declaration: Option<Declared>,
     /// What that says, if it can be read.
     pub kustomization: Option<Kustomization>,
+    /// Only a HelmRelease has one.
+    pub release: Option<Rendering>,
     /// What came of it.
     pub outcome: Outcome,
     /// What its source follows, if that is this repository.
@@ -68,6 +73,7 @@ impl Member {
             context: Context {
                 source,
                 declaration: None,
+                chart: None,
             },
             kustomization: Some(kustomization.clone()),
             path: kustomization.path(),
@@ -78,15 +84,18 @@ impl Member {
             declaration: None,
             outcome: recipe.build(options, &crds),
             kustomization: recipe.kustomization,
+            release: None,
             follows: None,
         }
     }
 
     /// How a message names it.
     pub fn name(&self) -> String {
-        self.key.as_ref().map_or("the folder".to_owned(), |key| {
-            format!("Kustomization {key}")
-        })
+        match (&self.key, &self.release) {
+            (None, _) => "the folder".to_owned(),
+            (Some(key), None) => format!("Kustomization {key}"),
+            (Some(key), Some(_)) => format!("HelmRelease {key}"),
+        }
     }
 
     /// The objects that it is known to declare.
@@ -121,9 +130,17 @@ impl Member {
 
     /// The cluster that its objects go to, as a [`Key`] names it.
     pub fn target(&self) -> String {
+        let of_release = || {
+            Some(
+                self.key
+                    .as_ref()?
+                    .target(self.release.as_ref()?.spec.as_ref()?.kube_config.as_ref()),
+            )
+        };
         self.kustomization
             .as_ref()
             .map(Kustomization::target)
+            .or_else(of_release)
             .unwrap_or_default()
     }
 }
@@ -159,6 +176,7 @@ impl<'a> Fleet<'a> {
                 context: Context {
                     source,
                     declaration: None,
+                    chart: None,
                 },
                 kustomization: None,
                 path: folder.to_owned(),
@@ -174,6 +192,7 @@ impl<'a> Fleet<'a> {
             members: Vec::new(),
             repository,
             crds,
+            catalog: Catalog::default(),
             portable: options.build.portable,
         };
         let root = fleet.root_in(&entry);
@@ -183,6 +202,7 @@ impl<'a> Fleet<'a> {
             let (sightings, catalog) = survey(&entry, root.as_ref(), &attempts);
             let mut stale = fleet.gather(sightings, &catalog, &attempts);
             if stale.is_empty() {
+                fleet.catalog = catalog;
                 break;
             }
             let known = done.load(Relaxed) + stale.len();
@@ -214,6 +234,7 @@ impl<'a> Fleet<'a> {
                 key: None,
                 declaration: None,
                 kustomization: None,
+                release: None,
                 outcome: entry,
                 follows: None,
             };
@@ -230,7 +251,10 @@ impl<'a> Fleet<'a> {
             let key = Kustomization::identify("", object.node())?;
             let kustomization = Kustomization::decode(&key, object.node()).ok()?;
             let source = self.repository.source_of(&kustomization, &catalog).ok()?;
-            (kustomization.path() == self.folder && source.origins.is_empty()).then_some(())
+            (kustomization.path() == self.folder
+                && source.origins.is_empty()
+                && !source.is_foreign())
+            .then_some(())
         };
         built
             .objects()
@@ -273,6 +297,7 @@ impl<'a> Fleet<'a> {
                 key: Some(sighting.key),
                 declaration: Some(sighting.declaration),
                 kustomization: sighting.decoded.ok(),
+                release: None,
                 outcome,
                 follows,
             });
@@ -305,6 +330,7 @@ impl<'a> Fleet<'a> {
             context: Context {
                 source,
                 declaration: Some(declaration.clone()),
+                chart: None,
             },
             kustomization: Some(kustomization.clone()),
             path: kustomization.path(),

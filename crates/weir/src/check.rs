@@ -56,12 +56,18 @@ struct Told<'a> {
 
 struct Summary {
     clusters: usize,
-    built: usize,
-    failed: usize,
-    skipped: usize,
+    kustomizations: Tally,
+    releases: Tally,
     errors: usize,
     warnings: usize,
     notes: usize,
+}
+
+#[derive(Default, PartialEq)]
+struct Tally {
+    built: usize,
+    failed: usize,
+    skipped: usize,
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -72,26 +78,23 @@ fn check(args: &Args) -> Result<ExitCode> {
     let mut checkout = args.checkout.open(args.dir.as_deref())?;
     checkout.options.build.portable = args.portable;
     let fleets = checkout.fleets()?;
+    let releases = Vec::from_iter(fleets.iter().map(|it| checkout.render(it, &it.releases())));
     let mut findings = Vec::new();
-    for fleet in &fleets {
-        findings.extend(
-            fleet
-                .check()
-                .into_iter()
-                .map(|finding| (finding, fleet.folder.as_str())),
-        );
+    for (fleet, releases) in fleets.iter().zip(&releases) {
+        let found = fleet.check(releases).into_iter();
+        findings.extend(found.map(|finding| (finding, fleet.folder.as_str())));
     }
     findings.extend(nothing_built(&fleets));
     findings.retain(|(finding, _)| args.ignore.iter().all(|rule| rule != finding.rule.name()));
     let findings = in_order(findings);
-    let summary = Summary::new(&fleets, &findings);
-    if checkout.is_root_assumed && summary.failed > 0 {
+    let summary = Summary::new(&fleets, &releases, &findings);
+    if checkout.is_root_assumed && summary.kustomizations.failed > 0 {
         report::warning(format_args!(
             "there is no Git repository here, so paths start at {}; see --root",
             checkout.work_tree.root().display()
         ));
     }
-    if summary.built + summary.failed + summary.skipped == 0 {
+    if summary.kustomizations == Tally::default() {
         report::warning("no Flux Kustomization was found; is this a cluster's folder?");
     }
     let lines = |line: &dyn Fn(&Finding, &str) -> String| {
@@ -105,7 +108,7 @@ fn check(args: &Args) -> Result<ExitCode> {
         Format::Github => {
             lines(&|finding, message| as_annotation(finding, message, checkout.work_tree.prefix()))
         }
-        Format::Json => format!("{:#}\n", as_json(&fleets, &findings, &summary)),
+        Format::Json => format!("{:#}\n", as_json(&fleets, &releases, &findings, &summary)),
     });
     Ok(if summary.errors > 0 {
         ExitCode::FAILURE
@@ -202,15 +205,30 @@ fn result(member: &Member) -> &'static str {
     }
 }
 
+impl Tally {
+    fn new<'a>(members: impl Iterator<Item = &'a Member>) -> Self {
+        let mut tally = Self::default();
+        for member in members {
+            match member.outcome {
+                Outcome::Built(_) => tally.built += 1,
+                Outcome::Failed(..) => tally.failed += 1,
+                Outcome::Skipped(_) => tally.skipped += 1,
+            }
+        }
+        tally
+    }
+
+    fn words(&self, kind: &str, done: &str) -> String {
+        let built = counted(self.built, kind);
+        format!(
+            "{built} {done}, {} failed, {} skipped",
+            self.failed, self.skipped
+        )
+    }
+}
+
 impl Summary {
-    fn new(fleets: &[Fleet<'_>], findings: &[Told<'_>]) -> Self {
-        let members = |wanted| {
-            fleets
-                .iter()
-                .flat_map(kustomizations)
-                .filter(|member| result(member) == wanted)
-                .count()
-        };
+    fn new(fleets: &[Fleet<'_>], releases: &[Vec<Member>], findings: &[Told<'_>]) -> Self {
         let found = |wanted| {
             findings
                 .iter()
@@ -219,9 +237,8 @@ impl Summary {
         };
         Self {
             clusters: fleets.len(),
-            built: members("built"),
-            failed: members("failed"),
-            skipped: members("skipped"),
+            kustomizations: Tally::new(fleets.iter().flat_map(kustomizations)),
+            releases: Tally::new(releases.iter().flatten()),
             errors: found(Severity::Error),
             warnings: found(Severity::Warning),
             notes: found(Severity::Note),
@@ -233,11 +250,12 @@ impl Summary {
             1 => String::new(),
             count => format!(", in {count} clusters"),
         };
+        let mut counts = self.kustomizations.words("Kustomization", "built");
+        if self.releases != Tally::default() {
+            counts += &format!("; {}", self.releases.words("HelmRelease", "rendered"));
+        }
         format!(
-            "{} built, {} failed, {} skipped{clusters}: {}, {}, {}\n",
-            counted(self.built, "Kustomization"),
-            self.failed,
-            self.skipped,
+            "{counts}{clusters}: {}, {}, {}\n",
             counted(self.errors, "error"),
             counted(self.warnings, "warning"),
             counted(self.notes, "note"),
@@ -298,7 +316,12 @@ fn as_annotation(finding: &Finding, message: &str, prefix: &Path) -> String {
     )
 }
 
-fn as_json(fleets: &[Fleet<'_>], findings: &[Told<'_>], summary: &Summary) -> Value {
+fn as_json(
+    fleets: &[Fleet<'_>],
+    releases: &[Vec<Member>],
+    findings: &[Told<'_>],
+    summary: &Summary,
+) -> Value {
     let finding = |told: &Told<'_>| {
         let finding = &told.finding;
         json!({
@@ -311,22 +334,27 @@ fn as_json(fleets: &[Fleet<'_>], findings: &[Told<'_>], summary: &Summary) -> Va
             "kustomization": finding.kustomization.as_ref().map(ToString::to_string),
         })
     };
-    let members = fleets.iter().flat_map(|fleet| {
+    let (mut built, mut rendered) = (Vec::new(), Vec::new());
+    for (fleet, releases) in fleets.iter().zip(releases) {
         let mask = fleet.mask();
-        kustomizations(fleet).map(move |member| {
+        let entry = |member: &Member| {
             json!({
                 "cluster": fleet.folder,
                 "name": member.key.as_ref().map(|key| mask.apply(&key.to_string())),
                 "result": result(member),
                 "objects": member.objects().count(),
             })
-        })
-    });
+        };
+        built.extend(kustomizations(fleet).map(entry));
+        rendered.extend(releases.iter().map(entry));
+    }
+    let tally = &summary.kustomizations;
     json!({
         "findings": Vec::from_iter(findings.iter().map(finding)),
-        "kustomizations": Vec::from_iter(members),
+        "kustomizations": built,
+        "releases": rendered,
         "summary": {
-            "built": summary.built, "failed": summary.failed, "skipped": summary.skipped,
+            "built": tally.built, "failed": tally.failed, "skipped": tally.skipped,
             "errors": summary.errors, "warnings": summary.warnings, "notes": summary.notes,
         },
     })

@@ -1,9 +1,10 @@
 //! The user's repository, for the commands that follow a fleet through it.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use weir_fleet::{Fleet, Options, Repository};
+use weir_fleet::{Fetcher, Fleet, Member, Options, Release, Repository};
 use weir_source::WorkTree;
 
 use crate::limits::LimitArgs;
@@ -26,9 +27,12 @@ pub(crate) struct CheckoutArgs {
     /// A file or folder of CRDs that the cluster has and the repository lacks; may be repeated
     #[arg(long, value_name = "PATH")]
     crds: Vec<PathBuf>,
-    /// Fetch no remote base, and skip what needs one
-    #[arg(long)]
-    no_remote_bases: bool,
+    /// Fetch nothing, and skip what needs a chart, source or remote base that is not cached
+    #[arg(long, visible_alias = "no-remote-bases")]
+    offline: bool,
+    /// Where fetched charts and sources are kept [default: $XDG_CACHE_HOME/weir, else ~/.cache/weir]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
     /// Render `helmCharts`, as a controller with this flag does
     #[arg(long)]
     enable_helm: bool,
@@ -90,6 +94,22 @@ impl CheckoutArgs {
         }))
     }
 
+    fn fetcher(&self, limits: weir_source::Limits) -> Fetcher {
+        let shared = std::env::var_os("XDG_CACHE_HOME")
+            .filter(|it| !it.is_empty())
+            .map(PathBuf::from);
+        let shared = shared.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let mut fetcher = Fetcher::new(limits);
+        fetcher.cache = self.cache_dir.clone().or(shared.map(|it| it.join("weir")));
+        fetcher.is_offline = self.offline;
+        fetcher.logins = |url| logins::any(url).map_err(|error| format!("{error:#}").into());
+        if std::io::stderr().is_terminal() {
+            fetcher.progress =
+                Box::new(|name| report::tell(inert(format_args!("Fetching {name}"))));
+        }
+        fetcher
+    }
+
     fn open_in(&self, work_tree: WorkTree, dir: &Path, is_root_assumed: bool) -> Result<Checkout> {
         let folder = dir.strip_prefix(work_tree.root());
         let folder = folder.map_err(|_| anyhow!("`{}` lies outside --root", dir.display()))?;
@@ -99,7 +119,7 @@ impl CheckoutArgs {
                 limits: build_limits,
                 ..Default::default()
             },
-            remotes: (!self.no_remote_bases).then(|| logins::remotes(limits)),
+            remotes: (!self.offline).then(|| logins::remotes(limits)),
             allows_helm: self.enable_helm,
             crds: crds::read(&self.crds, build_limits)?,
             ..Options::default()
@@ -107,6 +127,7 @@ impl CheckoutArgs {
         let mut repository =
             Repository::new(&work_tree, work_tree.files(limits)?, &self.source, limits);
         repository.reads_pins = self.pins;
+        repository.fetcher = self.fetcher(limits).into();
         Ok(Checkout {
             repository,
             folder: folder.to_string_lossy().into_owned(),
@@ -160,6 +181,15 @@ impl Checkout {
             })
         };
         folders.iter().map(walk).collect()
+    }
+
+    /// Follows releases of `fleet` into their charts.
+    pub(crate) fn render(&self, fleet: &Fleet<'_>, releases: &[Release]) -> Vec<Member> {
+        let bar = report::progress("Rendering");
+        bar.set_length(releases.len() as u64);
+        fleet.render(releases, &self.options, &|done| {
+            bar.set_position(done as u64)
+        })
     }
 
     /// Those of the working tree, which must have the folder.

@@ -15,6 +15,7 @@ mod limits;
 mod listing;
 mod mask;
 mod merge;
+mod render;
 mod report;
 mod run;
 mod status;
@@ -48,6 +49,7 @@ enum Command {
     Check(check::Args),
     Diff(diff::Args),
     Explain(explain::Args),
+    Render(render::Args),
     Status(status::Args),
     Merge(merge::Args),
     Completions(completions::Args),
@@ -83,6 +85,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Render(args) => render::run(&args),
         Command::Status(args) => status::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),

@@ -82,7 +82,7 @@ fn pinned(member: &Member) -> Option<Finding> {
         Follows::UnreadPin(name) => format!(
             "{who} is built from the working tree; --pins takes `{name}`, which its source follows, if this clone has it"
         ),
-        Follows::Checkout | Follows::Branch(_) => return None,
+        Follows::Checkout | Follows::Branch(_) | Follows::Other(_) => return None,
     };
     Some(member.finding(Severity::Note, Rule::Pinned, None, message))
 }

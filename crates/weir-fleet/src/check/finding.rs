@@ -46,7 +46,11 @@ impl Member {
             rule,
             place: place.or_else(|| self.declaration.as_ref()?.place()),
             message,
-            kustomization: self.key.clone(),
+            kustomization: self
+                .release
+                .as_ref()
+                .map_or(&self.key, |it| &it.parent)
+                .clone(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What is wrong only between Kustomizations.
+//! What is wrong only between owners.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,15 +11,29 @@ use crate::outcome::Outcome;
 use crate::rule::Rule;
 use crate::schema::{Type, Types};
 use crate::spelling::{nearest, suggestion};
+use crate::values::RANDOM;
 use crate::walk::Member;
 
 fn wanted_by(member: &Member) -> Vec<Key> {
-    let Some(kustomization) = &member.kustomization else {
-        return Vec::new();
-    };
-    let entries = kustomization.spec.depends_on.iter();
+    let of_release = member
+        .release
+        .iter()
+        .flat_map(|it| &it.spec)
+        .flat_map(|spec| &spec.depends_on);
+    let entries = member
+        .kustomization
+        .iter()
+        .flat_map(|it| &it.spec.depends_on)
+        .chain(of_release);
     entries
-        .map(|on| kustomization.key.beside(on.namespace.as_deref(), &on.name))
+        .filter_map(|on| {
+            Some(
+                member
+                    .key
+                    .as_ref()?
+                    .beside(on.namespace.as_deref(), &on.name),
+            )
+        })
         .collect()
 }
 
@@ -66,7 +80,8 @@ fn cycles<'a>(edges: &'a HashMap<&'a Key, Vec<Key>>) -> HashMap<&'a Key, Vec<&'a
     cycles
 }
 
-pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
+/// `members` are of one kind, and `declarers` are all that may declare more of it.
+pub(super) fn dependencies(members: &[Member], declarers: &[Member]) -> Vec<Finding> {
     let by_key: HashMap<_, _> = members
         .iter()
         .filter_map(|member| Some((member.key.as_ref()?, member)))
@@ -76,7 +91,7 @@ pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
         .map(|(key, member)| (*key, wanted_by(member)))
         .collect();
     let is_unbuilt = |member: &Member| !matches!(member.outcome, Outcome::Built(_));
-    let unbuilt = members.iter().filter(|member| is_unbuilt(member)).count();
+    let unbuilt = declarers.iter().filter(|member| is_unbuilt(member)).count();
     let (cycles, mut findings) = (cycles(&edges), Vec::new());
     for member in members {
         let Some((key, declaration)) = member.key.as_ref().zip(member.declaration.as_ref()) else {
@@ -104,7 +119,8 @@ pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
                 )),
             };
             // Another that was not built may declare it, but beside a near name a slip is likelier.
-            let may_be_unseen = unbuilt > usize::from(is_unbuilt(member));
+            let may_be_unseen =
+                unbuilt > usize::from(member.release.is_none() && is_unbuilt(member));
             let (severity, message) = if absent.to_string().contains("${")
                 || (hint.is_empty() && may_be_unseen)
             {
@@ -135,19 +151,25 @@ pub(super) fn dependencies(members: &[Member]) -> Vec<Finding> {
     findings
 }
 
-pub(super) fn duplicates(members: &[Member], types: &Types) -> Vec<Finding> {
+pub(super) fn duplicates<'a>(
+    members: impl Iterator<Item = &'a Member>,
+    types: &Types,
+) -> Vec<Finding> {
     let mut first: HashMap<_, (&Member, Declared)> = HashMap::new();
     let mut findings = Vec::new();
     for member in members {
         let cluster = member.target();
-        for object in member.objects().filter(|object| !object.is_patch_only()) {
+        for object in member
+            .objects()
+            .filter(|object| !object.is_patch_only() && !object.is_hook())
+        {
             let mut id = object.object().identity();
             if matches!(types.of(&id), Type::Known(schema) if !schema.is_namespaced) {
                 id.namespace = "";
             }
             let name = id.to_string();
             // Two variables of one name may have two values.
-            if name.contains("${") {
+            if name.contains("${") || name.contains(RANDOM) {
                 continue;
             }
             let (owner, earlier) = first
@@ -170,12 +192,12 @@ pub(super) fn duplicates(members: &[Member], types: &Types) -> Vec<Finding> {
                 member.name(),
                 owner.name()
             );
-            findings.push(member.finding(
-                Severity::Error,
-                Rule::Duplicate,
-                object.place(),
-                message,
-            ));
+            // Helm takes the object over, and a chart's author may have left no way to turn it off.
+            let severity = member
+                .release
+                .as_ref()
+                .map_or(Severity::Error, |_| Severity::Warning);
+            findings.push(member.finding(severity, Rule::Duplicate, object.place(), message));
         }
     }
     findings

@@ -1,12 +1,17 @@
 //! What the controller, or the API server after it, would find wrong with a fleet.
 
+mod accepted;
 mod builds;
 mod finding;
 mod graph;
+mod mentions;
 mod objects;
+mod pods;
 mod portable;
 mod references;
+mod releases;
 mod shared_patches;
+mod unprocessed;
 
 use std::collections::BTreeSet;
 
@@ -15,7 +20,7 @@ use weir_build::Mask;
 
 use self::shared_patches::SharedPatches;
 use crate::schema::Types;
-use crate::walk::Fleet;
+use crate::walk::{Fleet, Member};
 
 pub use finding::{Finding, Severity};
 
@@ -29,15 +34,18 @@ impl Fleet<'_> {
     }
 
     /// All findings, in no order. A file that several Kustomizations build gives one for each.
-    pub fn check(&self) -> Vec<Finding> {
-        let builds = self
-            .members
+    /// `releases` are those that it has [rendered](Self::render).
+    pub fn check(&self, releases: &[Member]) -> Vec<Finding> {
+        let all = self.members.iter().chain(releases);
+        let objects = all
+            .clone()
+            .filter_map(|it| it.outcome.built())
+            .flat_map(|built| &built.build.objects);
+        let crds = releases
             .iter()
-            .filter_map(|member| member.outcome.built());
-        let nodes = builds
-            .flat_map(|built| &built.build.objects)
-            .map(|object| &object.node);
-        let types = Types::new(nodes, &self.crds);
+            .flat_map(|it| &it.release)
+            .flat_map(|it| &it.crds);
+        let types = Types::new(crds.chain(objects.map(|object| &object.node)), &self.crds);
         let shared = SharedPatches::new(&self.members);
         let of_member = |member| {
             let mut findings = builds::findings(member, &shared);
@@ -48,13 +56,21 @@ impl Fleet<'_> {
             findings
         };
         let mut findings: Vec<_> = self.members.par_iter().flat_map_iter(of_member).collect();
-        findings.extend(graph::dependencies(&self.members));
-        findings.extend(references::misspelt(&self.members));
-        findings.extend(graph::duplicates(&self.members, &types));
+        findings.par_extend(
+            releases
+                .par_iter()
+                .flat_map_iter(|it| releases::findings(it, &types)),
+        );
+        findings.extend(graph::dependencies(&self.members, &self.members));
+        findings.extend(graph::dependencies(releases, &self.members));
+        findings.extend(references::misspelt(&self.members, releases));
+        findings.extend(unprocessed::findings(&self.members));
+        findings.extend(graph::duplicates(all, &types));
         findings.extend(objects::unchecked(&self.members, &types));
         if self.portable {
             findings.extend(portable::in_ignore_files(&self.repository.files));
         }
+        accepted::drop_accepted(&mut findings, &self.repository.files);
         let mask = self.mask();
         for finding in &mut findings {
             finding.message = mask.apply(&finding.message);

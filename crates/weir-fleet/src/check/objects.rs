@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use weir_build::Ciphertext;
 
 use super::finding::{Finding, Severity};
+use super::pods;
 use crate::built::Declared;
 use crate::kustomization::Kustomization;
 use crate::rule::Rule;
@@ -52,6 +53,7 @@ pub(super) fn findings(member: &Member, types: &Types, portable: bool) -> Vec<Fi
         let is_told =
             id.kind == "Secret" && found.iter().any(|finding| finding.rule == Rule::WrongType);
         findings.extend(found);
+        findings.extend(pods::findings(member, &object));
         if let Some(error) = member.manifest(&object).err().filter(|_| !is_told) {
             findings.push(member.finding(Severity::Error, Rule::Refused, object.place(), error));
         }

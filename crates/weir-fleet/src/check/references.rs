@@ -1,104 +1,167 @@
-//! Sources and holders of variables that the repository lacks, though it has one of nearly that name.
+//! Objects that the repository names and lacks, though it has one of nearly that name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+
+use weir_object::Identity;
+use weir_yaml::Node;
 
 use super::finding::{Finding, Severity};
+use super::mentions::{Mention, mentions, select};
 use crate::key::{FLUX_SYSTEM, Key};
 use crate::outcome::Outcome;
 use crate::rule::Rule;
 use crate::spelling::nearest;
-use crate::values::{items, text};
 use crate::walk::Member;
 
-pub(super) fn misspelt(members: &[Member]) -> Vec<Finding> {
-    // By kind, and by a key that has no name.
-    let mut names: HashMap<(String, Key), Vec<String>> = HashMap::new();
-    for member in members {
-        let cluster = member.target();
-        for object in member.objects() {
-            let (id, node) = (object.object().identity(), object.node());
-            let home = || Key::of(&cluster, node).beside(None, "");
-            let mut add = |kind: &str, name: &str| {
-                let known = names.entry((kind.to_owned(), home())).or_default();
-                known.push(name.to_owned());
-            };
-            match (id.group, id.kind) {
-                ("", "ConfigMap" | "Secret") | ("source.toolkit.fluxcd.io", _) => {
-                    add(id.kind, id.name)
-                }
-                (_, "ArtifactGenerator") => {
-                    for artifact in items(node, &["spec", "artifacts"]) {
-                        add("ExternalArtifact", text(artifact, &["name"]));
-                    }
-                }
-                _ => {}
+/// What the operators that fleets often have make of their resources: a kind, the path of a name, and that one's kind.
+const PRODUCTS: [(&str, &str, &str); 8] = [
+    (
+        "ArtifactGenerator",
+        "spec.artifacts.*.name",
+        "ExternalArtifact",
+    ),
+    ("Certificate", "spec.secretName", "Secret"),
+    ("ExternalSecret", "metadata.name", "Secret"),
+    ("ExternalSecret", "spec.target.name", "Secret"),
+    ("SealedSecret", "metadata.name", "Secret"),
+    ("OnePasswordItem", "metadata.name", "Secret"),
+    ("ObjectBucketClaim", "metadata.name", "Secret"),
+    ("ObjectBucketClaim", "metadata.name", "ConfigMap"),
+];
+
+/// Names by their kind, and by a key that has no name.
+#[derive(Default)]
+struct Names(HashMap<(String, Key), BTreeSet<String>>);
+
+fn shelf(kind: &str, key: &Key) -> (String, Key) {
+    let namespace = if kind == "Namespace" {
+        Some(FLUX_SYSTEM)
+    } else {
+        None
+    };
+    (kind.to_owned(), key.beside(namespace, ""))
+}
+
+impl Names {
+    fn add(&mut self, cluster: &str, object: &Node) {
+        let (id, key) = (Identity::of(object), Key::of(cluster, object));
+        let mut add = |kind, name: &str| {
+            self.0
+                .entry(shelf(kind, &key))
+                .or_default()
+                .insert(name.to_owned())
+        };
+        add(id.kind, id.name);
+        for (_, path, kind) in PRODUCTS.iter().filter(|it| it.0 == id.kind) {
+            for name in select(object, path) {
+                add(kind, name.text());
+            }
+        }
+        if object
+            .lookup(&["spec", "install", "createNamespace"])
+            .is_some_and(|it| it.text() == "true")
+        {
+            for name in select(object, "spec.targetNamespace") {
+                add("Namespace", name.text());
             }
         }
     }
-    let mut guesses = HashMap::new();
-    let mut guess = |kind: &str, key: &Key| {
-        let search = || {
-            let known = names.get(&(kind.to_owned(), key.beside(None, "")));
-            let known = known.into_iter().flatten().map(String::as_str);
-            let known = known.chain((kind == "GitRepository").then_some(FLUX_SYSTEM));
-            let is_declared = known.clone().any(|name| name == key.name);
-            if is_declared {
-                None
-            } else {
-                nearest(&key.name, known)
-            }
+
+    /// The name that `key` is a slip for, unless it exists.
+    fn meant(&self, kind: &str, key: &Key) -> Option<&str> {
+        let given: &[&str] = match kind {
+            "GitRepository" => &[FLUX_SYSTEM],
+            "Namespace" => &[FLUX_SYSTEM, "kube-system", "default"],
+            "ServiceAccount" => &["default"],
+            _ => &[],
         };
-        *guesses
-            .entry((kind.to_owned(), key.clone()))
-            .or_insert_with(search)
-    };
-    let mut findings = Vec::new();
-    for member in members {
-        let Some((own, declaration)) = member
-            .kustomization
-            .as_ref()
-            .zip(member.declaration.as_ref())
-        else {
-            continue;
-        };
-        let mut warn = |path: &[&str], kind: &str, key: &Key, meant: &str| {
-            let message = format!("{kind}/{key} is not declared; did you mean `{meant}`?");
-            findings.push(member.finding(
-                Severity::Warning,
-                Rule::Reference,
-                declaration.field(path),
-                message,
-            ));
-        };
-        let source = &own.spec.source_ref;
-        let (kind, key) = (
-            source.kind.kind().name,
-            own.key.beside(source.namespace.as_deref(), &source.name),
-        );
-        if let (Outcome::Skipped(_), Some(meant)) = (&member.outcome, guess(kind, &key)) {
-            warn(&["spec", "sourceRef", "name"], kind, &key, meant);
+        let declared = self.0.get(&shelf(kind, key));
+        if given.contains(&&*key.name)
+            || declared.is_some_and(|it| it.contains(&key.name))
+            || key.name.contains("${")
+        {
+            return None;
         }
-        let holders = own
-            .spec
-            .post_build
-            .iter()
-            .flat_map(|post| &post.substitute_from);
-        for (index, from) in holders.clone().enumerate() {
-            let (kind, key) = (format!("{:?}", from.kind), own.key.beside(None, &from.name));
-            let is_listed = |name: &str| {
-                holders
-                    .clone()
-                    .any(|other| other.kind == from.kind && other.name == name)
-            };
-            if let Some(meant) = guess(&kind, &key).filter(|meant| !is_listed(meant)) {
-                let path = [
-                    "spec",
-                    "postBuild",
-                    "substituteFrom",
-                    &index.to_string(),
-                    "name",
-                ];
-                warn(&path, &kind, &key, meant);
+        // `db-2` is no slip for `db-1`, nor `team-b` for `team-a`.
+        let stem = |name: &str| {
+            let words = name.split('-').filter(|word| word.len() > 2);
+            Vec::from_iter(words)
+                .join("-")
+                .replace(|c: char| c.is_ascii_digit(), "")
+        };
+        let is_sibling = |name: &str| stem(name) == stem(&key.name);
+        let known = declared
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .chain(given.iter().copied());
+        nearest(
+            &key.name,
+            known.filter(|name| name.len().abs_diff(key.name.len()) <= 2 && !is_sibling(name)),
+        )
+    }
+}
+
+/// What `releases` render is known, but is not searched for slips, which are not the user's.
+pub(super) fn misspelt(members: &[Member], releases: &[Member]) -> Vec<Finding> {
+    let mut names = Names::default();
+    for member in members.iter().chain(releases) {
+        let cluster = member.target();
+        member
+            .objects()
+            .for_each(|it| names.add(&cluster, it.node()));
+    }
+    let by_key =
+        HashMap::<_, _>::from_iter(members.iter().filter_map(|it| Some((it.key.as_ref()?, it))));
+    let (mut findings, mut guesses) = (Vec::new(), HashMap::new());
+    for member in members {
+        let cluster = member.target();
+        for object in member.objects() {
+            let (own, all) = (Key::of(&cluster, object.node()), mentions(object.node()));
+            let child = by_key
+                .get(&own)
+                .filter(|_| object.object().identity().kind == "Kustomization");
+            for &Mention {
+                kind,
+                namespace,
+                name,
+                is_applied,
+            } in &all
+            {
+                let mut key = own.beside(Some(namespace), name.text());
+                match child {
+                    Some(child) if is_applied => key.cluster = child.target(),
+                    // Its source was found, by `--source` if not by its name.
+                    Some(child)
+                        if kind == "GitRepository"
+                            && !matches!(child.outcome, Outcome::Skipped(_)) =>
+                    {
+                        continue;
+                    }
+                    _ => {}
+                }
+                let guess = guesses.entry((shelf(kind, &key), key.name.clone()));
+                let meant = *guess.or_insert_with(|| names.meant(kind, &key));
+                let is_listed = |meant: &&str| {
+                    all.iter()
+                        .any(|it| it.kind == kind && it.name.text() == meant)
+                };
+                if let Some(meant) = meant.filter(|it| !is_listed(it)) {
+                    let named = if kind == "Namespace" {
+                        key.name
+                    } else {
+                        key.to_string()
+                    };
+                    let message =
+                        format!("{kind}/{named} is not declared; did you mean `{meant}`?");
+                    let owner = child.copied().unwrap_or(member);
+                    findings.push(owner.finding(
+                        Severity::Warning,
+                        Rule::Reference,
+                        object.place_of(name.at),
+                        message,
+                    ));
+                }
             }
         }
     }

@@ -105,6 +105,16 @@ fn generate<T: JsonSchema>(is_namespaced: bool) -> Schema {
     }
 }
 
+/// Each as a chart asks for it: `group/version`, and `group/version/Kind`.
+pub(crate) fn served_apis() -> impl Iterator<Item = String> {
+    KINDS.iter().flat_map(|kind| {
+        [
+            kind.api_version.to_owned(),
+            format!("{}/{}", kind.api_version, kind.name),
+        ]
+    })
+}
+
 /// Each group and kind.
 pub(super) fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
     KINDS.iter().map(|kind| (kind.group, kind.name))

@@ -13,6 +13,7 @@ use weir_yaml::{Node, Str};
 use crate::crds::CrdFiles;
 use crate::values::{items, text};
 
+pub(crate) use built_in::served_apis;
 pub(crate) use definition::{Schema, Type};
 
 /// The types of a fleet's objects, each with the file of its CRD if that only lies in the repository.

@@ -11,7 +11,7 @@ use super::built_in::METADATA;
 use super::definition::Schema;
 use crate::rule::Rule;
 use crate::spelling::{nearest, suggestion};
-use crate::values::{CIPHERTEXT, items, text};
+use crate::values::{CIPHERTEXT, RANDOM, items, text};
 
 /// As Go reads it.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -92,6 +92,7 @@ impl Walk<'_> {
             None => Some(schema),
         };
         let is_hidden = value.text().starts_with(CIPHERTEXT)
+            || value.text() == RANDOM
             || (self.has_variables && value.text().contains("${"));
         let Some(schema) = schema.filter(|_| !value.is_null() && !is_hidden) else {
             return;

@@ -6,12 +6,15 @@ use serde_json::Value;
 use similar::TextDiff;
 use weir_yaml::{KeyOrder, Node};
 
-/// One Kustomization's part.
+/// One Kustomization's or HelmRelease's part.
 #[derive(Default)]
 pub(super) struct Section {
     /// A cluster's folder has none.
     pub(super) name: Option<String>,
     pub(super) title: String,
+    pub(super) is_release: bool,
+    /// The folders of the clusters that it holds for, if the diff has several.
+    pub(super) clusters: Vec<String>,
     pub(super) changes: Vec<Change>,
     /// What bears on when, or whether, the changes are made.
     pub(super) notes: Vec<String>,
@@ -33,6 +36,13 @@ pub(super) enum Gap {
 }
 
 impl Section {
+    pub(super) fn heading(&self) -> String {
+        match self.clusters.is_empty() {
+            true => self.title.clone(),
+            false => format!("{}, in {}", self.title, self.clusters.join(", ")),
+        }
+    }
+
     pub(super) fn not_compared(&mut self, gap: Gap, why: &str) {
         self.gap = Some(gap);
         self.notes.push(format!("not compared: {why}"));
@@ -86,12 +96,15 @@ impl Verb {
     }
 }
 
+#[derive(PartialEq)]
 pub(super) struct Change {
     pub(super) verb: Verb,
     pub(super) object: String,
     pub(super) remark: Option<String>,
     /// The hunks of a unified diff, with no Secret's value in them.
     pub(super) hunks: String,
+    /// Whether it changes a field that cannot be changed.
+    pub(super) is_immutable: bool,
 }
 
 impl Change {
@@ -117,7 +130,14 @@ impl Change {
             object,
             remark: None,
             hunks,
+            is_immutable: false,
         }
+    }
+
+    /// Adds to its remark.
+    pub(super) fn and(&mut self, remark: &str) {
+        let earlier = self.remark.take().map(|it| it + "; ");
+        self.remark = Some(earlier.unwrap_or_default() + remark);
     }
 
     pub(super) fn because(self, remark: Option<String>) -> Self {

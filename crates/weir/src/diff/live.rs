@@ -359,10 +359,9 @@ impl Outlook {
         let mut section = Section {
             name: Some(own.key.name.clone()),
             title: format!("Kustomization {}", own.key),
-            changes: Vec::new(),
             notes: self.notes.clone(),
             errors: self.errors.clone(),
-            gap: None,
+            ..Section::default()
         };
         if let Some((gap, why)) = &self.skipped {
             section.not_compared(*gap, why);

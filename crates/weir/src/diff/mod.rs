@@ -2,10 +2,14 @@
 
 mod change;
 mod contents;
+mod immutable;
 mod live;
 mod marks;
+mod objects;
 mod past;
 mod print;
+mod releases;
+mod review;
 mod revisions;
 mod scope;
 mod world;
@@ -42,15 +46,15 @@ pub(crate) struct Args {
     /// A cluster's folder or a part of one; the repository's root stands for all of its clusters [default: .]
     dir: Option<PathBuf>,
     /// Compare with this Git revision, and ask no cluster
-    #[arg(long, value_name = "REF", conflicts_with_all = ["kubeconfig", "context", "controller"])]
+    #[arg(long, value_name = "REF", conflicts_with_all = ["kubeconfig", "context"])]
     base: Option<String>,
-    /// Only the Kustomizations in this namespace
+    /// Only the Kustomizations and HelmReleases in this namespace
     #[arg(short, long, value_name = "NAME", conflicts_with = "all_namespaces")]
     namespace: Option<String>,
     /// Those of every namespace, which is the default
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Only the Kustomization of this name; may be repeated
+    /// Only the Kustomization or HelmRelease of this name; may be repeated
     #[arg(long, value_name = "NAME")]
     name: Vec<String>,
     /// A unified diff, a comment for a pull request, or one JSON list
@@ -89,11 +93,15 @@ pub(crate) fn run(args: &Args) -> ExitCode {
             return TROUBLE.into();
         }
     };
-    let mut named = sections.iter().filter(|it| it.name.is_some()).peekable();
+    let mut named = sections
+        .iter()
+        .filter(|it| it.name.is_some() && !it.is_release)
+        .peekable();
     let is_blind = named.peek().is_some() && named.all(|it| it.gap == Some(Gap::Skipped));
     sections.retain(|section| {
         !(section.changes.is_empty() && section.notes.is_empty() && section.errors.is_empty())
     });
+    let sections = review::arrange(sections);
     let written = report::styled_output(&match args.output {
         Format::Text => print::text(&sections),
         Format::Markdown => print::markdown(&sections),
@@ -106,7 +114,10 @@ pub(crate) fn run(args: &Args) -> ExitCode {
             .filter(|_| section.changes.is_empty())
             .map(|note| ("note", note));
         for (level, text) in notes.chain(section.errors.iter().map(|error| ("error", error))) {
-            report::tell(inert(format_args!("{level}: {}: {text}", section.title)));
+            report::tell(inert(format_args!(
+                "{level}: {}: {text}",
+                section.heading()
+            )));
         }
     }
     if is_blind {
@@ -133,7 +144,9 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
     let sections = match &args.base {
         Some(base) => {
             checkout.options.hide_secrets = true;
-            revisions::compare(&checkout, base, &|key| args.shows(key))?
+            revisions::compare(&checkout, base, &settings(&args.controller), &|key| {
+                args.shows(key)
+            })?
         }
         None => cluster::block_on(live::compare(args, checkout, settings(&args.controller)))??,
     };
@@ -150,7 +163,7 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
     );
     ensure!(
         unmatched.is_empty(),
-        "no Kustomization here is named {}",
+        "no Kustomization or HelmRelease here is named {}",
         unmatched.join(" or ")
     );
     ensure!(

@@ -22,10 +22,14 @@ fn summary(sections: &[Section]) -> String {
     let counts: Vec<_> = told
         .map(|verb| format!("{} {}", count(verb), verb.word()))
         .collect();
-    let changed = sections
-        .iter()
-        .filter(|section| !section.changes.is_empty())
-        .count();
+    let changed = |is_release| {
+        let changed = sections.iter().filter(|it| !it.changes.is_empty());
+        changed.filter(|it| it.is_release == is_release).count()
+    };
+    let mut owners = counted(changed(false), "Kustomization");
+    if changed(true) > 0 {
+        owners += &format!(" and {}", counted(changed(true), "HelmRelease"));
+    }
     let tally =
         |words: &str, test: fn(&&Section) -> bool| match sections.iter().filter(test).count() {
             0 => String::new(),
@@ -34,7 +38,7 @@ fn summary(sections: &[Section]) -> String {
     format!(
         "{}, in {}{}{}",
         counts.join(", "),
-        counted(changed, "Kustomization"),
+        owners,
         tally("would fail", |it| it.gap.is_none() && !it.errors.is_empty()),
         tally("not compared", |it| it.gap.is_some()),
     )
@@ -57,13 +61,7 @@ pub(super) fn text(sections: &[Section]) -> String {
         .iter()
         .filter(|section| !section.changes.is_empty())
     {
-        text += &format!("{}\n", paint(STRONG.underline(), &section.title));
-        text.extend(
-            section
-                .notes
-                .iter()
-                .map(|note| format!("{}: {}\n", paint(ASIDE, "note"), inert(note))),
-        );
+        text += &format!("{}\n", paint(STRONG.underline(), section.heading()));
         for change in &section.changes {
             let style = match change.verb {
                 Verb::Created => GOOD,
@@ -80,6 +78,9 @@ pub(super) fn text(sections: &[Section]) -> String {
                 };
                 text.push('\n');
             }
+        }
+        for note in &section.notes {
+            text += &format!("{}: {}\n", paint(ASIDE, "note"), inert(note));
         }
         text.push('\n');
     }
@@ -140,14 +141,13 @@ pub(super) fn markdown(sections: &[Section]) -> String {
 /// Its paragraphs, each as a line and, if it has one, with its diff.
 fn entries(section: &Section) -> Vec<(String, Option<String>)> {
     let plain = |label: &str, text: &str| (format!("{label} {}\n\n", code(text)), None);
-    let mut entries = vec![plain("###", &section.title)];
+    let mut entries = vec![plain("###", &section.heading())];
     entries.extend(
         section
             .errors
             .iter()
             .map(|error| plain("**Error:**", error)),
     );
-    entries.extend(section.notes.iter().map(|note| plain("Note:", note)));
     for change in &section.changes {
         let remark = change
             .remark
@@ -175,6 +175,7 @@ fn entries(section: &Section) -> Vec<(String, Option<String>)> {
             ),
         });
     }
+    entries.extend(section.notes.iter().map(|note| plain("Note:", note)));
     entries
 }
 
@@ -182,7 +183,7 @@ pub(super) fn json(sections: &[Section]) -> String {
     let change = |change: &Change| json!({"object": change.object, "action": change.verb.word(), "remark": change.remark, "diff": change.hunks});
     let section = |section: &Section| {
         json!({
-            "title": section.title,
+            "title": section.heading(),
             "compared": section.gap.is_none() && section.errors.is_empty(),
             "changes": Vec::from_iter(section.changes.iter().map(change)),
             "notes": section.notes,

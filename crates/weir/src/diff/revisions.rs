@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 use weir_apply::Container;
-use weir_fleet::{Declared, Finding, Fleet, Key, Member, Outcome, Repository, Rule, Severity};
+use weir_fleet::{Finding, Fleet, Key, Member, Outcome, Repository, Rule, Severity};
 
 use super::change::{Change, Gap, Section, Verb};
 use super::contents::{self, Contents};
 use super::marks::{has_mark, is_exempt, is_unmanaged};
+use super::objects::{Id, Object, changed};
+use super::releases::{self, Touched};
 use crate::checkout::Checkout;
 
 /// The errors of `weir check` that stop a Kustomization whose build succeeds offline.
-const FATAL: [Rule; 6] = [
+const FATAL: [Rule; 7] = [
+    Rule::Workload,
     Rule::UnsetVariable,
     Rule::UnknownKind,
     Rule::WrongType,
@@ -22,15 +24,14 @@ const FATAL: [Rule; 6] = [
     Rule::Cycle,
 ];
 
-/// A cluster, a group, and `Kind/namespace/name`.
-type Id = (String, String, String);
-
 /// What one state of the repository declares for one cluster's folder.
 #[derive(Default)]
 struct State<'a> {
     members: BTreeMap<Option<&'a Key>, Part<'a>>,
     /// The first to declare each object.
     owners: HashMap<Id, Option<&'a Key>>,
+    /// What the releases that the change touches declare, each with that release's name.
+    released: HashMap<Id, String>,
     contents: Contents,
     /// The part of `contents` that stays when it leaves Git.
     marked: Contents,
@@ -50,17 +51,14 @@ impl Part<'_> {
     }
 }
 
-struct Object {
-    body: Value,
-    is_patch_only: bool,
-    declared: Declared,
-}
-
 pub(super) fn compare(
     checkout: &Checkout,
     base: &str,
+    settings: &weir_engine::Settings,
     shown: &dyn Fn(Option<&Key>) -> bool,
 ) -> Result<Vec<Section>> {
+    let mut fatal = FATAL.to_vec();
+    fatal.retain(|rule| *rule != Rule::UnsetVariable || settings.strict_substitution);
     let earlier = checkout.at_revision(base).context("--base")?;
     let ([old, new], focus) = fleets(checkout, &earlier);
     let mut folders: BTreeSet<_> = old.iter().chain(&new).map(|fleet| &fleet.folder).collect();
@@ -74,11 +72,27 @@ pub(super) fn compare(
     for folder in &folders {
         let fleets =
             [&old, &new].map(|fleets| fleets.iter().find(|fleet| fleet.folder == **folder));
-        let [old, mut new] = fleets.map(|fleet| fleet.map(State::new).unwrap_or_default());
-        let mut faults = new_faults(fleets);
+        let [mut old, mut new] = fleets.map(|fleet| fleet.map(State::new).unwrap_or_default());
+        let is_known = |key: Option<&Key>| {
+            [(&old, &new), (&new, &old)].iter().all(|(state, other)| {
+                match state.members.get(&key) {
+                    Some(part) => part.is_sound(),
+                    None => !state.may_hide(key, other),
+                }
+            })
+        };
+        let touched = Touched::new(checkout, fleets, &is_known);
+        for (state, members) in [&mut old, &mut new].into_iter().zip(&touched.states) {
+            for member in members {
+                let ids = releases::objects(Some(member)).into_keys();
+                state.released.extend(ids.map(|id| (id, member.name())));
+            }
+        }
+        let mut faults = new_faults(fleets, &fatal);
         for (key, part) in &mut new.members {
             part.faults = faults.remove(&key.cloned()).unwrap_or_default();
         }
+        let clusters = Vec::from_iter((folders.len() > 1).then(|| folder.to_string()));
         let keys: BTreeSet<_> = old.members.keys().chain(new.members.keys()).collect();
         let focus = focus.as_ref().and_then(|focus| focus.get(*folder));
         let is_shown =
@@ -108,10 +122,26 @@ pub(super) fn compare(
             section.name = key.map(|key| key.name.clone());
             section.title = match key {
                 None => format!("Folder {}", if folder.is_empty() { "." } else { folder }),
-                Some(key) if folders.len() > 1 => format!("Kustomization {key}, in {folder}"),
                 Some(key) => format!("Kustomization {key}"),
             };
+            section
+                .clusters
+                .extend(clusters.iter().filter(|_| key.is_some()).cloned());
             sections.push(section);
+        }
+        let others = |id: &Id| [&old, &new].map(|it| it.owner_of(id));
+        let mut compared = touched.sections(base, &others, &|release| old.spares(release, &new));
+        for (key, parent) in &touched.parents {
+            let is_in_focus = focus.is_none_or(|it| it.contains(parent));
+            if is_in_focus && (shown(Some(key)) || shown(parent.as_ref())) {
+                sections.push(Section {
+                    name: Some(key.name.clone()),
+                    title: format!("HelmRelease {key}"),
+                    is_release: true,
+                    clusters: clusters.clone(),
+                    ..compared.remove(key).unwrap_or_default()
+                });
+            }
         }
     }
     Ok(sections)
@@ -144,12 +174,15 @@ fn fleets<'a>(
 }
 
 /// By Kustomization. One that the base has too is not the change's doing, and the cluster may bear it.
-fn new_faults([old, new]: [Option<&Fleet<'_>>; 2]) -> HashMap<Option<Key>, BTreeSet<String>> {
+fn new_faults(
+    [old, new]: [Option<&Fleet<'_>>; 2],
+    rules: &[Rule],
+) -> HashMap<Option<Key>, BTreeSet<String>> {
     let is_fatal =
-        |finding: &Finding| finding.severity == Severity::Error && FATAL.contains(&finding.rule);
+        |finding: &Finding| finding.severity == Severity::Error && rules.contains(&finding.rule);
     let fatal = |fleet: Option<&Fleet<'_>>| {
         fleet
-            .map(Fleet::check)
+            .map(|fleet| fleet.check(&[]))
             .unwrap_or_default()
             .into_iter()
             .filter(is_fatal)
@@ -178,16 +211,10 @@ impl<'a> State<'a> {
             let (mut objects, mut refusals, cluster) =
                 (BTreeMap::new(), Vec::new(), member.target());
             for declared in member.objects() {
-                let identity = declared.object().identity();
-                let id = (
-                    cluster.clone(),
-                    identity.group.to_owned(),
-                    identity.to_string(),
-                );
                 match member.manifest(&declared) {
                     Ok(manifest) => {
-                        let is_patch_only = declared.is_patch_only();
-                        if !is_patch_only {
+                        let (id, object) = Object::new(&cluster, manifest.body().clone(), declared);
+                        if !object.is_patch_only {
                             state
                                 .owners
                                 .entry(id.clone())
@@ -197,15 +224,7 @@ impl<'a> State<'a> {
                                 state.marked.add(&cluster, manifest.object());
                             }
                         }
-                        let body = manifest.body().clone();
-                        objects.insert(
-                            id,
-                            Object {
-                                body,
-                                is_patch_only,
-                                declared,
-                            },
-                        );
+                        objects.insert(id, object);
                     }
                     Err(error) => refusals.push(format!(
                         "{}: {error}",
@@ -256,6 +275,28 @@ impl<'a> State<'a> {
             .filter(|it| !is_skipped(it))
             .filter_map(Member::followed_folder);
         built.all(|other| other != folder).then_some(folder)
+    }
+
+    fn owner_of(&self, id: &Id) -> Option<String> {
+        let kustomization = self
+            .owners
+            .get(id)
+            .map(|key| format!("Kustomization {}", name(*key)));
+        kustomization.or(self.released.get(id).cloned())
+    }
+
+    /// Why a release that `new` lacks is not uninstalled.
+    fn spares(&self, release: &Member, new: &Self) -> Option<&'static str> {
+        let rendering = release.release.as_ref()?;
+        let is_marked = is_exempt(&release.declaration.as_ref()?.node().to_json());
+        if is_marked || !self.prunes(rendering.parent.as_ref(), new, 0) {
+            return Some("nothing prunes the HelmRelease");
+        }
+        rendering
+            .spec
+            .as_ref()?
+            .suspend
+            .then_some("it is suspended")
     }
 
     fn parent_of(&self, key: &Key) -> Option<Option<&'a Key>> {
@@ -348,24 +389,15 @@ fn section(key: Option<&Key>, old: &State<'_>, new: &State<'_>, base: &str) -> S
     section
 }
 
-fn masked(earlier: Option<&Object>, object: &Object) -> (Option<Value>, Value) {
-    let is_copy = |text: &str| {
-        let mut states = earlier.into_iter().chain([object]);
-        states.any(|state| state.declared.built().has_copied_secret(text))
-    };
-    let (mut before, mut after) = (
-        earlier.map(|earlier| earlier.body.clone()),
-        object.body.clone(),
-    );
-    weir_engine::mask_secret_values(before.as_mut(), &mut after, &is_copy);
-    (before, after)
-}
-
 fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
     let none = BTreeMap::new();
     let [before, after] =
         [old, new].map(|state| state.members.get(&key).map_or(&none, |part| &part.objects));
     let mut changes = Vec::new();
+    let gone = before.iter().filter(|(id, _)| !after.contains_key(id));
+    let outdated = HashMap::<_, _>::from_iter(
+        gone.filter_map(|(id, it)| Some((Object::without_hash(id)?, it))),
+    );
     for (id, object) in after {
         let owner = old
             .owners
@@ -377,11 +409,6 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
         let is_skipped = is_unmanaged(&object.body)
             || (earlier.is_some() && has_mark(&object.body, "ssa", "IfNotPresent"));
         if !is_skipped && earlier.is_none_or(|earlier| earlier.body != object.body) {
-            let verb = if earlier.is_some() || object.is_patch_only {
-                Verb::Changed
-            } else {
-                Verb::Created
-            };
             let remark = match owner {
                 Some(owner)
                     if new
@@ -396,10 +423,19 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
                     .is_patch_only
                     .then(|| "by a patch-only manifest".to_owned()),
             };
-            let (before, after) = masked(earlier, object);
-            changes.push(
-                Change::new(verb, object.declared.name(), before, Some(after)).because(remark),
-            );
+            let forerunner = Object::without_hash(id)
+                .and_then(|stem| outdated.get(stem))
+                .filter(|_| earlier.is_none());
+            let mut change = changed(earlier.or(forerunner.copied()), object);
+            if let Some(forerunner) = forerunner {
+                change.verb = Verb::Created;
+                change.and(&format!("in place of {}", forerunner.declared.name()));
+            }
+            let release = old.released.get(id).filter(|_| earlier.is_none());
+            if let Some(remark) = remark.or(release.map(|it| format!("moved from {it}"))) {
+                change.and(&remark);
+            }
+            changes.push(change);
         }
     }
     let prunes = old.prunes(key, new, 0);
@@ -416,6 +452,9 @@ fn changes(key: Option<&Key>, old: &State<'_>, new: &State<'_>) -> Vec<Change> {
                 Some("the fields that its patch added go".to_owned()),
             ),
             Some(owner) => (Verb::Left, Some(format!("moved to {}", name(*owner)))),
+            None if let Some(release) = new.released.get(id) => {
+                (Verb::Left, Some(format!("moved to {release}")))
+            }
             None if is_exempt(&object.body) => {
                 (Verb::Left, Some("it is marked not to be pruned".to_owned()))
             }

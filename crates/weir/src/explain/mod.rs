@@ -3,6 +3,7 @@
 mod fields;
 mod story;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -114,6 +115,18 @@ impl Args {
                 .all(|namespace| namespace == id.namespace)
     }
 
+    fn candidates<'f, 'r>(
+        &self,
+        members: impl IntoIterator<Item = (&'f Fleet<'r>, &'f Member)>,
+    ) -> Vec<(&'f Fleet<'r>, &'f Member, Declared)> {
+        let objects = members
+            .into_iter()
+            .flat_map(|(fleet, member)| member.objects().map(move |it| (fleet, member, it)));
+        objects
+            .filter(|(.., it)| self.has_kind_of(&it.object().identity()))
+            .collect()
+    }
+
     fn had_name_of(&self, object: &Object) -> bool {
         let mut states = object.history.iter();
         states.any(|state| Identity::of(&state.node).name == self.object.name)
@@ -157,20 +170,33 @@ fn explain(args: &Args, mut checkout: Checkout) -> Result<Vec<Story>> {
     {
         return explain(args, wider);
     }
-    let mut candidates: Vec<(&Fleet<'_>, &Member, Declared)> = Vec::new();
-    for fleet in &fleets {
-        let members: Vec<_> = match is_part {
-            true => fleet.members_for(&checkout.folder).collect(),
-            false => fleet.members.iter().collect(),
-        };
-        for member in members {
-            let objects = member
-                .objects()
-                .filter(|object| args.has_kind_of(&object.object().identity()));
-            candidates.extend(objects.map(|object| (fleet, member, object)));
+    let folder = is_part.then_some(checkout.folder.as_str());
+    let built = Vec::from_iter(
+        fleets
+            .iter()
+            .flat_map(|it| shown(it, folder).map(move |member| (it, member))),
+    );
+    let name = |object: &Declared| object.object().identity().name.to_owned();
+    let mut candidates = args.candidates(built);
+    // Charts are fetched only for what no Kustomization has.
+    let mut releases = Vec::new();
+    if candidates
+        .iter()
+        .all(|(.., object)| name(object) != args.object.name)
+    {
+        for fleet in &fleets {
+            let parents = HashSet::<_>::from_iter(shown(fleet, folder).map(|it| &it.key));
+            let mut own = fleet.releases();
+            own.retain(|it| parents.contains(&it.parent));
+            releases.extend(
+                checkout
+                    .render(fleet, &own)
+                    .into_iter()
+                    .map(|it| (fleet, it)),
+            );
         }
     }
-    let name = |object: &Declared| object.object().identity().name.to_owned();
+    candidates.extend(args.candidates(releases.iter().map(|(fleet, it)| (*fleet, it))));
     let is_exact = candidates
         .iter()
         .any(|(.., object)| name(object) == args.object.name);
@@ -185,7 +211,8 @@ fn explain(args: &Args, mut checkout: Checkout) -> Result<Vec<Story>> {
     };
     let mut stories: Vec<_> = chosen.map(tell).collect();
     let Some(first) = stories.first().map(|story| story.object.clone()) else {
-        report_unbuilt(&fleets);
+        let members = fleets.iter().flat_map(|fleet| &fleet.members);
+        report_unbuilt(members.chain(releases.iter().map(|(_, it)| it)));
         let names: Vec<_> = candidates
             .iter()
             .take(10)
@@ -211,9 +238,18 @@ fn explain(args: &Args, mut checkout: Checkout) -> Result<Vec<Story>> {
     Ok(stories)
 }
 
+/// Those of a part of the cluster, or all.
+fn shown<'f>(fleet: &'f Fleet<'_>, part: Option<&str>) -> std::vec::IntoIter<&'f Member> {
+    match part {
+        Some(folder) => Vec::from_iter(fleet.members_for(folder)),
+        None => Vec::from_iter(&fleet.members),
+    }
+    .into_iter()
+}
+
 /// The object may be in one of them.
-fn report_unbuilt(fleets: &[Fleet<'_>]) {
-    for member in fleets.iter().flat_map(|fleet| &fleet.members) {
+fn report_unbuilt<'a>(members: impl Iterator<Item = &'a Member>) {
+    for member in members {
         let who = member.name();
         match &member.outcome {
             Outcome::Built(_) => {}

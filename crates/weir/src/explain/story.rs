@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use weir_build::Place;
-use weir_fleet::{Built, Declared};
+use weir_fleet::{Built, Declared, ValueUse};
 use weir_yaml::Node;
 
 use super::fields::{self, Event};
@@ -22,6 +22,8 @@ pub(super) struct Story {
 
 /// An [`Event`], with its places.
 struct Turn {
+    /// The chart's value that it is about, unless it is about the field itself.
+    subject: Option<String>,
     verb: &'static str,
     value: Option<Value>,
     /// The line that holds the new value.
@@ -31,6 +33,8 @@ struct Turn {
     /// The line that asked for that.
     asked: Option<Place>,
     variables: Vec<(String, Option<Place>)>,
+    /// The values that a template's line was made from.
+    values: Vec<ValueUse>,
 }
 
 impl Story {
@@ -50,18 +54,26 @@ impl Story {
                     || field.path().ends_with("/last-applied-configuration"));
             // Later passes may change a copy, which is no less secret then.
             let copied = field.events.iter().position(|event| {
-                matches!(
+                let may_copy = matches!(
                     event.revision.pass,
                     "ReplacementTransformer" | "RefVarTransformer" | "PatchTransformer"
-                ) && event
-                    .after
-                    .is_some_and(|value| object.built().has_copied_secret(value.text()))
+                );
+                (may_copy || object.built().release().is_some())
+                    && event
+                        .after
+                        .is_some_and(|value| object.built().has_copied_secret(value.text()))
             });
             let turns = field.events.iter().enumerate().map(|(index, event)| {
                 let is_copy = copied.is_some_and(|first| index >= first);
                 Turn::new(event, object.built(), is_secret || is_copy)
             });
-            (field.path(), turns.collect())
+            let turns = Vec::from_iter(turns);
+            let is_hidden = is_secret || copied.is_some();
+            let values = turns.iter().take(1).flat_map(|turn| &turn.values);
+            let earlier = values.flat_map(|value| Turn::of_value(value, object.built(), is_hidden));
+            let mut all = Vec::from_iter(earlier.filter(|_| only.is_some()));
+            all.extend(turns);
+            (field.path(), all)
         };
         Self {
             object: object.name(),
@@ -129,8 +141,9 @@ impl Story {
                 .iter()
                 .map(|(name, at)| json!({"name": name, "at": place(at)}));
             json!({
-                "action": turn.verb, "value": turn.value, "at": place(&turn.place),
+                "action": turn.verb, "ofValue": turn.subject, "value": turn.value, "at": place(&turn.place),
                 "by": turn.by, "askedAt": place(&turn.asked), "variables": Vec::from_iter(variables),
+                "values": Vec::from_iter(turn.values.iter().map(|it| json!({"path": it.path, "at": place(&it.place)}))),
             })
         };
         let fields = self.fields.iter().map(|(path, turns)| json!({"path": path, "history": Vec::from_iter(turns.iter().map(turn))}));
@@ -178,6 +191,7 @@ fn agent(pass: &str) -> Option<&str> {
         "NameReferenceTransformer" => "the renaming of what it refers to",
         "RefVarTransformer" => "vars",
         "PostBuild" => "postBuild",
+        "ReleaseMetadata" => "the HelmRelease's labels or commonMetadata",
         "CommonMetadata" => "the Kustomization's labels or commonMetadata",
         other => other,
     })
@@ -229,6 +243,7 @@ impl Turn {
             false => node.to_json(),
         };
         Self {
+            subject: None,
             verb: match (event.before, event.after) {
                 (None, _) => "set",
                 (_, None) => "removed",
@@ -244,7 +259,33 @@ impl Turn {
             }),
             place: place.or_else(|| built.place(event.after?.at)),
             variables,
+            values: match (pass, event.after) {
+                ("resources", Some(after)) => built.values_at(after.at),
+                _ => Vec::new(),
+            },
         }
+    }
+
+    /// How a value in a HelmRelease came to be, if that took more than its line.
+    fn of_value(value: &ValueUse, built: &Built, is_secret: bool) -> Vec<Self> {
+        let Some(release) = built.release().filter(|_| value.is_inline) else {
+            return Vec::new();
+        };
+        let path = format!("spec.values.{}", value.path);
+        let fields = fields::follow(&release.object().history);
+        let changed = fields
+            .iter()
+            .filter(|it| it.events.len() > 1 && it.is_at(&path));
+        let turn = |event: &Event<'_>| {
+            let is_copy = event
+                .after
+                .is_some_and(|it| built.has_copied_secret(it.text()));
+            Self {
+                subject: Some(value.path.clone()),
+                ..Self::new(event, release.built(), is_secret || is_copy)
+            }
+        };
+        changed.flat_map(|it| &it.events).map(turn).collect()
     }
 
     fn whence(&self) -> String {
@@ -266,7 +307,15 @@ impl Turn {
             .map(|place| format!(" at {place}"))
             .unwrap_or_default();
         match &self.by {
-            None => String::new(),
+            None if self.values.is_empty() => String::new(),
+            None => {
+                let value = |it: &ValueUse| match &it.place {
+                    Some(place) => format!("the value {} of {place}", it.path),
+                    None => format!("the chart's default for {}", it.path),
+                };
+                let values = Vec::from_iter(self.values.iter().map(value));
+                inert(format_args!(" from {}", values.join(" and ")))
+            }
             Some(by) if variables.is_empty() => format!(" by {by}{asked}"),
             Some(by) => format!(" by {by}, with {}", variables.join(" and ")),
         }
@@ -278,9 +327,14 @@ impl Turn {
             .as_ref()
             .map(|value| format!(" to {}", shown(value, longest)))
             .unwrap_or_default();
+        let subject = self
+            .subject
+            .as_ref()
+            .map(|path| inert(format_args!("the value {path} ")));
         format!(
-            "  {}  {}{value}{}\n",
+            "  {}  {}{}{value}{}\n",
             paint(ASIDE, self.whence()),
+            subject.unwrap_or_default(),
             self.verb,
             self.agent()
         )

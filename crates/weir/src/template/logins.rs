@@ -45,13 +45,34 @@ fn settings(path: Option<&Path>) -> Result<Value> {
 
 /// The entry of a repository that was added under `name`.
 pub(super) fn repository(name: &str) -> Result<Option<Value>> {
+    find_repository(|entry| entry["name"] == name)
+}
+
+fn find_repository(is_meant: impl Fn(&Value) -> bool) -> Result<Option<Value>> {
     let all = settings(helm_file("HELM_REPOSITORY_CONFIG", "repositories.yaml").as_deref())?;
-    Ok(all["repositories"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|entry| entry["name"] == name)
-        .cloned())
+    let mut entries = all["repositories"].as_array().into_iter().flatten();
+    Ok(entries.find(|entry| is_meant(entry)).cloned())
+}
+
+/// The login for a registry, or for the Helm repository that was added with this very URL.
+pub(crate) fn any(url: &str) -> Result<Option<SecretData>> {
+    if url.starts_with("oci://") {
+        return registry(url);
+    }
+    let entry = find_repository(|entry| {
+        entry["url"]
+            .as_str()
+            .is_some_and(|own| own.trim_end_matches('/') == url.trim_end_matches('/'))
+    })?;
+    let field = |key: &str| {
+        let text = entry.as_ref()?[key]
+            .as_str()
+            .filter(|text| !text.is_empty())?;
+        Some((key.to_owned(), text.to_owned().into()))
+    };
+    Ok(field("username")
+        .zip(field("password"))
+        .map(|(user, password)| [user, password].into()))
 }
 
 /// For builds on the command line, whose charts may lie in the user's registries.

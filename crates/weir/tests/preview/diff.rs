@@ -46,15 +46,15 @@ fn a_revision_is_compared_with_the_working_tree() {
             "Folder clusters/live",
             "Kustomization/flux-system/gone pruned",
             "Kustomization flux-system/a",
+            "ConfigMap/flux-system/old pruned",
             "ConfigMap/flux-system/new created",
             "Deployment/shop/web changed",
             "ConfigMap/flux-system/moving left (moved to flux-system/b)",
-            "ConfigMap/flux-system/old pruned",
+            "Kustomization flux-system/gone",
+            "ConfigMap/flux-system/orphan pruned",
             "Kustomization flux-system/b",
             "ConfigMap/flux-system/moving changed (moved from flux-system/a)",
             "ConfigMap/flux-system/kept left (nothing prunes it)",
-            "Kustomization flux-system/gone",
-            "ConfigMap/flux-system/orphan pruned",
             "1 created, 2 changed, 3 pruned, 2 left, in 4 Kustomizations",
         ]
     );
@@ -344,7 +344,10 @@ fn what_the_controller_skips_is_no_change_and_each_name_must_match() {
     let run = repo.weir("diff cluster --base HEAD --name a --name nope --name b");
     assert_eq!(
         (run.code, &*run.err),
-        (2, "error: no Kustomization here is named `nope` or `b`\n")
+        (
+            2,
+            "error: no Kustomization or HelmRelease here is named `nope` or `b`\n"
+        )
     );
 }
 

@@ -1,11 +1,14 @@
 //! The commands that follow a fleet through a repository, as processes and with no cluster.
 #![allow(clippy::unwrap_used)]
 
+mod charts;
 mod check;
 mod diff;
 mod explain;
 mod layout;
 mod portable;
+mod references;
+mod review;
 mod sources;
 
 use std::process::{Command, Stdio};
@@ -57,6 +60,16 @@ impl Repo {
             .current_dir(self.0.path().join(folder))
             .args(arguments.split(' '));
         command.env("KUBECONFIG", self.0.path().join("no-cluster"));
+        // Only the tests' own servers are reached, and with no login or cache of the user's.
+        for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
+            command.env(proxy, "http://127.0.0.1:1");
+        }
+        for exception in ["NO_PROXY", "no_proxy"] {
+            command.env(exception, "127.0.0.1,localhost");
+        }
+        for folder in ["XDG_CACHE_HOME", "HELM_CONFIG_HOME", "DOCKER_CONFIG"] {
+            command.env(folder, self.0.path().join(".git/home"));
+        }
         command
     }
 
@@ -208,7 +221,7 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
 #[test]
 fn help_has_examples() {
     let repo = Repo::new(&[]);
-    for command in ["check", "diff", "explain", "status"] {
+    for command in ["check", "diff", "explain", "render", "status"] {
         repo.weir(&format!("{command} --help"))
             .says(&[&format!("Examples:\n  weir {command}")]);
     }
