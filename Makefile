@@ -126,10 +126,10 @@ bench-template: $(TOOLS)
 	cargo build --release --locked -p weir
 	@e2e/tools/bench_template.py $(BIN:%/debug=%/release)/weir .tools/bin/helm $(CASES)
 
-## bench-check: time weir check on 200 Kustomizations, beside flux build
+## bench-check: time weir check on 200 Kustomizations and releases, beside flux build and helm template
 bench-check: $(TOOLS)
 	cargo build --release --locked -p weir
-	@e2e/tools/bench_check.py $(BIN:%/debug=%/release)/weir .tools/bin/flux
+	@e2e/tools/bench_check.py $(BIN:%/debug=%/release)/weir .tools/bin/flux .tools/bin/helm
 
 # $(call option,NAME,VARIABLE) gives --NAME=VALUE if the variable is set.
 option = $(if $($(2)),--$(1)="$($(2))")
