@@ -302,13 +302,22 @@ fn pairs<T: Default>(
             .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
         add(key, unquoted.unwrap_or(value).into(), literal.at)?;
     }
+    let mut starts = Vec::new();
     for entry in &generator.files {
         let (key, path) = key_and_path(entry)?;
-        add(
+        let source = pass.load(path, entry.at, decryption, key, false)?;
+        add(key, source.bytes, entry.at)?;
+        starts.push((
             key,
-            pass.load(path, entry.at, decryption, key, false)?.bytes,
-            entry.at,
-        )?;
+            Location {
+                line: 1,
+                ..source.start
+            },
+        ));
+    }
+    // A key that is given twice is the fault of its entry, and a value's fault is in its file.
+    for (key, start) in starts {
+        pairs.entry(key.into()).and_modify(|(_, at)| *at = start);
     }
     Ok(pairs)
 }

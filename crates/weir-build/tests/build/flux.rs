@@ -128,14 +128,8 @@ fn a_generators_ciphertext_is_refused_unless_it_is_meant() {
     };
     for (generator, place) in [
         ("secretGenerator: [{name: a, envs: [a.env]}]", "a.env:2"),
-        (
-            "secretGenerator: [{name: a, files: [a.yaml]}]",
-            "kustomization.yaml:1",
-        ),
-        (
-            "secretGenerator: [{name: a, files: [b=a.env]}]",
-            "kustomization.yaml:1",
-        ),
+        ("secretGenerator: [{name: a, files: [a.yaml]}]", "a.yaml:1"),
+        ("secretGenerator: [{name: a, files: [b=a.env]}]", "a.env:1"),
         ("configMapGenerator: [{name: a, envs: [a.env]}]", "a.env:2"),
     ] {
         let error = build(generator).unwrap_err();
