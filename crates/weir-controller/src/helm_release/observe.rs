@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::job::Job;
 use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
-use super::resource::{DRIFTED, HrRun};
+use super::resource::{CHART_EDITED, DRIFTED, HrRun};
 use crate::owner::observed::{self, OBSERVED};
 use crate::runtime::conditions::READY;
 use crate::runtime::schedule::Next;
@@ -35,7 +35,7 @@ impl ReleaseReconciler {
         }
         memory.ledger = None;
         // Nothing keeps these true while nothing is done.
-        for kind in [PRUNE_HELD, DRIFTED] {
+        for kind in [PRUNE_HELD, DRIFTED, CHART_EDITED] {
             run.conditions().remove(kind);
         }
         meters.set_held::<HelmRelease>(&run.key, 0);
