@@ -137,7 +137,11 @@ fn status_shows_a_fleet_that_waits_for_a_release() -> Result<()> {
     let mut status = std::process::Command::new(weir::binary()?);
     status.args(["status", "-n", &bed.ns, "--kubeconfig"]);
     let tree = process::run(status.arg(bed.cluster().kubeconfig()))?;
-    for part in ["HelmChart/$NS/$NS-app", "1 of 1 Kustomization ready"] {
+    for part in [
+        "HelmRelease/$NS/app",
+        "HelmChart/$NS/$NS-app",
+        "1 of 1 HelmRelease ready",
+    ] {
         assert!(tree.contains(&bed.fill(part)), "{tree}");
     }
     Ok(())
