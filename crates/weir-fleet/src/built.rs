@@ -51,7 +51,9 @@ impl Built {
 
     /// Whether `text` holds a value that the build, or one that wrote its spec, copied from a Secret.
     pub fn has_copied_secret(&self, text: &str) -> bool {
-        self.copied_secrets().any(|secret| text.contains(secret))
+        let chart = self.context.chart.as_ref();
+        chart.is_some_and(|it| it.values.derived.contains(text))
+            || self.copied_secrets().any(|secret| text.contains(secret))
     }
 
     /// All that it put into its objects from a Secret, whole or in part.
@@ -144,7 +146,7 @@ impl Declared {
     }
 
     /// The events at which Helm runs it, if it is a hook.
-    pub fn hook_events(&self) -> &str {
+    fn hook_events(&self) -> &str {
         text(self.node(), &["metadata", "annotations", "helm.sh/hook"])
     }
 

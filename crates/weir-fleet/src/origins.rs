@@ -1,6 +1,6 @@
 //! From a line that a chart has printed back to its template, its values, and the lines that set those.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use weir_build::{OUTPUT_OF, Place};
 use weir_chart::Origin;
@@ -15,6 +15,8 @@ pub(crate) struct ValuePlaces {
     pub(crate) lines: BTreeMap<ValuePath, (Place, bool)>,
     /// The texts that come from Secrets.
     pub(crate) secrets: Vec<String>,
+    /// The whole scalars that the chart has made of those.
+    pub(crate) derived: HashSet<String>,
 }
 
 /// A value that a line of output was made from.

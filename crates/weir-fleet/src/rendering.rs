@@ -19,6 +19,8 @@ pub struct Rendering {
     pub chart: Option<ChartInfo>,
     /// The definitions in its chart's `crds/`.
     pub crds: Vec<Node>,
+    /// The hooks that are not among its objects, since no post-renderer sees them.
+    pub unpassed_hooks: Vec<Node>,
     /// What its values lack, if they are not all known here.
     pub gap: Option<String>,
     /// The rule that its failure comes under.

@@ -98,6 +98,13 @@ impl Member {
         }
     }
 
+    /// Whether `text` holds what its build has taken from a Secret.
+    pub fn has_copied_secret(&self, text: &str) -> bool {
+        self.outcome
+            .built()
+            .is_some_and(|it| it.has_copied_secret(text))
+    }
+
     /// The objects that it is known to declare.
     pub fn objects(&self) -> impl Iterator<Item = Declared> {
         self.outcome.built().into_iter().flat_map(Built::objects)

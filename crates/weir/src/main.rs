@@ -18,6 +18,7 @@ mod merge;
 mod render;
 mod report;
 mod run;
+mod secrets;
 mod status;
 mod style;
 mod template;

@@ -25,7 +25,7 @@ It exits with 1 if a Kustomization or a HelmRelease fails, and still prints the 
 pub(crate) struct Args {
     /// A cluster's folder [default: .]
     dir: Option<PathBuf>,
-    /// Also fail if a Kustomization or a HelmRelease is skipped
+    /// Also fail if a Kustomization or a HelmRelease is skipped, or lacks a value
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
@@ -59,7 +59,12 @@ fn render(args: &Args) -> Result<ExitCode> {
     for member in members {
         let who = member.name();
         match &member.outcome {
-            Outcome::Built(_) => {}
+            Outcome::Built(_) => {
+                if let Some(gap) = member.release.as_ref().and_then(|it| it.gap.as_ref()) {
+                    report::warning(inert(format_args!("{who} may render otherwise: {gap}")));
+                    has_failed |= args.strict;
+                }
+            }
             Outcome::Failed(errors, _) => {
                 for error in errors {
                     report::failure(inert(format_args!("{who}: {error}")));
@@ -80,28 +85,24 @@ fn render(args: &Args) -> Result<ExitCode> {
 }
 
 /// Masked, since the output is kept in logs. A patch-only manifest is no whole object.
-fn manifests(member: &Member) -> impl Iterator<Item = Value> {
-    let crds = member
-        .release
+fn manifests(member: &Member) -> Vec<Value> {
+    let (release, objects) = (member.release.as_ref(), member.objects());
+    let objects = objects
+        .filter(|it| !it.is_patch_only())
+        .map(|it| it.node().to_json());
+    let crds = release.iter().flat_map(|it| &it.crds).map(Node::to_json);
+    let hooks = release
         .iter()
-        .flat_map(|it| &it.crds)
+        .flat_map(|it| &it.unpassed_hooks)
         .map(Node::to_json);
-    crds.chain(
-        member
-            .objects()
-            .filter(|it| !it.is_patch_only())
-            .map(|object| {
-                let mut body = object.node().to_json();
-                if let Some(fields) = body
-                    .as_object_mut()
-                    .filter(|it| it.get("sops").is_some_and(|it| it["mac"].is_string()))
-                {
-                    fields.remove("sops");
-                }
-                weir_engine::mask_secret_values(None, &mut body, &|text| {
-                    object.built().has_copied_secret(text)
-                });
-                body
-            }),
-    )
+    let masked = |mut body: Value| {
+        if body["sops"]["mac"].is_string()
+            && let Some(fields) = body.as_object_mut()
+        {
+            fields.remove("sops");
+        }
+        crate::secrets::hide(None, &mut body, &|text| member.has_copied_secret(text));
+        body
+    };
+    crds.chain(objects).chain(hooks).map(masked).collect()
 }

@@ -64,7 +64,7 @@ impl Fleet<'_> {
         findings.extend(graph::dependencies(&self.members, &self.members));
         findings.extend(graph::dependencies(releases, &self.members));
         findings.extend(references::misspelt(&self.members, releases));
-        findings.extend(unprocessed::findings(&self.members));
+        findings.extend(unprocessed::findings(&self.members, &self.repository.files));
         findings.extend(graph::duplicates(all, &types));
         findings.extend(objects::unchecked(&self.members, &types));
         if self.portable {

@@ -1,7 +1,8 @@
-//! Text that was meant to be encrypted or substituted, and is not.
+//! Text that was meant to be encrypted, substituted or unquoted, and is not.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use weir_source::Snapshot;
 use weir_yaml::Node;
 
 use super::finding::{Finding, Severity};
@@ -12,14 +13,20 @@ use crate::walk::Member;
 
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
 
-pub(super) fn findings(members: &[Member]) -> Vec<Finding> {
+pub(super) fn findings(members: &[Member], files: &Snapshot) -> Vec<Finding> {
     let builds = members.iter().filter_map(|it| it.outcome.built());
     let variables = HashSet::from_iter(
         builds
             .flat_map(|it| it.variables.defined.keys())
             .map(String::as_str),
     );
-    let mut findings = Vec::new();
+    let (mut findings, mut env_files) = (
+        Vec::new(),
+        EnvFiles {
+            files,
+            lines: HashMap::new(),
+        },
+    );
     for member in members {
         let lacks_post_build = member
             .kustomization
@@ -27,12 +34,56 @@ pub(super) fn findings(members: &[Member]) -> Vec<Finding> {
             .is_some_and(|it| it.spec.post_build.is_none());
         for object in member.objects() {
             findings.extend(plain_secret(member, &object));
+            findings.extend(env_files.findings(member, &object));
             if lacks_post_build && !variables.is_empty() {
                 findings.extend(unsubstituted(member, &object, &variables));
             }
         }
     }
     findings
+}
+
+/// The files that generators read.
+struct EnvFiles<'a> {
+    files: &'a Snapshot,
+    lines: HashMap<String, Vec<String>>,
+}
+
+impl EnvFiles<'_> {
+    /// kustomize takes all of a line after `=`, where a shell would not.
+    fn findings(&mut self, member: &Member, object: &Declared) -> Vec<Finding> {
+        let (own, data) = (object.place(), object.node().get("data"));
+        let tell = |entry: &weir_yaml::Entry| {
+            let place = object
+                .place_of(entry.value.at)
+                .filter(|it| own.as_ref().is_some_and(|own| own.file != it.file))?;
+            let lines = self.lines.entry(place.file.to_string()).or_insert_with(|| {
+                let bytes = self.files.read(&place.file).unwrap_or_default();
+                let text = weir_yaml::decode(&bytes, Default::default()).unwrap_or_default();
+                text.lines().map(str::to_owned).collect()
+            });
+            let line = lines.get((place.line as usize).checked_sub(1)?)?;
+            let value = line
+                .trim()
+                .strip_prefix(entry.key.text().as_str())?
+                .strip_prefix('=')?;
+            let is_quoted = |quote| {
+                value
+                    .strip_prefix(quote)
+                    .is_some_and(|it: &str| it.ends_with(quote))
+            };
+            let what = match is_quoted('"') || is_quoted('\'') {
+                true => "the quotes become",
+                false => value.contains(" # ").then_some("the comment becomes")?,
+            };
+            let message = format!("{what} part of the value of `{}`", entry.key.text());
+            Some(member.finding(Severity::Warning, Rule::Manifest, Some(place), message))
+        };
+        data.into_iter()
+            .flat_map(Node::entries)
+            .filter_map(tell)
+            .collect()
+    }
 }
 
 fn plain_secret(member: &Member, object: &Declared) -> Option<Finding> {

@@ -48,13 +48,35 @@ impl Host for Seeded {
     }
 }
 
+/// Keeps the words that both have in the same place, so that a change beside a random one shows.
+fn fold_text(own: &str, other: &str) -> String {
+    let words = |text| Vec::from_iter(str::split_inclusive(text, char::is_whitespace));
+    let (own, other) = (words(own), words(other));
+    if own.len() != other.len() {
+        return RANDOM.to_owned();
+    }
+    let fold = |(own, other): (&str, &str)| match own == other {
+        true => own.to_owned(),
+        false => {
+            let same = own
+                .char_indices()
+                .zip(other.chars())
+                .find(|((_, a), b)| a != b)
+                .map_or(0, |((at, _), _)| at);
+            let kept = own[..same].trim_end_matches(char::is_alphanumeric);
+            format!("{kept}{RANDOM}{}", &own[own.trim_end().len()..])
+        }
+    };
+    own.into_iter().zip(other).map(fold).collect()
+}
+
 /// Replaces each scalar of `node` that `other` has otherwise.
 pub(super) fn fold(node: &mut Node, other: &Node) {
     if node == other {
         return;
     }
     if node.kind() == Kind::Scalar {
-        *node = Node::string(RANDOM).located(node.at);
+        *node = Node::string(fold_text(node.text(), other.text())).located(node.at);
     }
     for (item, other) in node.items_mut().into_iter().flatten().zip(other.items()) {
         fold(item, other);

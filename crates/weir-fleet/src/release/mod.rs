@@ -2,6 +2,8 @@
 
 mod chance;
 mod chart;
+mod derived;
+mod objects;
 mod render;
 mod unread;
 mod values;
@@ -40,6 +42,8 @@ pub struct Release {
     pub parent: Option<Key>,
     /// The object.
     pub declaration: Declared,
+    /// Whether it is rendered for an upgrade, where the chart allows that with no cluster.
+    pub is_upgrade: bool,
     inputs: Result<Inputs, SpecFault>,
 }
 
@@ -69,6 +73,7 @@ impl Release {
                 values,
                 given.hidden,
                 spec.post_renderers,
+                spec.post_render_strategy,
                 spec.common_metadata
             ]))
         };
@@ -131,6 +136,7 @@ impl Fleet<'_> {
                         key,
                         parent,
                         declaration,
+                        is_upgrade: false,
                         inputs,
                     });
                 }

@@ -3,23 +3,21 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use weir_api::PostRenderStrategy;
-use weir_build::{Build, Mask, Place, post_render_as_build};
+use weir_build::{Mask, Place};
 use weir_chart::{
-    Capabilities, Chart, HookEvent, Manifest, RenderError, RenderOptions, Rendered, SchemaError,
-    Values,
+    Capabilities, Chart, Manifest, RenderError, RenderOptions, Rendered, SchemaError, Values,
 };
 use weir_engine::ReleaseRef;
 use weir_engine::release::LoadedChart;
-use weir_engine::release::post_render::{PostRender, definitions};
+use weir_engine::release::post_render::definitions;
 use weir_engine::release::values::Composed;
-use weir_object::{Schemas, Scope};
+
 use weir_yaml::Node;
 
-use super::chance::{Seeded, fold};
+use super::chance::Seeded;
 use super::unread::{suspects, without};
 use super::{Inputs, Release};
-use crate::built::{Built, Context};
+use crate::built::Built;
 use crate::fetch::{Fetcher, Miss};
 use crate::options::Options;
 use crate::origins::{Origins, steps};
@@ -27,7 +25,6 @@ use crate::outcome::Outcome;
 use crate::rendering::Rendering;
 use crate::rule::Rule;
 use crate::spelling::suggestion;
-use crate::values::text;
 use crate::walk::Member;
 
 /// What a repository tells of its cluster.
@@ -38,17 +35,17 @@ pub(super) struct Cluster {
     pub(super) unscoped: HashSet<String>,
 }
 
-enum Stop {
+pub(super) enum Stop {
     Skipped(String),
     Failed(Rule, Vec<(Option<Place>, String)>),
 }
 
-struct Job<'a> {
-    release: &'a Release,
-    inputs: &'a Inputs,
-    chart: Arc<LoadedChart>,
-    origins: Origins,
-    render: RenderOptions,
+pub(super) struct Job<'a> {
+    pub(super) release: &'a Release,
+    pub(super) inputs: &'a Inputs,
+    pub(super) chart: Arc<LoadedChart>,
+    pub(super) origins: Origins,
+    pub(super) render: RenderOptions,
 }
 
 impl Release {
@@ -175,6 +172,12 @@ impl Release {
             },
         };
         let (rendered, host) = job.render()?;
+        let (rendered, host) = job
+            .for_unmatched_patches(&rendered, options)
+            .unwrap_or((rendered, host));
+        let derived = super::derived::from_secrets(&job.chart.renderer, &job.render, &rendered);
+        job.origins.values.add_derived(derived);
+        rendering.unpassed_hooks = job.unpassed_hooks(&rendered);
         rendering.unread = job.unread(&rendered);
         let crds = definitions(&rendered.crds, &job.post_render(), &mut Vec::new());
         let crds =
@@ -187,6 +190,15 @@ impl Release {
 impl Job<'_> {
     fn render(&mut self) -> Result<(Rendered, Seeded), Stop> {
         let (renderer, host) = (&self.chart.renderer, Seeded::new(0));
+        if self.release.is_upgrade {
+            let (mut options, host) = (self.render.clone(), Seeded::new(0));
+            (options.release.is_upgrade, options.release.revision) = (true, 2);
+            // Some charts refuse an upgrade unless they can look up the password that they made.
+            if let Ok(rendered) = renderer.render(&options, &host) {
+                self.render = options;
+                return Ok((rendered, host));
+            }
+        }
         let error = match renderer.render(&self.render, &host) {
             Ok(rendered) => return Ok((rendered, host)),
             Err(error) => error,
@@ -273,114 +285,9 @@ impl Job<'_> {
         };
         unread.into_iter().map(tell).collect()
     }
-
-    fn post_render(&self) -> PostRender<'_> {
-        let (spec, key) = (&self.inputs.resource.spec, &self.release.key);
-        PostRender {
-            spec,
-            name: &key.name,
-            namespace: &key.namespace,
-            strategy: spec.post_render_strategy.unwrap_or_default(),
-        }
-    }
-
-    /// Hooks that no post-renderer sees are left out.
-    fn passed<'r>(&self, rendered: &'r Rendered) -> Vec<&'r Manifest> {
-        documents(
-            rendered,
-            self.post_render().strategy != PostRenderStrategy::NoHooks,
-        )
-        .collect()
-    }
-
-    fn build(&self, rendered: &Rendered, options: &Options) -> Result<Build, weir_build::Error> {
-        let steps = self.post_render().steps();
-        let (renderers, metadata) = steps.map_err(|error| Outcome::fault(None, error))?;
-        let passed = self.passed(rendered);
-        let numbers = Vec::from_iter((0..passed.len()).map(|number| number.to_string()));
-        let text = |it: &&'_ Manifest| String::from_utf8_lossy(&it.untrimmed).into_owned();
-        let texts = Vec::from_iter(passed.iter().map(text));
-        let documents = Vec::from_iter(
-            numbers
-                .iter()
-                .zip(&texts)
-                .map(|(number, text)| (&**number, &**text)),
-        );
-        post_render_as_build(&documents, &renderers, &metadata, &options.build)
-    }
-
-    fn finish(
-        mut self,
-        rendered: &Rendered,
-        has_chance: bool,
-        cluster: &Cluster,
-        options: &Options,
-    ) -> Result<Built, Stop> {
-        let build = self.build(rendered, options);
-        let twin = has_chance.then(|| {
-            self.chart
-                .renderer
-                .render(&self.render, &Seeded::new(1))
-                .ok()
-        });
-        let twin = twin
-            .flatten()
-            .and_then(|twin| self.build(&twin, options).ok());
-        self.origins.documents = self
-            .passed(rendered)
-            .iter()
-            .map(|it| it.origins.clone())
-            .collect();
-        let declaration = &self.release.declaration;
-        let context = Context {
-            source: declaration.built().context.source.clone(),
-            declaration: Some(declaration.clone()),
-            chart: Some(Arc::new(self.origins)),
-        };
-        let mut build = build.map_err(|error| match &self.inputs.given.gap {
-            Some(gap) => Stop::Skipped(format!("{gap}, and without that: {}", error.message)),
-            None => Stop::Failed(
-                Rule::Chart,
-                vec![(error.place.map(|it| context.translate(&it)), error.message)],
-            ),
-        })?;
-        for (object, other) in build
-            .objects
-            .iter_mut()
-            .zip(twin.iter().flat_map(|it| &it.objects))
-        {
-            fold(&mut object.node, &other.node);
-        }
-        let is_tested = self.inputs.resource.spec.test.enable;
-        build.objects.retain(|it| {
-            is_tested
-                || !text(
-                    &it.node,
-                    &["metadata", "annotations", HookEvent::ANNOTATION],
-                )
-                .starts_with("test")
-        });
-        for object in &mut build.objects {
-            let id = object.identity();
-            let is_unscoped = Schemas::builtin().scope(&id) == Some(Scope::Cluster)
-                || id.kind.starts_with("Cluster")
-                || cluster.unscoped.contains(id.kind);
-            if id.namespace.is_empty()
-                && !is_unscoped
-                && let Some(metadata) = object.node.get_mut("metadata")
-            {
-                metadata.insert("namespace", Node::string(&*self.render.release.namespace));
-            }
-        }
-        Ok(Built {
-            build,
-            context,
-            variables: declaration.built().variables.clone(),
-        })
-    }
 }
 
-fn documents(rendered: &Rendered, with_hooks: bool) -> impl Iterator<Item = &Manifest> {
+pub(super) fn documents(rendered: &Rendered, with_hooks: bool) -> impl Iterator<Item = &Manifest> {
     let hooks = rendered.hooks.iter().filter(move |_| with_hooks);
     rendered
         .manifests
@@ -389,7 +296,7 @@ fn documents(rendered: &Rendered, with_hooks: bool) -> impl Iterator<Item = &Man
 }
 
 /// Adds each custom API that a template asks for by name.
-fn add_wanted_apis(chart: &Chart, apis: &mut Vec<String>) {
+pub(super) fn add_wanted_apis(chart: &Chart, apis: &mut Vec<String>) {
     for file in chart
         .files
         .iter()

@@ -1,10 +1,13 @@
 //! A release's values as far as the repository has them, and the line that sets each.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use weir_api::{HelmRelease, ValuesKind, ValuesReference};
 use weir_build::Place;
+use weir_chart::Values;
 use weir_engine::release::values::{Composed, ConfigData, ValuesError, compose};
 use weir_yaml::{Location, Node, Style};
 
@@ -45,13 +48,14 @@ impl Given {
             );
             let holder = holders.get(&key.beside(None, &reference.name));
             let content = match holder.map(|holder| (holder, content(holder, reference))) {
-                Some((_, None)) => return Some(ConfigData::new()),
+                // One with no data at all is filled by something in the cluster.
+                Some((holder, None)) if has_data(holder) => return Some(ConfigData::new()),
                 Some((holder, Some((node, text)))) if !text.contains(CIPHERTEXT) => {
                     places.add_entry(holder, node, &text, reference);
                     text
                 }
                 unknown => {
-                    let why = if unknown.is_some() {
+                    let why = if matches!(unknown, Some((_, Some(_)))) {
                         "is encrypted"
                     } else {
                         "is not in this repository"
@@ -66,7 +70,7 @@ impl Given {
             };
             Some([(entry.to_owned(), content.into_bytes())].into())
         };
-        let composed = compose(&resource.spec, &key.namespace, read);
+        let mut composed = compose(&resource.spec, &key.namespace, read);
         if let Some(inline) = declaration.node().lookup(&["spec", "values"]) {
             places.add(
                 inline,
@@ -78,12 +82,26 @@ impl Given {
         if let Ok(Composed {
             values,
             secret_values,
-        }) = &composed
+        }) = &mut composed
         {
+            let is_copy = |text: &str| {
+                let known = places.secrets.iter().map(String::as_str);
+                known
+                    .chain(declaration.built().secrets())
+                    .any(|it| text.contains(it))
+                    || declaration.built().has_copied_secret(text)
+            };
+            secret_values.merge(Values::from_json(copies(values.as_json(), &is_copy)));
             places.add_secrets(&secret_values.as_json().clone().into());
             let all = Value::from(values.as_json().clone()).to_string();
+            let variables = &declaration.built().variables;
+            let mut names = all
+                .split("${")
+                .skip(1)
+                .filter_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_').next());
             if all.contains(CIPHERTEXT)
-                || (all.contains("${") && !declaration.built().variables.is_empty())
+                || names
+                    .any(|it| variables.defined.contains_key(it) || !variables.absent.is_empty())
             {
                 gap.get_or_insert("a value is encrypted, or has a variable".to_owned());
             }
@@ -95,6 +113,33 @@ impl Given {
             hidden,
         }
     }
+}
+
+fn has_data(holder: &Declared) -> bool {
+    let mut sections = ["data", "stringData"]
+        .into_iter()
+        .filter_map(|it| holder.node().get(it));
+    sections.any(|it| !it.entries().is_empty())
+}
+
+/// The values that hold a copy of a secret. A list is one value.
+fn copies(values: &Map<String, Value>, is_copy: &dyn Fn(&str) -> bool) -> Map<String, Value> {
+    fn holds(value: &Value, is_copy: &dyn Fn(&str) -> bool) -> bool {
+        match value {
+            Value::Object(fields) => fields.values().any(|it| holds(it, is_copy)),
+            Value::Array(items) => items.iter().any(|it| holds(it, is_copy)),
+            Value::String(text) => is_copy(text),
+            other => other.is_number() && is_copy(&other.to_string()),
+        }
+    }
+    let kept = values
+        .iter()
+        .filter(|(_, it)| holds(it, is_copy))
+        .map(|(key, value)| match value {
+            Value::Object(fields) => (key.clone(), copies(fields, is_copy).into()),
+            _ => (key.clone(), value.clone()),
+        });
+    kept.collect()
 }
 
 /// The entry that `reference` names, and its text.
@@ -115,6 +160,12 @@ fn content<'d>(holder: &'d Declared, reference: &ValuesReference) -> Option<(&'d
 }
 
 impl ValuePlaces {
+    pub(super) fn add_derived(&mut self, scalars: HashSet<String>) {
+        let long = scalars.iter().filter(|it| it.len() >= 2 * SHORTEST_SECRET);
+        self.secrets.extend(long.cloned());
+        self.derived = scalars;
+    }
+
     fn add_entry(
         &mut self,
         holder: &Declared,

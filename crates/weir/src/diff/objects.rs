@@ -54,7 +54,7 @@ pub(super) fn changed(earlier: Option<&Object>, object: &Object) -> Change {
         states.any(|state| state.declared.built().has_copied_secret(text))
     };
     let (mut before, mut after) = (earlier.map(|it| it.body.clone()), object.body.clone());
-    weir_engine::mask_secret_values(before.as_mut(), &mut after, &is_copy);
+    crate::secrets::hide(before.as_mut(), &mut after, &is_copy);
     let is_new = earlier.is_none() && !object.is_patch_only;
     let verb = if is_new { Verb::Created } else { Verb::Changed };
     let mut change = Change::new(verb, object.declared.name(), before, Some(after));

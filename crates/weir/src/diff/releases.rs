@@ -51,7 +51,13 @@ impl Touched {
                 chart_edits.insert(release.key.clone());
             }
         }
+        let is_installed = |key: &&Key| earlier.contains_key(key);
+        let lasting =
+            BTreeSet::from_iter(new.iter().map(|it| &it.key).filter(is_installed).cloned());
         let render = |releases: &mut Vec<Release>, fleet: Option<&Fleet<'_>>| {
+            for release in releases.iter_mut() {
+                release.is_upgrade = lasting.contains(&release.key);
+            }
             releases.retain(|it| !unchanged.contains(&it.key) && is_known(it.parent.as_ref()));
             fleet
                 .map(|it| checkout.render(it, releases))
@@ -138,10 +144,17 @@ fn compare(old: Option<&Member>, new: Option<&Member>, others: Others<'_>, secti
             "/spec/template/metadata/labels",
             "/spec/jobTemplate/spec/template/metadata/labels",
         ] {
-            let is_folded = fold_labels(
-                earlier.and_then(|it| it.body.pointer(at)),
-                object.body.pointer_mut(at),
-            );
+            // What is immutable must show.
+            let is_fixed = at.starts_with("/spec/template")
+                && (object.body["kind"] == "Job"
+                    || earlier.is_some_and(|it| {
+                        it.body["spec"]["selector"] != object.body["spec"]["selector"]
+                    }));
+            let is_folded = !is_fixed
+                && fold_labels(
+                    earlier.and_then(|it| it.body.pointer(at)),
+                    object.body.pointer_mut(at),
+                );
             folded.extend(is_folded.then_some(at.starts_with("/spec/template")));
         }
         for restarts in folded {
@@ -251,13 +264,29 @@ fn hooks(old: Option<&Member>, new: Option<&Member>) -> Option<String> {
         (_, None) => ("delete", spec.uninstall.disable_hooks),
         _ => ("upgrade", spec.upgrade.disable_hooks),
     };
-    let mut named = Vec::new();
+    let (member, mut named) = (new.or(old)?, Vec::new());
+    let objects = Vec::from_iter(member.objects());
+    let nodes = objects
+        .iter()
+        .map(|it| it.node())
+        .chain(&member.release.as_ref()?.unpassed_hooks);
     for event in [format!("pre-{action}"), format!("post-{action}")] {
-        let hooks = new
-            .or(old)?
-            .objects()
-            .filter(|it| it.hook_events().split(',').any(|it| it.trim() == event));
-        named.extend(hooks.map(|it| format!("{} ({event})", it.name())));
+        for node in nodes.clone() {
+            let (id, events) = (
+                weir_object::Identity::of(node),
+                node.lookup(&["metadata", "annotations", "helm.sh/hook"]),
+            );
+            if events.is_some_and(|it| it.text().split(',').any(|it| it.trim() == event)) {
+                let is_secret = [id.name, id.namespace]
+                    .iter()
+                    .any(|it| member.has_copied_secret(it));
+                named.push(if is_secret {
+                    format!("{}/*** ({event})", id.kind)
+                } else {
+                    format!("{id} ({event})")
+                });
+            }
+        }
     }
     (!is_disabled && !named.is_empty()).then(|| format!("these hooks run: {}", named.join(", ")))
 }

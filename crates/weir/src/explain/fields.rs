@@ -42,6 +42,14 @@ impl Field<'_> {
         self.spell(Items::ByName)
     }
 
+    /// Those on the way to it, and the names of the items.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &Str> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Key(key) => Some(key),
+            Step::Item(_, name) => name.as_ref(),
+        })
+    }
+
     /// The top-level field that it is in.
     pub(super) fn section(&self) -> &str {
         match self.steps.first() {

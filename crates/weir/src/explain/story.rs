@@ -73,7 +73,13 @@ impl Story {
             let earlier = values.flat_map(|value| Turn::of_value(value, object.built(), is_hidden));
             let mut all = Vec::from_iter(earlier.filter(|_| only.is_some()));
             all.extend(turns);
-            (field.path(), all)
+            let hidden = field
+                .keys()
+                .filter(|key| object.built().has_copied_secret(key));
+            (
+                hidden.fold(field.path(), |path, key| path.replace(key.as_str(), "***")),
+                all,
+            )
         };
         Self {
             object: object.name(),

@@ -151,6 +151,13 @@ fn values_of_a_config_map_are_followed_to_their_line() {
     );
     repo.write(&[("apps/values.yaml", &holder)]);
     assert_eq!(problems(&repo, ""), ["error apps/values.yaml:7 values"]);
+
+    let generator = "namespace: flux-system\nresources: [web.yaml]\nconfigMapGenerator:\n- {name: values, files: [values.yaml], options: {disableNameSuffixHash: true}}\n";
+    repo.write(&[
+        ("apps/kustomization.yaml", generator),
+        ("apps/values.yaml", "extra: false\nreplicas: many\n"),
+    ]);
+    assert_eq!(problems(&repo, ""), ["error apps/values.yaml:2 values"]);
 }
 
 #[test]
@@ -367,4 +374,81 @@ fn render_prints_all_that_a_cluster_gets() {
         ["render cluster", "render cluster --strict"].map(|it| repo.weir(it).code),
         [0, 1]
     );
+}
+
+#[test]
+fn what_a_chart_makes_of_a_secret_is_never_printed() {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: made}\ndata:\n  plain: shown\n  loud: {{ upper .Values.password }}\n  \
+        pair: {{ printf \"u:%s\" .Values.password | b64enc }}\n  {{ .Values.password }}: key\n";
+    let picky = format!(
+        "{{{{ if ne .Values.password \"hunter22\" }}}}{{{{ fail \"no\" }}}}{{{{ end }}}}{template}"
+    );
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: flux-system}\nstringData: {password: hunter22}\n";
+    let copy = "resources: [web.yaml, db.yaml]\nreplacements:\n- source: {kind: Secret, fieldPath: stringData.password}\n  \
+        targets: [{select: {kind: HelmRelease}, fieldPaths: [spec.values.password]}]\n";
+    let from =
+        "  valuesFrom: [{kind: Secret, name: db, valuesKey: password, targetPath: password}]\n";
+    let listed = "resources: [web.yaml, db.yaml]\n";
+    for (spec, kustomization, template) in [
+        (from, listed, template),
+        (from, listed, &picky),
+        ("  values: {password: x}\n", copy, template),
+    ] {
+        let repo = fleet(spec);
+        repo.write(&[
+            ("apps/db.yaml", secret),
+            ("apps/kustomization.yaml", kustomization),
+        ]);
+        repo.commit();
+        repo.write(&[("charts/web/templates/made.yaml", template)]);
+        for command in [
+            "diff cluster --base HEAD",
+            "render cluster",
+            "explain cm/made -C cluster",
+        ] {
+            let run = repo.weir(command);
+            run.says(&["plain: shown", "loud: "]);
+            let all = (run.out + &run.err).to_lowercase();
+            assert!(
+                !all.contains("hunter") && !all.contains("dtpodw50"),
+                "{all}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_change_beside_a_random_word_and_the_hooks_of_an_upgrade_show() {
+    let spec =
+        |replicas| format!("  postRenderStrategy: nohooks\n  values: {{replicas: {replicas}}}\n");
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: mixed}\ndata:\n  file: |\n    level={{ .Values.replicas }}\n    id={{ randAlphaNum 8 }}\n";
+    let repo = fleet(&spec(1));
+    repo.write(&[
+        ("charts/web/templates/mixed.yaml", template),
+        (
+            "charts/web/templates/hook.yaml",
+            &format!("{{{{ if .Release.IsUpgrade }}}}\n{HOOK}{{{{ end }}}}"),
+        ),
+    ]);
+    repo.commit();
+    repo.write(&[("apps/web.yaml", &release(IN_GIT, &spec(2)))]);
+    repo.weir("diff cluster --base HEAD")
+        .says(&["+    level=2\n     id=(random)\n", "migrate (pre-upgrade)"]);
+}
+
+#[test]
+fn what_only_the_cluster_has_is_no_fault() {
+    let patch = "  postRenderers: [{kustomize: {patches: [{target: {name: watch}, patch: '[{\"op\": \"add\", \"path\": \"/spec\", \"value\": {}}]'}]}}]\n";
+    let repo = fleet(patch);
+    let guarded = "{{ if .Capabilities.APIVersions.Has \"example.com/v1\" }}\n{apiVersion: example.com/v1, kind: Monitor, metadata: {name: watch}}\n{{ end }}";
+    repo.write(&[("charts/web/templates/watch.yaml", guarded)]);
+    assert_eq!(problems(&repo, ""), [""; 0]);
+
+    let repo = fleet("  valuesFrom: [{kind: Secret, name: copy}]\n");
+    repo.write(&[(
+        "apps/copy.yaml",
+        "{apiVersion: v1, kind: Secret, metadata: {name: copy, namespace: flux-system}}",
+    )]);
+    assert_eq!(problems(&repo, ""), [""; 0]);
+    assert_eq!(repo.weir("render cluster --strict").code, 1);
 }
