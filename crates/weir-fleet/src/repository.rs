@@ -28,6 +28,8 @@ pub struct Repository {
     pub reads_pins: bool,
     /// Gets the charts and the sources that are elsewhere.
     pub fetcher: Arc<Fetcher>,
+    /// Whether other repositories and artifacts are fetched, which blocks, or skipped.
+    pub reads_others: bool,
     /// Git's handle cannot be shared between threads, so the work tree is opened anew from here.
     root: PathBuf,
     is_working_tree: bool,
@@ -47,6 +49,7 @@ impl Repository {
             limits,
             reads_pins: false,
             fetcher: Arc::new(Fetcher::new(limits)),
+            reads_others: true,
             root: work_tree.root().to_owned(),
             is_working_tree: true,
             remotes: work_tree.remotes(),
@@ -63,6 +66,7 @@ impl Repository {
             limits: self.limits,
             reads_pins: self.reads_pins,
             fetcher: self.fetcher.clone(),
+            reads_others: self.reads_others,
             root: self.root.clone(),
             is_working_tree: false,
             remotes: self.remotes.clone(),
@@ -123,7 +127,7 @@ impl Repository {
             catalog.repositories.get(key),
             catalog.source(kind, key),
         ) {
-            _ if is_here => return found,
+            _ if is_here || !self.reads_others => return found,
             ("GitRepository", Some(declared), _) if let Some(request) = git_request(declared) => {
                 (declared, request)
             }

@@ -148,7 +148,11 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
                 args.shows(key)
             })?
         }
-        None => cluster::block_on(live::compare(args, checkout, settings(&args.controller)))??,
+        None => {
+            // The cluster has sources that the working tree has no part in.
+            checkout.repository.reads_others = false;
+            cluster::block_on(live::compare(args, checkout, settings(&args.controller)))??
+        }
     };
     let is_unmatched = |name: &&String| {
         sections
