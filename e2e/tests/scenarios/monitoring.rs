@@ -81,6 +81,7 @@ fn every_panel_has_data_and_real_trouble_raises_its_alert() -> Result<()> {
     let flags = ["--enable-leader-election", "--prune-guard"];
     let world = Bed::on(World::with_flags(&flags)?)?;
     let prometheus = Prometheus::scraping(&world)?;
+    prometheus.finds(r#"weir_release_actions_total{action="install"} == 0"#)?;
     // It has the name of a Kustomization.
     world.roll_out("values: {claim: data}", 1)?;
     world.roll_out("driftDetection: {mode: enabled}", 2)?;
