@@ -77,7 +77,7 @@ fn metrics_and_status_show_each_kind(world: &World) -> Result<()> {
         };
         let sample = metrics.lines().find(|line| is_sample(line));
         assert!(
-            sample.is_some_and(|it| it.ends_with(" 1")),
+            sample.is_some_and(|it| it.ends_with(" 1.0")),
             "{kind}: {sample:?}"
         );
         assert!(
