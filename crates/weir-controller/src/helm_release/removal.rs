@@ -108,7 +108,7 @@ impl Job<'_, '_> {
         );
         held::report(context, self.run, &held, unapproved.as_ref(), mask).await;
         // No later run judges these again, so what has become of them is stored before the record is.
-        if purpose == Purpose::Remediation {
+        if matches!(purpose, Purpose::Upgrade | Purpose::Remediation) {
             self.save().await?;
         }
         match outcome.errors.into_iter().next() {

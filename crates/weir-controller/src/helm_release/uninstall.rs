@@ -179,6 +179,10 @@ impl Job<'_, '_> {
         if status.is_some() && (status != Some(Status::Uninstalling) || self.helm.note().is_none())
         {
             self.outlast_hooks(false).await?;
+            if !is_for_good {
+                // Until the status has counted the failure, only this record tells of it.
+                self.save().await?;
+            }
             let is_move = match is_for_good {
                 true => {
                     has_hooks
