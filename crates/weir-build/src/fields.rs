@@ -113,6 +113,10 @@ impl FieldSpec {
         Self::new(Kinds::default(), path, true)
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        (self.steps.iter()).map(|step| step.strip_suffix("[]").unwrap_or(step))
+    }
+
     /// Edits the field wherever `object` has it, if the object is of its kinds. With `leaf`, and
     /// if the spec allows it, an absent field is first made, as an empty node at that location.
     pub(crate) fn edit(

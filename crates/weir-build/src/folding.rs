@@ -1,9 +1,10 @@
-//! When an object is [folded](Folds): from its seventeenth patch in a row, until anything else needs it.
+//! When an object is [folded](Folds): from its seventeenth patch in a row, until a pass needs all of it.
 
-use weir_object::Schemas;
+use weir_object::{Identity, Schemas};
 use weir_patch::Folds;
 use weir_yaml::Node;
 
+use crate::fields::FieldSpec;
 use crate::meter::NODE_BYTES;
 
 /// Most objects get no more patches than this, and folding would only cost them time.
@@ -32,6 +33,22 @@ impl Folding {
         }
         (self.patches, self.schemas) = (self.patches + 1, schemas);
         (self.patches > FEW_PATCHES).then(|| &mut **self.folds.get_or_insert_default())
+    }
+
+    /// Puts back what a pass is about to edit: `fields`, or only one `entry` of each.
+    pub(crate) fn show(&mut self, object: &mut Node, fields: &[FieldSpec], entry: Option<&str>) {
+        let Some(folds) = &mut self.folds else { return };
+        for field in fields {
+            if field.kinds.include(&Identity::of(object)) {
+                folds.show_path(object, &Vec::from_iter(field.keys().chain(entry)));
+            }
+        }
+    }
+
+    pub(crate) fn show_images(&mut self, object: &mut Node) {
+        if let Some(folds) = &mut self.folds {
+            folds.show_images(object);
+        }
     }
 
     pub(crate) fn folds(&self) -> Option<&Folds> {

@@ -124,7 +124,7 @@ impl Resources {
         self.edit_as_it_is(slot, types, meter, patch)
     }
 
-    /// Makes every object whole again. Until then only identities, labels and annotations can be read.
+    /// Makes every object whole again. Until then a pass must ask for all but identities, labels and annotations.
     pub(crate) fn unfold(&mut self, meter: &Meter) -> Result<()> {
         if std::mem::take(&mut self.is_patched) {
             for resource in self.iter_mut_keeping_names() {

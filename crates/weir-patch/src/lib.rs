@@ -11,6 +11,6 @@ mod wildcard;
 
 pub use error::{Error, Problem};
 pub use extensions::{Remark, refuse_anchors, refuse_directives};
-pub use folds::Folds;
+pub use folds::{CONTAINER_LISTS, Folds};
 pub use json::JsonPatch;
 pub use strategic::strategic_merge;

@@ -1,4 +1,5 @@
 use weir_object::Pattern;
+use weir_patch::CONTAINER_LISTS;
 use weir_yaml::{Kind, Node, Str};
 
 use super::pass::Pass;
@@ -23,6 +24,8 @@ pub(crate) fn run(
         if resource.id().kind == "CustomResourceDefinition" {
             continue;
         }
+        resource.folding.show_images(&mut resource.node);
+        resource.folding.show(&mut resource.node, fields, None);
         let mut present = images_in(&mut resource.node, fields, meter)?;
         for rule in &rules {
             meter.check()?;
@@ -73,7 +76,7 @@ fn with_containers_edited(
             with_containers_edited(child, edit)
         }
     })?;
-    for key in ["containers", "initContainers"] {
+    for key in CONTAINER_LISTS {
         if node.get(key).is_none_or(|list| list.kind() != Kind::List) {
             continue;
         }

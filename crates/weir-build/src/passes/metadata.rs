@@ -27,7 +27,10 @@ fn add(
     at: Location,
     meter: &Meter,
 ) -> Result<()> {
-    let Resource { node, twins, .. } = resource;
+    let Resource { node, twins, folding, .. } = resource;
+    for key in pairs.keys() {
+        folding.show(node, fields, Some(key));
+    }
     let marked = |text: &String| {
         let mut value = new_string(text).located(at);
         value.twin = twins.new_mark();

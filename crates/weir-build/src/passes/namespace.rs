@@ -31,11 +31,13 @@ pub(crate) fn run(
 ) -> Result<()> {
     let meter = &pass.files.meter;
     let setter = Setter::new(namespace, fields, rules, pass.at, meter);
+    let edited = [fields, &[FieldSpec::everywhere("subjects")]].concat();
     for resource in pass.resources.iter_mut() {
         if resource.is_patch_only() {
             resource.default_namespace(namespace, pass.types, pass.at, meter)?;
         } else if resource.metadata("annotations", super::helm::GENERATED) != Some("true") {
             resource.remember_name(pass.types, meter)?;
+            resource.folding.show(&mut resource.node, &edited, None);
             setter.apply(&mut resource.node, pass.types)?;
         }
     }

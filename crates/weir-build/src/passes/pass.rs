@@ -15,10 +15,17 @@ use crate::twins;
 use crate::types::Types;
 
 /// The passes that can work on folded objects.
-const PATCH_PASSES: [&str; 3] = [
+const FOLDING_PASSES: [&str; 10] = [
     "PatchTransformer",
     "PatchJson6902Transformer",
     "PatchStrategicMergeTransformer",
+    "AnnotationsTransformer",
+    "LabelTransformer",
+    "ImageTagTransformer",
+    "NamespaceTransformer",
+    "PrefixTransformer",
+    "SuffixTransformer",
+    "ReplicaCountTransformer",
 ];
 
 /// What a pass works on and with.
@@ -51,7 +58,7 @@ impl Pass<'_> {
         self.at = at;
         let meter = &self.files.meter;
         meter.check()?;
-        if !PATCH_PASSES.contains(&kind) {
+        if !FOLDING_PASSES.contains(&kind) {
             self.resources.unfold(meter)?;
         }
         run(self).map_err(|fault| {

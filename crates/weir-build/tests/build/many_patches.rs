@@ -22,13 +22,13 @@ fn base() -> String {
     );
     let (marks, others, keys) = (
         many("aN: 'b: N'"),
-        many("{name: cN}"),
+        many("{name: cN, image: iN}"),
         many("{key: kN, value: vN}"),
     );
     format!(
         "-- base/kustomization.yaml\nresources: [a.yaml]\nlabels: [{{pairs: {{app: web}}, includeSelectors: true}}]\n\
          -- base/a.yaml\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web, labels: {{{marks}}}, annotations: {{{marks}}}, finalizers: [{}]}}, \
-         spec: {{free: {{{marks}, lists: [[{others}], []], hex: 0x10, big: 12345678901234567891}}, template: {{spec: {{tolerations: [{keys}], containers: \
+         spec: {{free: {{{marks}, lists: [[{others}], []], pod: {{containers: [{{image: deep}}]}}, hex: 0x10, big: 12345678901234567891}}, template: {{spec: {{tolerations: [{keys}], containers: \
          [{{name: app, env: [{env}, {{name: E3, value: on}}], ports: [{ports}], volumeMounts: [{mounts}]}}, {others}]}}}}}}}}",
         many("fN")
     )
@@ -106,6 +106,21 @@ const OPERATIONS: [&str; 24] = [
     "- {op: test, path: /spec/template/spec/tolerations/N/key, value: kN}",
 ];
 
+const OTHER_PASSES: [(&str, &str); 9] = [
+    ("commonAnnotations", r#"{"a$N": "common"}"#),
+    ("labels", r#"[{"pairs": {"a$N": "label"}}]"#),
+    ("commonLabels", r#"{"app": "c$N"}"#),
+    ("images", r#"[{"name": "i$N", "newTag": "v$N"}]"#),
+    ("images", r#"[{"name": "deep", "tagSuffix": "-$N"}]"#),
+    ("namespace", r#""n$N""#),
+    ("nameSuffix", r#""-$N""#),
+    ("replicas", r#"[{"name": "web", "count": $N}]"#),
+    (
+        "replacements",
+        r#"[{"source": {"fieldPath": "spec.free.a7"}, "targets": [{"select": {}, "fieldPaths": ["spec.free.a9"]}]}]"#,
+    ),
+];
+
 fn templates() -> Vec<String> {
     let in_container = IN_CONTAINER.map(|fields| {
         format!(
@@ -123,7 +138,7 @@ fn templates() -> Vec<String> {
 enum Layout {
     Patches,
     Transformers,
-    /// One in each, and now and then another pass that needs the whole object.
+    /// One in each, and every other time one of [`OTHER_PASSES`].
     Components,
 }
 
@@ -143,8 +158,10 @@ fn tree<'a>(layout: Layout, patches: impl Iterator<Item = (&'a String, usize, &'
             }
             Layout::Components => {
                 let mut component = json!({"kind": "Component", "patches": [entry]});
-                if place % 25 == 24 {
-                    component["commonAnnotations"] = json!({format!("a{number}"): "common"});
+                if place % 2 == 1 {
+                    let (field, value) = OTHER_PASSES[(place / 2 + number) % OTHER_PASSES.len()];
+                    let value = value.replace("$N", &number.to_string());
+                    component[field] = serde_json::from_str(&value).unwrap();
                 }
                 files += &format!("\n-- c{place}/kustomization.yaml\n{component}");
                 entry = json!(format!("c{place}"));

@@ -6,9 +6,11 @@
 //! are then applied as ever, and only the members that one names or selects are put back for it.
 
 mod prepare;
+mod reach;
 mod read;
 mod sieve;
 mod store;
 
+pub use reach::CONTAINER_LISTS;
 pub(crate) use sieve::Sieve;
 pub use store::Folds;

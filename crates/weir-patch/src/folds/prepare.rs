@@ -4,15 +4,16 @@ use foldhash::{HashMap, HashSet};
 use weir_object::{Identity, Schema, Schemas};
 use weir_yaml::{Kind, Node, Quoting, Str};
 
+use super::reach::CONTAINER_LISTS;
 use super::sieve::Sieve;
-use super::store::{Folds, Key, SECOND_KEY, Tag, UNNORMAL, UNTIDY, values};
+use super::store::{Folds, HAS_CONTAINERS, Key, SECOND_KEY, Tag, UNNORMAL, UNTIDY, values};
 use crate::extensions::{Selection, discards_list, is_kyverno, selects};
 use crate::strategic::{DIRECTIVE, quoted_if_ambiguous, tidied};
 
 /// A collection is folded once it shows more members than this.
 const MOST_SHOWN: usize = 12;
 /// Others than the patch read these entries.
-const ALWAYS_SHOWN: [&str; 7] = [
+const ALWAYS_SHOWN: [&str; 9] = [
     "apiVersion",
     "kind",
     "metadata",
@@ -20,6 +21,8 @@ const ALWAYS_SHOWN: [&str; 7] = [
     "namespace",
     "labels",
     "annotations",
+    CONTAINER_LISTS[0],
+    CONTAINER_LISTS[1],
 ];
 
 impl Folds {
@@ -295,7 +298,7 @@ impl<'a> Walk<'a> {
         texts().map(tag).collect()
     }
 
-    /// What is unsettled in the runs inside `node`, or `None` if it has to stay in sight: the owner
+    /// The flags that come from what is inside `node`, or `None` if it has to stay in sight: the owner
     /// of the tree follows twins.
     fn inner_flags(&self, node: &Node) -> Option<Tag> {
         if node.twin != 0 {
@@ -304,7 +307,10 @@ impl<'a> Walk<'a> {
         // Before a JSON patch, nothing has looked whether a run has the key of a member beside it.
         let unseen = if self.unsettled == UNTIDY { 0 } else { UNTIDY };
         let run = self.folds.run_of(node);
-        let own = run.map_or(0, |run| run.flags & !SECOND_KEY | unseen);
+        let mut own = run.map_or(0, |run| run.flags & !SECOND_KEY | unseen);
+        if CONTAINER_LISTS.iter().any(|key| node.get(key).is_some()) {
+            own |= HAS_CONTAINERS;
+        }
         values(node).try_fold(own, |all, value| Some(all | self.inner_flags(value)?))
     }
 }

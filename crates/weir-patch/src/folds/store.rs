@@ -17,7 +17,9 @@ pub(super) const UNTIDY: Tag = 1;
 pub(super) const UNNORMAL: Tag = 2;
 /// It has its list's second merge key, which changes how the whole list merges.
 pub(super) const SECOND_KEY: Tag = 4;
-const FLAGS: Tag = 7;
+/// It has a list of containers, at any depth.
+pub(super) const HAS_CONTAINERS: Tag = 8;
+const FLAGS: Tag = 15;
 
 /// What tells the members of a collection apart.
 #[derive(Debug, Clone, PartialEq)]
