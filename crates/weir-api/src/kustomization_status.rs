@@ -16,6 +16,7 @@ pub struct KustomizationStatus {
     pub observed_generation: Option<i64>,
     /// Stalled, Reconciling, Ready and Healthy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<crate::schemas::Condition>")]
     pub conditions: Vec<Condition>,
     /// The last revision whose build was started.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,8 +63,10 @@ pub struct HistoryEntry {
     /// The checksum of the built objects.
     pub digest: String,
     /// When the first of these runs ended.
+    #[schemars(with = "crate::schemas::Time")]
     pub first_reconciled: Time,
     /// When the last of these runs ended.
+    #[schemars(with = "crate::schemas::Time")]
     pub last_reconciled: Time,
     /// How long the last of these runs took.
     pub last_reconciled_duration: String,

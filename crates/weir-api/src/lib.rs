@@ -16,6 +16,7 @@ mod kustomization_status;
 mod meta;
 mod oci_repository;
 mod resource;
+mod schemas;
 mod signing;
 
 pub use bucket::{Bucket, BucketSpec, BucketStatus, BucketSts, StsProvider};

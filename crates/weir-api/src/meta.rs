@@ -50,6 +50,7 @@ pub struct Artifact {
     #[schemars(regex(pattern = r"^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$"))]
     pub digest: String,
     /// When the file was written.
+    #[schemars(with = "crate::schemas::Time")]
     pub last_update_time: Time,
     /// The file's length in bytes.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -131,6 +131,7 @@ macro_rules! source_status {
             pub observed_generation: Option<i64>,
             /// Ready, and the conditions that explain it.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            #[schemars(with = "Vec<crate::schemas::Condition>")]
             pub conditions: Vec<k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition>,
             /// The result of the last successful fetch.
             #[serde(skip_serializing_if = "Option::is_none")]

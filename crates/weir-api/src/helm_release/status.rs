@@ -17,6 +17,7 @@ pub struct HelmReleaseStatus {
     pub observed_generation: Option<i64>,
     /// Ready, and the conditions that explain it, such as Released, TestSuccess and Remediated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<crate::schemas::Condition>")]
     pub conditions: Vec<Condition>,
     /// The HelmChart that was made for `chart`, as `<namespace>/<name>`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,11 +125,14 @@ pub struct ReleaseSnapshot {
     /// The checksum of the values.
     pub config_digest: String,
     /// When the release was installed.
+    #[schemars(with = "crate::schemas::Time")]
     pub first_deployed: Time,
     /// When this revision was made.
+    #[schemars(with = "crate::schemas::Time")]
     pub last_deployed: Time,
     /// When it was uninstalled.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schemas::Time>")]
     pub deleted: Option<Time>,
     /// The result of each test, by name. It is absent until the tests have run.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -141,9 +145,11 @@ pub struct ReleaseSnapshot {
 pub struct ReleaseTestHook {
     /// When it started.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schemas::Time>")]
     pub last_started: Option<Time>,
     /// When it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schemas::Time>")]
     pub last_completed: Option<Time>,
     /// `Running`, `Succeeded`, `Failed` or `Unknown`. It is absent if the test has not run.
     #[serde(default, skip_serializing_if = "is_default")]
