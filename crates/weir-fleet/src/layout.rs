@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::iter::successors;
 
+use weir_object::spelling::nearest;
 use weir_source::{Kind, Snapshot};
 use weir_yaml::{Node, ParseOptions};
 
 use crate::key::FLUX_SYSTEM;
 use crate::paths::{clean, documents, files_below, is_within, is_yaml, join, split};
 use crate::repository::Repository;
-use crate::spelling::nearest;
 use crate::values::{items, text};
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -28,7 +28,6 @@ mod repository;
 mod rule;
 mod schema;
 mod source;
-mod spelling;
 mod values;
 mod variables;
 mod walk;

@@ -9,6 +9,7 @@ mod path;
 mod schema;
 mod selector;
 pub mod semver;
+pub mod spelling;
 
 pub use cycle::find_cycle;
 pub use go_pattern::{GoPatternError, translate_go_pattern};

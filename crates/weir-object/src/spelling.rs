@@ -1,7 +1,7 @@
 //! Suggestions for a name that is nearly right.
 
 /// The candidate that `written` is most likely a slip for.
-pub(crate) fn nearest<'a>(
+pub fn nearest<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
@@ -20,6 +20,7 @@ pub(crate) fn nearest<'a>(
         .map(|(_, candidate)| candidate)
 }
 
-pub(crate) fn suggestion(candidate: Option<&str>) -> String {
+/// The end of a message, which is empty with no `candidate`.
+pub fn suggestion(candidate: Option<&str>) -> String {
     candidate.map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
 }

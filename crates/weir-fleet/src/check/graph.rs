@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use weir_object::find_cycle;
+use weir_object::spelling::{nearest, suggestion};
 
 use super::finding::{Finding, Severity};
 use crate::built::Declared;
@@ -10,7 +11,6 @@ use crate::key::Key;
 use crate::outcome::Outcome;
 use crate::rule::Rule;
 use crate::schema::{Type, Types};
-use crate::spelling::{nearest, suggestion};
 use crate::values::RANDOM;
 use crate::walk::Member;
 

@@ -1,13 +1,13 @@
 //! What the API server refuses in a workload, though each field is sound alone.
 
 use weir_object::Identity;
+use weir_object::spelling::{nearest, suggestion};
 use weir_yaml::Node;
 
 use super::finding::{Finding, Severity};
 use super::mentions::select;
 use crate::built::Declared;
 use crate::rule::Rule;
-use crate::spelling::{nearest, suggestion};
 use crate::values::items;
 use crate::walk::Member;
 

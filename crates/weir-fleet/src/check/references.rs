@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use weir_object::Identity;
+use weir_object::spelling::nearest;
 use weir_yaml::Node;
 
 use super::finding::{Finding, Severity};
@@ -10,7 +11,6 @@ use super::mentions::{Mention, mentions, select};
 use crate::key::{FLUX_SYSTEM, Key};
 use crate::outcome::Outcome;
 use crate::rule::Rule;
-use crate::spelling::nearest;
 use crate::walk::Member;
 
 /// What the operators that fleets often have make of their resources: a kind, the path of a name, and that one's kind.

@@ -11,6 +11,7 @@ use weir_engine::ReleaseRef;
 use weir_engine::release::LoadedChart;
 use weir_engine::release::post_render::definitions;
 use weir_engine::release::values::Composed;
+use weir_object::spelling::suggestion;
 
 use weir_yaml::Node;
 
@@ -24,7 +25,6 @@ use crate::origins::{Origins, steps};
 use crate::outcome::Outcome;
 use crate::rendering::Rendering;
 use crate::rule::Rule;
-use crate::spelling::suggestion;
 use crate::walk::Member;
 
 /// What a repository tells of its cluster.

@@ -3,9 +3,9 @@
 
 use serde_json::{Map, Value};
 use weir_chart::{Chart, Values};
+use weir_object::spelling::nearest;
 
 use crate::origins::ValuePath;
-use crate::spelling::nearest;
 
 /// Each takes a render.
 const MOST_SUSPECTS: usize = 16;

@@ -12,6 +12,8 @@ pub(crate) struct Schema {
     pub(super) definitions: HashMap<Str, Node>,
     pub(crate) is_namespaced: bool,
     pub(crate) is_built_in: bool,
+    /// Whether the cluster may have a later one, so that only a near spelling shows a name to be wrong.
+    pub(super) may_have_grown: bool,
 }
 
 impl Schema {
@@ -22,6 +24,7 @@ impl Schema {
             definitions: HashMap::new(),
             is_namespaced: false,
             is_built_in: false,
+            may_have_grown: false,
         }
     }
 }

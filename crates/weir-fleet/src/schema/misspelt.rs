@@ -2,24 +2,13 @@
 
 use weir_api::kinds;
 use weir_object::Identity;
+use weir_object::spelling::nearest;
 
-use super::built_in;
-use crate::spelling::nearest;
-
-/// Flux's kinds that weir has nothing else to do with.
-const OTHERS: [(&str, &str); 7] = [
-    ("image.toolkit.fluxcd.io", "ImagePolicy"),
-    ("image.toolkit.fluxcd.io", "ImageRepository"),
-    ("image.toolkit.fluxcd.io", "ImageUpdateAutomation"),
-    ("notification.toolkit.fluxcd.io", "Alert"),
-    ("notification.toolkit.fluxcd.io", "Provider"),
-    ("notification.toolkit.fluxcd.io", "Receiver"),
-    ("source.extensions.fluxcd.io", "ArtifactGenerator"),
-];
+use super::shipped;
 
 /// Each with its group.
 fn flux_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
-    (kinds::ALL.iter().map(|kind| (kind.group(), kind.name))).chain(OTHERS)
+    (kinds::ALL.iter().map(|kind| (kind.group(), kind.name))).chain(shipped::flux_kinds())
 }
 
 /// What was meant, if `id` is such a slip. Other projects have a Bucket too, so the group must be close.
@@ -30,7 +19,7 @@ pub(super) fn slip(id: &Identity<'_>) -> Option<String> {
     let meant = nearest(id.kind, flux_kinds().map(|(_, kind)| kind)).filter(|_| may_be_flux);
     let in_flux = flux_kinds().find(|(_, kind)| Some(*kind) == meant);
     let in_kubernetes =
-        || built_in::kinds().find(|(group, kind)| *kind == id.kind && is_near(*group));
+        || shipped::built_in_kinds().find(|(group, kind)| *kind == id.kind && is_near(*group));
     match in_flux.or_else(in_kubernetes)? {
         (_, kind) if kind != id.kind => Some(format!(
             "Flux has no kind `{}`; did you mean `{kind}`?",

@@ -1,8 +1,8 @@
 //! The OpenAPI schemas of kinds, and what an object has that its schema refuses.
 
-mod built_in;
 mod definition;
 mod misspelt;
+mod shipped;
 mod validate;
 
 use std::collections::HashMap;
@@ -13,8 +13,8 @@ use weir_yaml::{Node, Str};
 use crate::crds::CrdFiles;
 use crate::values::{items, text};
 
-pub(crate) use built_in::served_apis;
 pub(crate) use definition::{Schema, Type};
+pub(crate) use shipped::served_apis;
 
 /// The types of a fleet's objects, each with the file of its CRD if that only lies in the repository.
 pub(crate) struct Types(HashMap<(Str, Str, Str), (Type, Option<String>)>);
@@ -41,10 +41,10 @@ impl Types {
                 }
                 match files.in_files(id.group, id.kind) {
                     Some((file, crd)) => (from_crd(&crd, &id), Some(file)),
-                    None => (Type::Unknown, None),
+                    None => (shipped::of_flux(&id), None),
                 }
             };
-            let find = || match built_in::find(&id).map_or_else(custom, |found| (found, None)) {
+            let find = || match shipped::built_in(&id).map_or_else(custom, |found| (found, None)) {
                 (Type::Unknown, _) => (
                     misspelt::slip(&id).map_or(Type::Unknown, Type::Unserved),
                     None,
@@ -109,5 +109,6 @@ fn from_crd(crd: &Node, id: &Identity<'_>) -> Type {
         definitions: HashMap::new(),
         is_namespaced: text(crd, &["spec", "scope"]) != "Cluster",
         is_built_in: false,
+        may_have_grown: false,
     })
 }

@@ -1,113 +1,107 @@
-//! Kubernetes' own kinds, whose schemas come with the client's types.
+//! The schemas of Kubernetes' own kinds, and of those of Flux's that weir does not serve.
 
-use std::any::TypeId;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use k8s_openapi::api::{
-    admissionregistration, apps, autoscaling, batch, certificates, coordination, core, discovery,
-    flowcontrol, networking, node, policy, rbac, scheduling, storage,
-};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use k8s_openapi::kube_aggregator::pkg::apis::apiregistration;
-use k8s_openapi::schemars::{JsonSchema, SchemaGenerator};
-use k8s_openapi::{NamespaceResourceScope, Resource};
-use weir_object::Identity;
+use weir_object::spelling::nearest;
+use weir_object::{Identity, split_api_version};
 use weir_yaml::Node;
 
 use super::definition::{Schema, Type};
-use crate::spelling::nearest;
 
-pub(super) static METADATA: LazyLock<Schema> = LazyLock::new(|| generate::<ObjectMeta>(false));
+pub(super) static METADATA: LazyLock<Schema> = LazyLock::new(|| schema_named("meta.v1.ObjectMeta"));
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let text = include_str!("../../data/schemas.txt");
+    let (kinds, schemas) = text.split_once("\n\n").unwrap_or_default();
+    let kinds = kinds.lines().filter_map(Kind::parse);
+    let (flux, built_in) = kinds.partition(|kind| kind.schema.starts_with("flux."));
+    Table {
+        built_in,
+        flux,
+        schemas: schemas
+            .lines()
+            .filter_map(|it| it.split_once(' '))
+            .collect(),
+    }
+});
+
+struct Table {
+    built_in: Vec<Kind>,
+    flux: Vec<Kind>,
+    /// As JSON, by name.
+    schemas: HashMap<&'static str, &'static str>,
+}
 
 struct Kind {
     api_version: &'static str,
-    group: &'static str,
-    version: &'static str,
     name: &'static str,
-    schema: fn() -> Schema,
+    is_namespaced: bool,
+    schema: &'static str,
 }
 
-const fn kind<T: Resource<Scope: 'static> + JsonSchema>() -> Kind {
-    Kind {
-        api_version: T::API_VERSION,
-        group: T::GROUP,
-        version: T::VERSION,
-        name: T::KIND,
-        schema: || {
-            generate::<T>(TypeId::of::<T::Scope>() == TypeId::of::<NamespaceResourceScope>())
-        },
+impl Kind {
+    fn parse(line: &'static str) -> Option<Self> {
+        let [api_version, name, scope, schema] = Vec::from_iter(line.split(' ')).try_into().ok()?;
+        Some(Self {
+            api_version,
+            name,
+            is_namespaced: scope == "namespaced",
+            schema,
+        })
+    }
+
+    fn group(&self) -> &'static str {
+        split_api_version(self.api_version).0
+    }
+
+    fn is(&self, id: &Identity<'_>) -> bool {
+        self.name == id.kind && split_api_version(self.api_version) == (id.group, id.version)
+    }
+
+    fn load(&self, is_built_in: bool) -> Type {
+        Type::Known(Schema {
+            is_namespaced: self.is_namespaced,
+            is_built_in,
+            may_have_grown: !is_built_in,
+            ..schema_named(self.schema)
+        })
     }
 }
 
-const KINDS: &[Kind] = &[
-    kind::<admissionregistration::v1::MutatingWebhookConfiguration>(),
-    kind::<admissionregistration::v1::ValidatingAdmissionPolicy>(),
-    kind::<admissionregistration::v1::ValidatingAdmissionPolicyBinding>(),
-    kind::<admissionregistration::v1::ValidatingWebhookConfiguration>(),
-    kind::<apiextensions::v1::CustomResourceDefinition>(),
-    kind::<apiregistration::v1::APIService>(),
-    kind::<apps::v1::DaemonSet>(),
-    kind::<apps::v1::Deployment>(),
-    kind::<apps::v1::ReplicaSet>(),
-    kind::<apps::v1::StatefulSet>(),
-    kind::<autoscaling::v2::HorizontalPodAutoscaler>(),
-    kind::<autoscaling::v1::HorizontalPodAutoscaler>(),
-    kind::<batch::v1::CronJob>(),
-    kind::<batch::v1::Job>(),
-    kind::<certificates::v1::CertificateSigningRequest>(),
-    kind::<coordination::v1::Lease>(),
-    kind::<core::v1::ConfigMap>(),
-    kind::<core::v1::Endpoints>(),
-    kind::<core::v1::LimitRange>(),
-    kind::<core::v1::Namespace>(),
-    kind::<core::v1::Node>(),
-    kind::<core::v1::PersistentVolume>(),
-    kind::<core::v1::PersistentVolumeClaim>(),
-    kind::<core::v1::Pod>(),
-    kind::<core::v1::PodTemplate>(),
-    kind::<core::v1::ReplicationController>(),
-    kind::<core::v1::ResourceQuota>(),
-    kind::<core::v1::Secret>(),
-    kind::<core::v1::Service>(),
-    kind::<core::v1::ServiceAccount>(),
-    kind::<discovery::v1::EndpointSlice>(),
-    kind::<flowcontrol::v1::FlowSchema>(),
-    kind::<flowcontrol::v1::PriorityLevelConfiguration>(),
-    kind::<networking::v1::Ingress>(),
-    kind::<networking::v1::IngressClass>(),
-    kind::<networking::v1::NetworkPolicy>(),
-    kind::<networking::v1::ServiceCIDR>(),
-    kind::<node::v1::RuntimeClass>(),
-    kind::<policy::v1::PodDisruptionBudget>(),
-    kind::<rbac::v1::ClusterRole>(),
-    kind::<rbac::v1::ClusterRoleBinding>(),
-    kind::<rbac::v1::Role>(),
-    kind::<rbac::v1::RoleBinding>(),
-    kind::<scheduling::v1::PriorityClass>(),
-    kind::<storage::v1::CSIDriver>(),
-    kind::<storage::v1::StorageClass>(),
-];
-
-fn generate<T: JsonSchema>(is_namespaced: bool) -> Schema {
-    let mut generator = SchemaGenerator::default();
-    let root = Node::from_json(T::json_schema(&mut generator).as_value());
-    let definitions = generator.definitions().iter();
+/// With all the schemas that it leads to.
+fn schema_named(name: &'static str) -> Schema {
+    let (mut definitions, mut pending) = (HashMap::new(), vec![name]);
+    while let Some(name) = pending.pop() {
+        let text = TABLE.schemas.get(name).copied().unwrap_or_default();
+        definitions.entry(name.into()).or_insert_with(|| {
+            let references = text.split(r#""$ref":""#).skip(1);
+            pending.extend(references.filter_map(|rest| rest.split('"').next()));
+            Node::from_json(&serde_json::from_str(text).unwrap_or_default())
+        });
+    }
     Schema {
-        root,
-        definitions: definitions
-            // These take several shapes, and their schemas admit only one.
-            .filter(|(name, _)| !name.contains(".JSON"))
-            .map(|(name, schema)| (name.into(), Node::from_json(schema)))
-            .collect(),
-        is_namespaced,
+        root: definitions.get(name).cloned().unwrap_or_else(Node::null),
+        definitions,
+        is_namespaced: false,
         is_built_in: true,
+        may_have_grown: false,
     }
+}
+
+/// Those that every cluster serves, later versions first.
+fn stable() -> impl Iterator<Item = &'static Kind> {
+    let is_stable = |kind: &&Kind| {
+        ["alpha", "beta"]
+            .iter()
+            .all(|it| !kind.api_version.contains(it))
+    };
+    TABLE.built_in.iter().rev().filter(is_stable)
 }
 
 /// Each as a chart asks for it: `group/version`, and `group/version/Kind`.
 pub(crate) fn served_apis() -> impl Iterator<Item = String> {
-    KINDS.iter().flat_map(|kind| {
+    stable().flat_map(|kind| {
         [
             kind.api_version.to_owned(),
             format!("{}/{}", kind.api_version, kind.name),
@@ -116,22 +110,31 @@ pub(crate) fn served_apis() -> impl Iterator<Item = String> {
 }
 
 /// Each group and kind.
-pub(super) fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
-    KINDS.iter().map(|kind| (kind.group, kind.name))
+pub(super) fn built_in_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    stable().map(|kind| (kind.group(), kind.name))
+}
+
+/// Each group and kind.
+pub(super) fn flux_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    TABLE.flux.iter().map(|kind| (kind.group(), kind.name))
+}
+
+/// An older Flux has other versions.
+pub(super) fn of_flux(id: &Identity<'_>) -> Type {
+    let found = TABLE.flux.iter().find(|kind| kind.is(id));
+    found.map_or(Type::Unknown, |kind| kind.load(false))
 }
 
 /// `None` if the type may be a custom one.
-pub(super) fn find(id: &Identity<'_>) -> Option<Type> {
-    let exact =
-        |kind: &&Kind| (kind.group, kind.version, kind.name) == (id.group, id.version, id.kind);
-    if let Some(kind) = KINDS.iter().find(exact) {
-        return Some(Type::Known((kind.schema)()));
+pub(super) fn built_in(id: &Identity<'_>) -> Option<Type> {
+    if let Some(kind) = TABLE.built_in.iter().find(|kind| kind.is(id)) {
+        return Some(kind.load(true));
     }
-    if id.group.contains('.') && KINDS.iter().all(|kind| kind.group != id.group) {
+    if id.group.contains('.') && stable().all(|kind| kind.group() != id.group) {
         return None;
     }
-    let meant = nearest(id.kind, KINDS.iter().map(|kind| kind.name));
-    Some(match KINDS.iter().find(|kind| Some(kind.name) == meant) {
+    let meant = nearest(id.kind, stable().map(|kind| kind.name));
+    Some(match stable().find(|kind| Some(kind.name) == meant) {
         Some(kind) if kind.name == id.kind => Type::Unserved(format!(
             "Kubernetes serves {} as `{}`",
             kind.name, kind.api_version
@@ -142,4 +145,18 @@ pub(super) fn find(id: &Identity<'_>) -> Option<Type> {
         )),
         None => Type::Unknown,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_kind_has_all_of_its_schemas() {
+        for kind in super::TABLE.built_in.iter().chain(&super::TABLE.flux) {
+            let schema = super::schema_named(kind.schema);
+            assert!(schema.root.get("properties").is_some(), "{}", kind.name);
+            for (name, definition) in &schema.definitions {
+                assert!(!definition.is_null(), "{name}");
+            }
+        }
+    }
 }

@@ -5,12 +5,12 @@ use std::fmt::Write;
 use base64::Engine;
 use base64::engine::{GeneralPurpose, general_purpose};
 use serde_json::Value;
+use weir_object::spelling::{nearest, suggestion};
 use weir_yaml::{Kind, Location, Node};
 
-use super::built_in::METADATA;
 use super::definition::Schema;
+use super::shipped::METADATA;
 use crate::rule::Rule;
-use crate::spelling::{nearest, suggestion};
 use crate::values::{CIPHERTEXT, RANDOM, items, text};
 
 /// As Go reads it.
@@ -84,9 +84,7 @@ impl Walk<'_> {
 
     fn value(&mut self, value: &Node, schema: &Node) {
         let whole = self.schema;
-        let definition = schema
-            .get("$ref")
-            .and_then(|path| path.text().rsplit('/').next());
+        let definition = schema.get("$ref").map(|name| name.text().as_str());
         let schema = match definition {
             Some(name) => whole.definitions.get(name),
             None => Some(schema),
@@ -130,16 +128,18 @@ impl Walk<'_> {
             }
         }
         let choices = items(schema, &["enum"]);
-        if !choices.is_empty() && !choices.contains(value) {
+        // To Go's types, an empty text is no text.
+        let is_unset = whole.is_built_in && value.text().is_empty();
+        if !choices.is_empty() && !choices.contains(value) && !is_unset {
             let choices: Vec<_> = choices
                 .iter()
                 .map(|choice| choice.text().as_str())
+                .filter(|choice| !choice.is_empty())
                 .collect();
-            self.complain(
-                Rule::WrongType,
-                value.at,
-                format_args!("must be one of {}", choices.join(", ")),
-            );
+            if !whole.may_have_grown || nearest(value.text(), choices.iter().copied()).is_some() {
+                let what = format_args!("must be one of {}", choices.join(", "));
+                self.complain(Rule::WrongType, value.at, what);
+            }
         }
         if let Some(each) = schema.get("items") {
             for (index, item) in value.items().iter().enumerate() {
@@ -173,11 +173,10 @@ impl Walk<'_> {
                             .iter()
                             .map(|field| field.key.text().as_str());
                         let hint = suggestion(nearest(name, known));
-                        walk.complain(
-                            Rule::UnknownField,
-                            entry.key.at,
-                            format_args!("is an unknown field{hint}"),
-                        );
+                        if !walk.schema.may_have_grown || !hint.is_empty() {
+                            let what = format_args!("is an unknown field{hint}");
+                            walk.complain(Rule::UnknownField, entry.key.at, what);
+                        }
                     }
                 }
             });
