@@ -188,6 +188,15 @@ impl Cause {
         }
     }
 
+    pub(crate) fn is_limit(&self) -> bool {
+        matches!(self, Self::Limit(..) | Self::Refused(_))
+    }
+
+    /// Whether it says that the objects so far lack something.
+    pub(crate) fn is_absence(&self) -> bool {
+        matches!(self, Self::NoMatch { .. } | Self::NoField { .. })
+    }
+
     fn quotes_nothing(&self) -> bool {
         matches!(
             self,
@@ -237,8 +246,9 @@ pub(crate) enum Refusal {
 /// Why variables cannot be substituted. It quotes no value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum SubstitutionError {
+    /// With all their names, each in quotes.
     #[error(
-        "variable not set (strict mode): \"{0}\"; set it, give it a default, or pass --feature-gates=StrictPostBuildSubstitutions=false"
+        "variable not set (strict mode): {0}; set it, give it a default, or pass --feature-gates=StrictPostBuildSubstitutions=false"
     )]
     Unset(String),
     #[error(

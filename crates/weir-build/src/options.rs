@@ -33,7 +33,7 @@ impl Default for Limits {
     }
 }
 
-/// How to run a build. Nothing here changes the objects that it gives.
+/// How to run a build. Nothing here changes the objects of one that has no fault.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     /// The bounds.
@@ -46,6 +46,11 @@ pub struct Options {
     pub trace_substitution: bool,
     /// Whether to warn of what Flux would read differently.
     pub portable: bool,
+    /// Whether to warn of an entry of `images` that matches nothing, which a build for a cluster has no use for.
+    pub warns_of_images: bool,
+    /// Whether to go on without an entry, a patch or an object that fails, and list it in
+    /// [`Build::faults`](crate::Build::faults). The objects are then fit only to be checked.
+    pub keeps_going: bool,
     /// The cache and the memory budget of a process that runs many builds. With it, a build stays
     /// on the caller's thread, so that a large one holds up no other.
     pub shared: Option<Arc<Shared>>,

@@ -6,8 +6,10 @@ use rayon::prelude::*;
 use weir_object::Identity;
 use weir_yaml::{KeyOrder, Location, Node, Str};
 
+use crate::error::Error;
 use crate::files::Log;
 use crate::inputs::Read;
+use crate::mask::Mask;
 use crate::meter::Meter;
 use crate::place::{FileNames, Place};
 use crate::resource::Resource;
@@ -22,6 +24,8 @@ pub struct Build {
     pub objects: Vec<Object>,
     /// What its author should know, in the order of the files and lines.
     pub warnings: Vec<Warning>,
+    /// What it has gone on after, with [`Options::keeps_going`](crate::Options::keeps_going).
+    pub faults: Vec<Error>,
     /// All that it asked of its inputs.
     pub reads: BTreeSet<Read>,
     /// Whether it has no objects, though no kustomization says `resources: []` or deletes them all.
@@ -64,9 +68,16 @@ impl Build {
             names,
             reads,
             warnings,
+            faults,
             copied_secrets,
             ..
         } = log;
+        let faults = faults.into_iter().map(|fault| {
+            fault.into_error(
+                &names,
+                &Mask::new(copied_secrets.iter().map(|it| it.as_str())),
+            )
+        });
         let object = |resource: Resource| Object {
             node: resource.node,
             place: names.place(resource.at),
@@ -76,6 +87,7 @@ impl Build {
             is_accidentally_empty: resources.is_empty() && !asks_for_nothing,
             objects: resources.into_iter().map(object).collect(),
             warnings: Warning::placed(warnings, &names),
+            faults: faults.collect(),
             reads,
             copied_secrets: CopiedSecrets(copied_secrets),
             names,

@@ -43,6 +43,13 @@ impl fmt::Display for Warning {
     }
 }
 
+impl WarningKind {
+    /// Whether it is about a patch or an image that matches nothing.
+    pub fn is_unmatched(&self) -> bool {
+        matches!(self, Self::UnmatchedTarget { .. } | Self::UnmatchedImage)
+    }
+}
+
 /// What a [`Warning`] is about.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -64,6 +71,8 @@ pub enum WarningKind {
         /// Whether the target has a `name`.
         is_named: bool,
     },
+    /// An entry of `images` that matches none, if [`Options::warns_of_images`](crate::Options::warns_of_images) is set.
+    UnmatchedImage,
     /// A list that a patch replaces whole, where it seems meant to merge.
     ReplacedList,
     /// A chart that uses the time or random values.

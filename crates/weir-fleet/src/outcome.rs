@@ -11,7 +11,7 @@ use crate::built::{Built, Declared};
 pub enum Outcome {
     /// Its objects.
     Built(Arc<Built>),
-    /// What the controller would fail on, and the objects of the files that are sound, if any can be told.
+    /// What the controller would fail on, and what is left of the objects without that, if it can be told.
     Failed(Vec<Error>, Option<Arc<Built>>),
     /// Why it cannot be built from the repository alone.
     Skipped(String),

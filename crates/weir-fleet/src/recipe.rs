@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use weir_build::{
-    Checkout, Class, EncryptedFile, Entry, Error, ErrorKind, InputError, Inputs, Mask, Overlay,
-    Place, Strategy,
+    Checkout, EncryptedFile, Entry, Error, ErrorKind, InputError, Inputs, Mask, Overlay, Place,
+    Strategy,
 };
 use weir_engine::{BuildInputs, SnapshotFiles};
 use weir_yaml::Node;
@@ -16,9 +16,6 @@ use crate::options::Options;
 use crate::outcome::Outcome;
 use crate::values::CIPHERTEXT;
 use crate::variables::Variables;
-
-/// The most broken files of one plain folder that are reported.
-const MOST_FAULTS: usize = 20;
 
 /// All that a build depends on.
 pub(crate) struct Recipe {
@@ -51,49 +48,45 @@ impl Recipe {
             },
             Err(error) => return self.failed(vec![Outcome::fault(None, error)], None),
         };
-        let mut inputs = Watched {
+        let inputs = Watched {
             inputs: BuildInputs::new(
                 SnapshotFiles(self.context.source.files.clone()),
                 options.remotes.clone(),
             )
             .with_helm(options.allows_helm),
             crds,
-            left_out: Vec::new(),
             out_of_reach: OnceLock::new(),
             encrypted: Mutex::default(),
         };
-        let mut errors = Vec::new();
-        loop {
-            let error = match weir_build::build_flux(&inputs, &self.path, &overlay, &options.build)
-            {
-                Ok(build) => {
-                    let built = Arc::new(Built {
-                        build,
-                        context: self.context.clone(),
-                        variables: self.variables.clone(),
-                    });
-                    return match errors.is_empty() {
-                        true => Outcome::Built(built),
-                        false => self.failed(errors, Some(built)),
-                    };
-                }
-                Err(error) => error,
-            };
-            if let Some(why) = self.excuse(&error, &inputs).filter(|_| errors.is_empty()) {
-                return Outcome::Skipped(why);
-            }
-            // The files of a plain folder stand alone, so the others can be checked without this one.
-            let file = error.place.as_ref().map(|place| place.file.clone());
-            let file =
-                file.filter(|file| error.class == Class::Decode && !inputs.left_out.contains(file));
-            if errors.is_empty() || file.is_some() {
+        let run = |options| {
+            weir_build::build_flux(&inputs, &self.path, &overlay, options).map(|build| Built {
+                build,
+                context: self.context.clone(),
+                variables: self.variables.clone(),
+            })
+        };
+        let first = match run(&options.build) {
+            Ok(built) => return Outcome::Built(built.into()),
+            Err(error) => error,
+        };
+        if let Some(why) = self.excuse(&first, &inputs) {
+            return Outcome::Skipped(why);
+        }
+        let going_on = weir_build::Options {
+            keeps_going: true,
+            ..options.build.clone()
+        };
+        let (mut errors, mut rest) = (vec![first], run(&going_on).ok());
+        for error in rest
+            .iter_mut()
+            .flat_map(|it| std::mem::take(&mut it.build.faults))
+        {
+            let is_told = |it: &Error| (&it.place, &it.message) == (&error.place, &error.message);
+            if !errors.iter().any(is_told) && self.excuse(&error, &inputs).is_none() {
                 errors.push(error);
             }
-            match file {
-                Some(file) if errors.len() < MOST_FAULTS => inputs.left_out.push(file),
-                _ => return self.failed(errors, None),
-            }
         }
+        self.failed(errors, rest.map(Arc::new))
     }
 
     fn overlay(&self, options: &Options) -> serde_json::Result<Overlay> {
@@ -191,8 +184,7 @@ impl Recipe {
 struct Watched<'a> {
     inputs: BuildInputs<SnapshotFiles>,
     crds: &'a CrdFiles,
-    /// Files that are read as empty.
-    left_out: Vec<Arc<str>>,
+
     out_of_reach: OnceLock<()>,
     encrypted: Mutex<Vec<String>>,
 }
@@ -213,10 +205,7 @@ impl Inputs for Watched<'_> {
     }
 
     fn read(&self, path: &str, limit: usize) -> Result<Vec<u8>, InputError> {
-        match self.left_out.iter().any(|file| **file == *path) {
-            true => Ok(Vec::new()),
-            false => self.inputs.read(path, limit),
-        }
+        self.inputs.read(path, limit)
     }
 
     fn size(&self, path: &str) -> Option<usize> {

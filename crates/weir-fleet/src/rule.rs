@@ -37,6 +37,8 @@ rules! {
     Reference = "reference",
     UnsetVariable = "unset-variable",
     UnmatchedPatch = "unmatched-patch",
+    UnmatchedImage = "unmatched-image",
+    Unlisted = "unlisted",
     Chart = "chart",
     ChartVersion = "chart-version",
     Values = "values",

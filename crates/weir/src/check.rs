@@ -77,6 +77,7 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 fn check(args: &Args) -> Result<ExitCode> {
     let mut checkout = args.checkout.open(args.dir.as_deref())?;
     checkout.options.build.portable = args.portable;
+    checkout.options.build.warns_of_images = true;
     let fleets = checkout.fleets()?;
     let releases = Vec::from_iter(fleets.iter().map(|it| checkout.render(it, &it.releases())));
     let mut findings = Vec::new();

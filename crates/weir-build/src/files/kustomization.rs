@@ -76,7 +76,7 @@ fn check_kustomization(
         lists_nothing: root
             .get("resources")
             .is_some_and(|list| list.items().is_empty()),
-        ..read(root, mode)?
+        ..read_each_field(files, root, mode)?
     };
     let Kustomization {
         kind, api_version, ..
@@ -132,6 +132,34 @@ fn check_kustomization(
         }
     }
     Ok(kustomization)
+}
+
+/// Fails with the last field that is at fault, if the build keeps going after the others.
+fn read_each_field(files: &Files<'_>, root: &Node, mode: Mode) -> Result<Kustomization> {
+    let (mut rest, mut outcome) = (root.clone(), read(root, mode));
+    while files.options.keeps_going
+        && let Err(fault) = &outcome
+        && remove_line(&mut rest, fault.at)
+        && let Err(next) = read::<Kustomization>(&rest, mode)
+    {
+        files.tolerate(std::mem::replace(&mut outcome, Err(next)).map(drop))?;
+    }
+    outcome
+}
+
+/// Removes the innermost entry or item that starts there, and says whether there is one.
+fn remove_line(node: &mut Node, at: Location) -> bool {
+    if let Some(items) = node.items_mut() {
+        return items.iter_mut().any(|item| remove_line(item, at))
+            || items.extract_if(.., |item| item.at == at).next().is_some();
+    }
+    node.entries_mut().is_some_and(|entries| {
+        entries.iter_mut().any(|it| remove_line(&mut it.value, at))
+            || (entries
+                .extract_if(.., |it| it.key.at == at || it.value.at == at)
+                .next())
+            .is_some()
+    })
 }
 
 fn says_something(root: &Node) -> bool {

@@ -9,7 +9,7 @@ use weir_yaml::{FileId, Location, Node, Str};
 
 use super::journal::{Event, Events};
 use super::site::{Site, SiteKey};
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::inputs::{Checkout, Inputs, Read};
 use crate::lock::lock;
 use crate::meter::Meter;
@@ -21,6 +21,7 @@ use crate::shared::{Digest, Shared, digest};
 use crate::warning::WarningKind;
 
 const LONGEST_WARNING: usize = 480;
+const MOST_FAULTS: usize = 100;
 /// What the log takes for an entry, apart from its text.
 pub(super) const LOG_BYTES: usize = 256;
 
@@ -30,6 +31,8 @@ pub(crate) struct Log {
     pub(crate) names: FileNames,
     pub(crate) reads: BTreeSet<Read>,
     pub(crate) warnings: Vec<(Location, WarningKind, String)>,
+    /// Those that the build has gone on after.
+    pub(crate) faults: Vec<Fault>,
     pub(crate) journal: Vec<Event>,
     pub(crate) copied_secrets: BTreeSet<weir_yaml::Str>,
 }
@@ -96,6 +99,24 @@ impl<'a> Files<'a> {
             self.note(|| Event::Warned(at, kind.clone(), message.clone()));
             lock(&self.log).warnings.push((at, kind, message));
         }
+    }
+
+    /// Passes a fault on, unless the build [keeps going](Options::keeps_going).
+    pub(crate) fn tolerate(&self, outcome: Result<()>) -> Result<()> {
+        let fault = match outcome {
+            Err(fault) if self.options.keeps_going && !fault.cause.is_limit() => fault,
+            outcome => return outcome,
+        };
+        self.note(|| Event::Uncacheable);
+        let faults = &mut lock(&self.log).faults;
+        if faults.len() == MOST_FAULTS {
+            return Ok(());
+        }
+        // What it lacks may have been in what was left out.
+        if !fault.cause.is_absence() || faults.iter().all(|it| it.cause.is_absence()) {
+            faults.push(*fault);
+        }
+        Ok(())
     }
 
     pub(crate) fn unportable(&self, at: Location, message: &str) {

@@ -27,35 +27,21 @@ pub(crate) fn build(
 ) -> Result<Vec<Resource>> {
     let files = builder.files;
     let directory = files.local_directory(&paths::clamp(path))?;
-    let mut kustomization = top_kustomization(files, &directory)?;
+    let mut kustomization = Kustomization::default();
+    files.tolerate(top_kustomization(files, &directory).map(|top| kustomization = top))?;
     overlay.edit(&mut kustomization, files, &directory)?;
     // Flux loads the built-in schema before it builds, so a custom one only adds to it.
     builder.types.for_merging();
     let mut resources = builder.build(&directory, &kustomization, DefaultOrder::Listed)?;
 
-    let variables = overlay
+    let mut variables = overlay
         .post_build
         .as_ref()
         .and_then(post_build::Variables::new);
     for resource in &mut resources {
-        warn_of_renamed_namespace(files, resource, overlay);
-        if resource.id().version.is_empty() {
-            return Err(Cause::Incomplete("apiVersion")
-                .at(resource.at)
-                .classed(Class::Decode));
-        }
-        let decrypted = decrypt(files, resource)?;
-        if !overlay.allow_ciphertext
-            && let Some(found) = Ciphertext::find(&resource.node)
-        {
-            let class = Class::ObjectDecryption(resource.id().to_string());
-            return Err(Cause::Invalid(found.message()).at(found.at).classed(class));
-        }
-        if let Some(variables) = &variables {
-            variables.substitute(files, resource, decrypted)?;
-        }
-        resource.account(&files.meter)?;
+        files.tolerate(complete(files, resource, overlay, variables.as_mut()))?;
     }
+    variables.map_or(Ok(()), post_build::Variables::require_all_set)?;
     // The names now hold substituted values, so the error of a clash cannot show them.
     check_all_unique(resources.iter(), &builder.types).map_err(|mut fault| {
         fault.cause = Cause::Invalid(
@@ -90,6 +76,32 @@ pub(crate) fn build(
         resource.account(&files.meter)?;
     }
     Ok(resources)
+}
+
+/// Decrypts and substitutes.
+fn complete(
+    files: &Files<'_>,
+    resource: &mut Resource,
+    overlay: &Overlay,
+    variables: Option<&mut post_build::Variables<'_>>,
+) -> Result<()> {
+    warn_of_renamed_namespace(files, resource, overlay);
+    if resource.id().version.is_empty() {
+        return Err(Cause::Incomplete("apiVersion")
+            .at(resource.at)
+            .classed(Class::Decode));
+    }
+    let decrypted = decrypt(files, resource)?;
+    if !overlay.allow_ciphertext
+        && let Some(found) = Ciphertext::find(&resource.node)
+    {
+        let class = Class::ObjectDecryption(resource.id().to_string());
+        return Err(Cause::Invalid(found.message()).at(found.at).classed(class));
+    }
+    if let Some(variables) = variables {
+        variables.substitute(files, resource, decrypted)?;
+    }
+    resource.account(&files.meter)
 }
 
 fn top_kustomization(files: &Files<'_>, directory: &Site) -> Result<Kustomization> {

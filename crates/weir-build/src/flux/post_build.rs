@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use weir_object::spelling::nearest;
 use weir_yaml::{Dialect, KeyOrder, Kind, Location, Node, Quoting};
 
 use super::expand::Expander;
@@ -15,6 +16,8 @@ use crate::resource::Resource;
 use crate::warning::WarningKind;
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
+/// More would not fit into a message.
+const MOST_NAMED: usize = 12;
 
 pub(super) struct Variables<'a> {
     values: HashMap<&'a str, String>,
@@ -23,6 +26,10 @@ pub(super) struct Variables<'a> {
     keep_unset: bool,
     hidden: &'a BTreeSet<String>,
     secret: &'a BTreeSet<String>,
+    /// Those that must be set and are not, in their order, as a message may name them.
+    unset: Vec<String>,
+    /// Where the first of those is.
+    first_unset: Option<(Location, Class)>,
 }
 
 impl<'a> Variables<'a> {
@@ -52,7 +59,26 @@ impl<'a> Variables<'a> {
             keep_unset: post_build.keep_unset,
             hidden: &post_build.hidden,
             secret: &post_build.secret,
+            unset: Vec::new(),
+            first_unset: None,
         })
+    }
+
+    /// Once all objects are through, names every variable that they lack.
+    pub(super) fn require_all_set(self) -> Result<()> {
+        let Some((at, class)) = self.first_unset else {
+            return Ok(());
+        };
+        let mut names =
+            Vec::from_iter(self.unset.iter().take(MOST_NAMED).map(|name| {
+                match nearest(name, self.values.keys().copied()) {
+                    Some(meant) => format!("\"{name}\" (did you mean `{meant}`?)"),
+                    None => format!("\"{name}\""),
+                }
+            }));
+        names.extend((self.unset.len() > MOST_NAMED).then(|| "and more".to_owned()));
+        let cause = Cause::Substitution(SubstitutionError::Unset(names.join(", ")));
+        Err(cause.at(at).classed(class))
     }
 
     /// `text` with its variables expanded, if all of them can be.
@@ -64,7 +90,7 @@ impl<'a> Variables<'a> {
     }
 
     pub(super) fn substitute(
-        &self,
+        &mut self,
         files: &Files<'_>,
         resource: &mut Resource,
         decrypted: bool,
@@ -93,9 +119,18 @@ impl<'a> Variables<'a> {
             );
         }
         if find_text(&resource.node, "$").is_some() {
-            let expanded = self
-                .expanded(files, resource, decrypted)
-                .map_err(|fault| fault.classed(class()))?;
+            let mut unset = Vec::new();
+            let expanded = self.expanded(files, resource, decrypted, &mut unset);
+            if let Some((_, at)) = unset.first() {
+                self.first_unset.get_or_insert_with(|| (*at, class()));
+                for (name, _) in unset {
+                    if self.unset.len() <= MOST_NAMED && !self.unset.contains(&name) {
+                        self.unset.push(name);
+                    }
+                }
+                return Ok(());
+            }
+            let expanded = expanded.map_err(|fault| fault.classed(class()))?;
             let options = files.options;
             if options.trace_substitution && !options.trace {
                 resource.note(files, "Build", resource.at);
@@ -108,7 +143,14 @@ impl<'a> Variables<'a> {
         Ok(())
     }
 
-    fn expanded(&self, files: &Files<'_>, resource: &Resource, decrypted: bool) -> Result<Node> {
+    /// `unset` gets the variables that must be set and are not.
+    fn expanded(
+        &self,
+        files: &Files<'_>,
+        resource: &Resource,
+        decrypted: bool,
+        unset: &mut Vec<(String, Location)>,
+    ) -> Result<Node> {
         let text = weir_yaml::print(&resource.node, KeyOrder::Sorted);
         // The line in the user's file of the expression at `offset` in the printed text.
         let locate = |offset: usize| {
@@ -140,7 +182,11 @@ impl<'a> Variables<'a> {
         for (name, offset) in &expander.unset {
             let at = locate(*offset);
             if !self.allow_unset {
-                return Err(Cause::Substitution(SubstitutionError::Unset(shown(name, at))).at(at));
+                unset.push((shown(name, at), at));
+                if unset.len() > MOST_NAMED {
+                    break;
+                }
+                continue;
             }
             files.warn(
                 at,

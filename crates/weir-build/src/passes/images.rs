@@ -1,4 +1,7 @@
+use std::collections::BTreeSet;
+
 use weir_object::Pattern;
+use weir_object::spelling::{nearest, suggestion};
 use weir_patch::CONTAINER_LISTS;
 use weir_yaml::{Kind, Node, Str};
 
@@ -8,6 +11,7 @@ use crate::fault::{Cause, Result, require_kind};
 use crate::fields::{self, FieldSpec, set_string};
 use crate::meter::Meter;
 use crate::settings::Located;
+use crate::warning::WarningKind;
 
 pub(crate) fn run(
     pass: &mut Pass<'_>,
@@ -20,6 +24,8 @@ pub(crate) fn run(
         .iter()
         .map(|image| Rule::new(image))
         .collect::<Result<_>>()?;
+    let mut unmatched = BTreeSet::from_iter(0..rules.len());
+    let mut others = BTreeSet::new();
     for resource in pass.resources.iter_mut_keeping_names() {
         if resource.id().kind == "CustomResourceDefinition" {
             continue;
@@ -27,15 +33,37 @@ pub(crate) fn run(
         resource.folding.show_images(&mut resource.node);
         resource.folding.show(&mut resource.node, fields, None);
         let mut present = images_in(&mut resource.node, fields, meter)?;
-        for rule in &rules {
+        for (place, rule) in rules.iter().enumerate() {
             meter.check()?;
             if present.iter().any(|image| rule.matches(image)) {
+                unmatched.remove(&place);
                 edit_images(&mut resource.node, fields, meter, &mut |image| {
                     rule.apply(image)
                 })?;
                 present = images_in(&mut resource.node, fields, meter)?;
             }
         }
+        if pass.files.options.warns_of_images {
+            others.extend(present);
+        }
+    }
+    for place in unmatched
+        .into_iter()
+        .filter(|_| pass.files.options.warns_of_images)
+    {
+        let (image, names) = (images[place], others.iter().map(|it| split(it).0));
+        let is_longer = |name: &&str| {
+            name.rsplit_once('/')
+                .is_some_and(|it| image.name.rsplit('/').next() == Some(it.1))
+        };
+        let meant = nearest(&image.name, names.clone()).or_else(|| names.clone().find(is_longer));
+        let message = format!(
+            "no container has the image `{}`{}",
+            image.name,
+            suggestion(meant)
+        );
+        pass.files
+            .warn(image.at, WarningKind::UnmatchedImage, message);
     }
     Ok(())
 }

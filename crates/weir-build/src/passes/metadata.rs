@@ -27,7 +27,12 @@ fn add(
     at: Location,
     meter: &Meter,
 ) -> Result<()> {
-    let Resource { node, twins, folding, .. } = resource;
+    let Resource {
+        node,
+        twins,
+        folding,
+        ..
+    } = resource;
     for key in pairs.keys() {
         folding.show(node, fields, Some(key));
     }

@@ -53,7 +53,9 @@ pub(crate) fn run(
                 };
                 applied.push(text.into());
             }
-            resource.folding.show(&mut resource.node, std::slice::from_ref(field), None);
+            resource
+                .folding
+                .show(&mut resource.node, std::slice::from_ref(field), None);
             field.edit(
                 &mut resource.node,
                 Some((Kind::Scalar, at)),

@@ -61,13 +61,14 @@ impl Pass<'_> {
         if !FOLDING_PASSES.contains(&kind) {
             self.resources.unfold(meter)?;
         }
-        run(self).map_err(|fault| {
+        let outcome = run(self).map_err(|fault| {
             if fault.at.file == at.file {
                 fault
             } else {
                 fault.included_from(at)
             }
-        })?;
+        });
+        self.files.tolerate(outcome)?;
         if let Some(origin) = origin {
             meter.spend(self.resources.len() * NODE_BYTES, at)?;
             for Resource { node, past, .. } in self.resources.iter_mut_keeping_names() {

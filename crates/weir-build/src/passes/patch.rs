@@ -89,8 +89,9 @@ pub(crate) fn merge_by_name(
     }
     require(!patches.is_empty(), pass.at, "the patches are empty")?;
     patches.iter().try_for_each(|patch| {
-        let slots = named_by(pass, patch)?;
-        merge_into_each(pass, &slots, patch, PatchOptions::default())
+        let merged = named_by(pass, patch)
+            .and_then(|slots| merge_into_each(pass, &slots, patch, PatchOptions::default()));
+        pass.files.tolerate(merged)
     })
 }
 
@@ -223,8 +224,8 @@ fn folds_for<'f>(
     folding: &'f mut Folding,
     object: &mut Node,
 ) -> Option<&'f mut Folds> {
-    // A history has the whole object as each patch left it.
-    let folding = (!files.options.trace).then_some(folding)?;
+    // A history has the whole object as each patch left it, and a patch that fails may lose folds.
+    let folding = (!files.options.trace && !files.options.keeps_going).then_some(folding)?;
     folding.before_patch(object, (types.is_settled(), has_crd))
 }
 

@@ -18,7 +18,7 @@ use crate::types::or_default;
 pub(crate) fn run(pass: &mut Pass<'_>, entries: &[Located<Replacement>]) -> Result<()> {
     for entry in entries {
         if entry.path.is_empty() {
-            replace(pass, entry)?;
+            pass.files.tolerate(replace(pass, entry))?;
             continue;
         }
         let is_inline = entry.source.is_some()

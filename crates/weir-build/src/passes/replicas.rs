@@ -19,7 +19,9 @@ pub(crate) fn run(pass: &mut Pass<'_>, replica: &Replica, fields: &[FieldSpec]) 
         found |= !named.is_empty();
         for slot in named {
             pass.resources.patch(slot, types, meter, |resource| {
-                resource.folding.show(&mut resource.node, std::slice::from_ref(field), None);
+                resource
+                    .folding
+                    .show(&mut resource.node, std::slice::from_ref(field), None);
                 field.edit(
                     &mut resource.node,
                     Some((Kind::Scalar, at)),

@@ -81,6 +81,7 @@ impl Builder<'_> {
         gathered: &mut Gathered,
     ) -> Result<()> {
         self.trail.push(scope.directory.clone());
+        let depth = self.trail.len();
         let outer_namespace = self.chart_namespace.clone();
         if !kustomization.namespace.is_empty() && self.files.helm().is_some() {
             self.chart_namespace = kustomization.namespace.as_str().into();
@@ -100,8 +101,8 @@ impl Builder<'_> {
         self.include(scope, &listed, gathered, kustomization.is_generated)?;
         self.generate(scope, kustomization, gathered)?;
         for path in &kustomization.components {
-            self.component(scope, path, gathered)
-                .map_err(|fault| fault.included_from(path.at))?;
+            let added = self.component(scope, path, gathered);
+            self.tolerate(added, depth, path)?;
         }
         let had_objects = !gathered.resources.is_empty();
         self.transform(scope, kustomization, gathered)?;
@@ -180,7 +181,7 @@ impl Builder<'_> {
         } else {
             Vec::new()
         };
-        let mut opened = opened.into_iter();
+        let (mut opened, depth) = (opened.into_iter(), self.trail.len());
         for path in paths {
             let opened = opened.next().unwrap_or_else(|| open(path));
             let opened = opened.unwrap_or_else(|| open_remote(files, &scope.directory, path));
@@ -205,10 +206,16 @@ impl Builder<'_> {
                     gathered.absorb(base, &self.types, path.at)
                 }
             });
-            added.map_err(|fault| fault.included_from(path.at))?;
+            self.tolerate(added, depth, path)?;
             self.check_count(gathered, path.at)?;
         }
         Ok(())
+    }
+
+    /// Ends the entry `path` of a kustomization that is so far down the trail.
+    fn tolerate(&mut self, outcome: Result<()>, depth: usize, path: &Text) -> Result<()> {
+        self.trail.truncate(depth);
+        (self.files).tolerate(outcome.map_err(|fault| fault.included_from(path.at)))
     }
 
     fn fresh_base(&mut self, scope: &Scope, at: Location) -> Result<Gathered> {

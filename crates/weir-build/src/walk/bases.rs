@@ -119,6 +119,7 @@ impl Builder<'_> {
                 options.limits,
                 options.trace,
                 options.portable,
+                options.warns_of_images,
                 self.trail.len(),
             ),
             (self.types.usage(), self.types.crds.enabled),

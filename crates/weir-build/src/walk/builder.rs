@@ -74,7 +74,8 @@ impl<'a> Builder<'a> {
                 resource.note(self.files, "resources", node.at);
             }
             resource.account(&self.files.meter)?;
-            gathered.resources.push(resource, &self.types)?;
+            self.files
+                .tolerate(gathered.resources.push(resource, &self.types))?;
             self.check_count(gathered, node.at)
         })
     }

@@ -37,24 +37,16 @@ pub(crate) fn generate(
     let shared = &kustomization.generator_options;
     for generator in &kustomization.config_map_generator {
         pass.at = generator.at;
-        generate::run(
-            &mut pass,
-            generator,
-            Output::ConfigMap,
-            shared,
-            plugin_origin(scope, kustomization, "ConfigMapGenerator"),
-        )?;
+        let origin = plugin_origin(scope, kustomization, "ConfigMapGenerator");
+        let made = generate::run(&mut pass, generator, Output::ConfigMap, shared, origin);
+        pass.files.tolerate(made)?;
     }
     for generator in &kustomization.secret_generator {
         pass.at = generator.at;
         let output = Output::Secret(&generator.r#type, Decryption::Offered);
-        generate::run(
-            &mut pass,
-            generator,
-            output,
-            shared,
-            plugin_origin(scope, kustomization, "SecretGenerator"),
-        )?;
+        let origin = plugin_origin(scope, kustomization, "SecretGenerator");
+        let made = generate::run(&mut pass, generator, output, shared, origin);
+        pass.files.tolerate(made)?;
     }
     let old = &kustomization.helm_chart_inflation_generator;
     let globals = kustomization.helm_globals.clone().unwrap_or_else(|| {

@@ -2,6 +2,7 @@
 
 use weir_build::{Error, Read, Warning, WarningKind};
 use weir_engine::{Checks, SpecError};
+use weir_object::spelling::{nearest, suggestion};
 
 use super::finding::{Finding, Severity};
 use super::shared_patches::SharedPatches;
@@ -9,7 +10,6 @@ use crate::built::Built;
 use crate::outcome::Outcome;
 use crate::rule::Rule;
 use crate::source::Follows;
-use crate::spelling::{nearest, suggestion};
 use crate::walk::Member;
 
 pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> {
@@ -55,9 +55,7 @@ pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> 
             .build
             .warnings
             .iter()
-            .filter(|warning| {
-                is_whole || !matches!(warning.kind, WarningKind::UnmatchedTarget { .. })
-            })
+            .filter(|warning| is_whole || !warning.kind.is_unmatched())
             .filter(|warning| !shared.excuse(member, built, warning));
         findings.extend(warnings.map(|warning| {
             let (severity, rule, message) = judge(built, warning);
@@ -102,6 +100,10 @@ fn judge(built: &Built, warning: &Warning) -> (Severity, Rule, String) {
             let (severity, message) = unset(built, name);
             (severity, Rule::UnsetVariable, message)
         }
+        WarningKind::UnmatchedImage if awaits_bootstrap(built, warning) => {
+            (Severity::Note, Rule::UnmatchedImage, message)
+        }
+        WarningKind::UnmatchedImage => (Severity::Warning, Rule::UnmatchedImage, message),
         WarningKind::UnmatchedTarget { .. } if awaits_bootstrap(built, warning) => {
             let message =
                 "the patch matches nothing until `flux bootstrap` has written gotk-components.yaml";

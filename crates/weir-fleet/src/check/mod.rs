@@ -11,6 +11,7 @@ mod portable;
 mod references;
 mod releases;
 mod shared_patches;
+mod unlisted;
 mod unprocessed;
 
 use std::collections::BTreeSet;
@@ -65,6 +66,7 @@ impl Fleet<'_> {
         findings.extend(graph::dependencies(releases, &self.members));
         findings.extend(references::misspelt(&self.members, releases));
         findings.extend(unprocessed::findings(&self.members, &self.repository.files));
+        findings.extend(unlisted::findings(&self.members, &self.repository.files));
         findings.extend(graph::duplicates(all, &types));
         findings.extend(objects::unchecked(&self.members, &types));
         if self.portable {

@@ -1,14 +1,17 @@
-//! A patch that many Kustomizations are given need not match in each of them.
+//! A patch or an entry of `images` that many Kustomizations are given need not match in each of them.
 
 use std::collections::HashSet;
 
-use weir_build::{Place, Read, Warning, WarningKind};
+use weir_build::{Place, Read, Warning};
 use weir_yaml::Node;
 
 use crate::built::Built;
 use crate::outcome::Outcome;
 use crate::values::items;
 use crate::walk::Member;
+
+/// Each list of a spec, with the field that says what an entry is for.
+const SPEC_LISTS: [(&str, &str); 2] = [("patches", "target"), ("images", "name")];
 
 /// Where a patch was written. Those of a spec may share a line, so their target counts too.
 type Written = (Place, Option<serde_json::Value>);
@@ -28,9 +31,11 @@ impl SharedPatches {
         let mut matched = HashSet::new();
         for (member, built) in builds.filter(|_| !missed.is_empty()) {
             let own: HashSet<_> = misses(member, built).collect();
-            let in_spec = (0..spec_patches(member).len()).map(|index| {
-                let file = format!("spec.patches[{index}]").into();
-                written(member, built, &Place { file, line: 0 })
+            let in_spec = SPEC_LISTS.into_iter().flat_map(|(list, _)| {
+                (0..spec_list(member, list).len()).map(move |index| {
+                    let file = format!("spec.{list}[{index}]").into();
+                    written(member, built, &Place { file, line: 0 })
+                })
             });
             let files: HashSet<_> = (built.build.reads.iter())
                 .filter_map(|read| match read {
@@ -55,7 +60,7 @@ impl SharedPatches {
 }
 
 fn unmatched(warning: &Warning) -> Option<&Place> {
-    (warning.place.as_ref()).filter(|_| matches!(warning.kind, WarningKind::UnmatchedTarget { .. }))
+    (warning.place.as_ref()).filter(|_| warning.kind.is_unmatched())
 }
 
 fn misses<'a>(member: &'a Member, built: &'a Built) -> impl Iterator<Item = Written> + 'a {
@@ -63,13 +68,15 @@ fn misses<'a>(member: &'a Member, built: &'a Built) -> impl Iterator<Item = Writ
     places.map(|place| written(member, built, place))
 }
 
-fn spec_patches(member: &Member) -> &[Node] {
-    (member.declaration.as_ref()).map_or(&[], |it| items(it.node(), &["spec", "patches"]))
+fn spec_list<'m>(member: &'m Member, list: &str) -> &'m [Node] {
+    (member.declaration.as_ref()).map_or(&[], |it| items(it.node(), &["spec", list]))
 }
 
 fn written(member: &Member, built: &Built, place: &Place) -> Written {
-    let index = (place.file.strip_prefix("spec.patches["))
-        .and_then(|rest| rest.strip_suffix(']')?.parse::<usize>().ok());
-    let target = index.and_then(|index| spec_patches(member).get(index)?.get("target"));
+    let target = SPEC_LISTS.into_iter().find_map(|(list, selector)| {
+        let index = place.file.strip_prefix(&format!("spec.{list}["))?;
+        let index: usize = index.strip_suffix(']')?.parse().ok()?;
+        spec_list(member, list).get(index)?.get(selector)
+    });
     (built.context.translate(place), target.map(Node::to_json))
 }

@@ -121,15 +121,19 @@ fn broken_files_of_a_plain_folder_hide_neither_each_other_nor_the_rest() {
 }
 
 #[test]
-fn a_duplicate_in_a_plain_folder_shows_once_the_files_before_it_are_mended() {
+fn a_duplicate_in_a_plain_folder_shows_beside_a_broken_file() {
     let repo = Repo::new(&[
         ("cluster/a.yaml", "kind: ConfigMap\n"),
         ("cluster/b.yaml", &config_map("twice", "")),
         ("cluster/c.yaml", &config_map("twice", "")),
     ]);
-    assert_eq!(repo.findings("cluster"), ["error cluster/a.yaml:1 build"]);
-    repo.write(&[("cluster/a.yaml", &config_map("a", ""))]);
-    assert_eq!(repo.findings("cluster"), ["error cluster/c.yaml:1 build"]);
+    assert_eq!(
+        repo.findings("cluster"),
+        [
+            "error cluster/a.yaml:1 build",
+            "error cluster/c.yaml:1 build"
+        ]
+    );
 }
 
 #[test]

@@ -5,10 +5,12 @@ mod charts;
 mod check;
 mod diff;
 mod explain;
+mod faults;
 mod layout;
 mod portable;
 mod references;
 mod review;
+mod schemas;
 mod sources;
 
 use std::process::{Command, Stdio};
@@ -92,7 +94,7 @@ impl Repo {
         assert!(!run.out.is_empty(), "{}", run.err);
         let report: serde_json::Value = serde_json::from_str(&run.out).unwrap();
         assert_eq!(run.code, i32::from(report["summary"]["errors"] != 0));
-        eprintln!("{}", self.weir(&format!("check {arguments}")).out);
+        eprintln!("{}", run.out);
         let brief = |finding: &serde_json::Value| {
             let [severity, file, rule] =
                 ["severity", "file", "rule"].map(|key| finding[key].as_str().unwrap_or("-"));

@@ -100,7 +100,8 @@ fn a_variable_with_no_post_build_is_told_unless_it_is_a_scripts() {
 
 #[test]
 fn an_env_file_that_a_shell_would_read_otherwise_is_told() {
-    let generator = "namespace: shop\nsecretGenerator: [{name: a, envs: [a.env]}]\n";
+    let generator =
+        "namespace: shop\nresources: [ns.yaml]\nsecretGenerator: [{name: a, envs: [a.env]}]\n";
     let lines = "A=plain#1\r\nB=\"quoted\"\r\nC=3 # seconds\r\nD=\"a\" or b\r\n";
     assert_eq!(
         findings(
