@@ -38,6 +38,7 @@ mod leading;
 mod manifests;
 mod monitoring;
 mod moves;
+mod near_names;
 mod network;
 mod new_cluster;
 mod node;

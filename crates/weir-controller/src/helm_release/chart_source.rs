@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weir_api::kinds::{self, Kind};
-use weir_apply::{ApiError, Owner, OwnerKind};
+use weir_apply::{Owner, OwnerKind};
 use weir_engine::release::{ChartError, LoadedChart, Package};
 use weir_engine::{Engine, ReleaseRef};
 
@@ -19,7 +19,7 @@ use crate::source::{Announcement, Obstacle, Offer, Sources, Unavailable, chart_r
 pub(super) enum NoChart {
     /// The flags forbid the source.
     Denied(String),
-    Unread(ApiError),
+    Unread(String),
     /// The source is at work. With the message for Ready.
     Awaited(String),
     Failed(String),
@@ -85,7 +85,14 @@ impl Charts {
     ) -> Result<Found, NoChart> {
         let (kind, key) = source_of(&self.context.config, release)?;
         let source = self.sources.announcement(kind, &key, least, triggers).await;
-        let source = source.map_err(NoChart::Unread)?;
+        let source = match source {
+            Ok(source) => source,
+            Err(error) => {
+                return Err(NoChart::Unread(
+                    self.sources.unread(kind, &key, &error).await,
+                ));
+            }
+        };
         let not_ready = |cause: &str| format!("{} '{key}' is not ready: {cause}", kind.name);
         let unobserved = || {
             NoChart::Awaited(not_ready(
@@ -110,7 +117,7 @@ impl Charts {
         }
         let offer = self.sources.offer(kind, &key, triggers).await;
         let offer = offer.map_err(|cause| match cause {
-            Unavailable::Unread(error) => NoChart::Unread(error),
+            Unavailable::Unread(error) => NoChart::Unread(error.to_string()),
             Unavailable::NoArtifact { is_awaited: true } => {
                 NoChart::Awaited(not_ready("does not have an artifact"))
             }

@@ -21,19 +21,26 @@ pub(super) async fn offer(
     let source = &kustomization.spec.source_ref;
     let key = source_key(config, kustomization)?;
     let offer = sources.offer(source.kind.kind(), &key, run.triggers).await;
-    offer.map_err(|cause| match cause {
-        Unavailable::Unread(error) if error.code() == Some(404) => Failure::NoSource(format!(
-            "{}.{} {:?} not found",
-            source.kind.kind().name,
-            source.kind.kind().group(),
-            key.name
-        )),
+    let (cause, kind) = match offer {
+        Ok(offer) => return Ok(offer),
+        Err(cause) => (cause, source.kind.kind()),
+    };
+    Err(match cause {
+        Unavailable::Unread(error) if error.code() == Some(404) => {
+            let hint = Box::pin(sources.suggest_for(kind, &key)).await;
+            Failure::NoSource(format!(
+                "{}.{} {:?} not found{hint}",
+                kind.name,
+                kind.group(),
+                key.name
+            ))
+        }
         Unavailable::Unread(error) => Failure::SourceUnread(error),
         // A new source is most often about to be fetched.
         Unavailable::NoArtifact { .. }
             if kustomization.status.conditions.is_empty() && first_run.elapsed() < QUICK_RUN =>
         {
-            let subject = format!("{}/{key}", source.kind.kind().name);
+            let subject = format!("{}/{key}", kind.name);
             run.triggers.add(subject, tokio::time::sleep(QUICK_RUN));
             Failure::CatchingUp
         }

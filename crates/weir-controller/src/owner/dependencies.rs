@@ -66,6 +66,11 @@ impl<K: Dependent> Dependencies<K> {
             };
             let obstacle = match dependency.as_deref().map(Decoded::parts) {
                 Ok(it) => requirement.obstacle(dependent, it, it.is_some_and(&is_behind)),
+                // The names in another namespace may be another tenant's.
+                Err(error) if key.namespace == run.key.namespace => Some(format!(
+                    "not found: {error}{}",
+                    key.suggestion_among(&self.fleet.keys())
+                )),
                 Err(error) => Some(format!("not found: {error}")),
             };
             let Some(obstacle) = obstacle else { continue };

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use kube::api::ObjectMeta;
 use tokio::sync::watch;
 use weir_apply::Owner;
+use weir_object::spelling::{nearest, suggestion};
 
 /// An object's namespace and name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +22,14 @@ impl Key {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
         }
+    }
+
+    /// The end of a message that says that it is absent, if one in its namespace has nearly its name.
+    pub(crate) fn suggestion_among(&self, keys: &[Self]) -> String {
+        let neighbours = keys
+            .iter()
+            .filter(|it| it.namespace == self.namespace && *it != self);
+        suggestion(nearest(&self.name, neighbours.map(|it| &*it.name)))
     }
 
     pub(crate) fn of(metadata: &ObjectMeta) -> Self {

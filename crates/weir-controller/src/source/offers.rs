@@ -148,6 +148,26 @@ impl Sources {
             .send_if_modified(|current| std::mem::replace(current, builtin) != builtin);
     }
 
+    /// The end of a message that says that there is no such source.
+    pub(crate) async fn suggest_for(&self, kind: &'static Kind, key: &Key) -> String {
+        let mut keys = self.map(kind).keys();
+        // Its watch may only just have begun.
+        if keys.is_empty() {
+            let listed =
+                with_deadline(self.api(kind, key).list_metadata(&Default::default())).await;
+            keys.extend(listed.into_iter().flatten().map(|it| Key::of(&it.metadata)));
+        }
+        key.suggestion_among(&keys)
+    }
+
+    /// Why a source cannot be read.
+    pub(crate) async fn unread(&self, kind: &'static Kind, key: &Key, error: &ApiError) -> String {
+        match error.code() {
+            Some(404) => format!("{error}{}", Box::pin(self.suggest_for(kind, key)).await),
+            _ => error.to_string(),
+        }
+    }
+
     /// Also arranges for a run when the answer changes.
     pub(crate) async fn offer(
         &self,
@@ -387,14 +407,16 @@ impl Sources {
     }
 
     async fn read(&self, kind: &'static Kind, key: &Key) -> Result<Arc<Announcement>, ApiError> {
-        let api = Api::<DynamicObject>::namespaced_with(
+        let found = with_deadline(self.api(kind, key).get(&key.name)).await?;
+        Ok(Arc::new(Announcement::of(found)))
+    }
+
+    fn api(&self, kind: &'static Kind, key: &Key) -> Api<DynamicObject> {
+        Api::namespaced_with(
             self.context.client.clone(),
             &key.namespace,
             &kind.resource(),
-        );
-        Ok(Arc::new(Announcement::of(
-            with_deadline(api.get(&key.name)).await?,
-        )))
+        )
     }
 
     /// A kind is watched from its first use, as most clusters lack the CRDs of some.

@@ -7,6 +7,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use weir_apply::{ApiError, Cluster, ObjectRef};
+use weir_object::spelling::{nearest, suggestion};
 use weir_source::SecretData;
 
 use crate::{Coalescer, lock};
@@ -64,6 +65,16 @@ impl Configs {
                 )
             })
             .collect())
+    }
+
+    /// The end of a message that says that there is no such object, if another has nearly its name.
+    pub(crate) async fn suggest_for(&self, kind: &str, namespace: &str, name: &str) -> String {
+        let like = ObjectRef::new("v1", kind, namespace, name);
+        // Helm's records are many, and hold no values to name.
+        let others = self.cluster.list_metadata(&like, "owner!=helm").await;
+        let others = others.unwrap_or_default();
+        let names = others.iter().filter_map(|it| it["name"].as_str());
+        suggestion(nearest(name, names.filter(|it| *it != name)))
     }
 
     pub(crate) async fn data(

@@ -13,9 +13,9 @@ pub enum BuildError {
     /// The spec does not fit the build's idea of it.
     #[error("kustomize build failed: spec: {0}")]
     Spec(#[from] serde_json::Error),
-    /// An object of `substituteFrom` cannot be read.
-    #[error("post build failed for 'spec.postBuild': substitute from '{0}' error: {1}")]
-    Variables(String, ReadError),
+    /// An object of `substituteFrom` cannot be read. The last may suggest another.
+    #[error("post build failed for 'spec.postBuild': substitute from '{0}' error: {1}{2}")]
+    Variables(String, ReadError, String),
     /// The Secret with the keys cannot be read.
     #[error("cannot get sops decryption Secret '{0}': {1}")]
     KeysUnread(String, ReadError),

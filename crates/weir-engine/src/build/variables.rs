@@ -50,9 +50,17 @@ impl Engine {
                 Ok(entries) => entries,
                 Err(ReadError::NotFound { .. }) if from.optional => continue,
                 Err(error) => {
+                    let (kind, configs) = (format!("{:?}", from.kind), &self.access.configs);
+                    let hint = match error {
+                        ReadError::NotFound { .. } => {
+                            configs.suggest_for(&kind, namespace, &from.name).await
+                        }
+                        ReadError::Api(_) => String::new(),
+                    };
                     return Err(BuildError::Variables(
-                        format!("{:?}/{}", from.kind, from.name),
+                        format!("{kind}/{}", from.name),
                         error,
+                        hint,
                     ));
                 }
             };

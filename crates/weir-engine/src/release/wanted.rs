@@ -11,7 +11,7 @@ use weir_chart::Values;
 use weir_release::{Inputs, config_digest, verify_config_digest};
 
 use super::digests::{common_metadata_digest, post_renderers_digest};
-use super::values::{Composed, ConfigData, ValuesError, compose};
+use super::values::{Composed, ConfigData, ValuesCause, ValuesError, compose};
 use super::{ChartInfo, ReleaseRef};
 use crate::object_keys::hash;
 use crate::{Engine, ReadError};
@@ -35,9 +35,9 @@ pub enum WantedError {
     /// The request for an object failed.
     #[error("could not resolve chart values reference '{0}': {1}")]
     Read(Box<ObjectRef>, ReadError),
-    /// An entry of `valuesFrom` is of no use.
-    #[error(transparent)]
-    Values(#[from] ValuesError),
+    /// An entry of `valuesFrom` is of no use. The text may suggest another.
+    #[error("{0}{1}")]
+    Values(ValuesError, String),
 }
 
 impl Wanted {
@@ -143,7 +143,11 @@ impl Engine {
                     &reference.name,
                 ))?
                 .clone()
-        })?;
+        });
+        let composed = match composed {
+            Ok(composed) => composed,
+            Err(error) => return Err(Box::pin(self.with_suggestion(error)).await),
+        };
         let read = found.into_iter().map(|(object, data)| {
             let seen = fingerprint(release, &object, &data.unwrap_or_default());
             (object, seen)
@@ -152,6 +156,17 @@ impl Engine {
             read: read.collect(),
             ..Wanted::new(release, chart, composed)
         })
+    }
+
+    async fn with_suggestion(&self, error: ValuesError) -> WantedError {
+        let (kind, configs) = (format!("{:?}", error.reference.kind), &self.access.configs);
+        let hint = match &error.cause {
+            ValuesCause::NotFound { name, .. } => {
+                configs.suggest_for(&kind, &error.namespace, name).await
+            }
+            _ => String::new(),
+        };
+        WantedError::Values(error, hint)
     }
 
     async fn read_values(&self, object: &ObjectRef) -> Result<Option<ConfigData>, WantedError> {

@@ -179,6 +179,9 @@ impl Charts {
         let (kind, name) = (spec.source_ref.kind.kind(), &spec.source_ref.name);
         let key = run.key.resolve(None, name);
         let offer = self.0.sources.offer(kind, &key, run.triggers).await;
+        if let Err(Unavailable::Unread(error)) = &offer {
+            return Err(unavailable(self.0.sources.unread(kind, &key, error).await));
+        }
         let offer = offer.map_err(|cause| match cause {
             Unavailable::Unread(error) => unavailable(error),
             // The end of the first fetch starts a run, and one that succeeds is no cause for an alert.
