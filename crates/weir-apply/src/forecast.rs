@@ -80,7 +80,7 @@ impl Expected {
     }
 
     /// Whether the server would answer otherwise, once it has what is expected.
-    fn cures(&self, object: &ObjectRef, refusal: &ApiError) -> bool {
+    pub fn cures(&self, object: &ObjectRef, refusal: &ApiError) -> bool {
         let Some(status) = refusal.status() else {
             return matches!(refusal, ApiError::NoMatch { .. })
                 && self.has_namespace(object).is_some();

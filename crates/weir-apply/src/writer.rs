@@ -1,5 +1,4 @@
-//! Single writes with no plan, which is how Helm works: it records its intent elsewhere, and
-//! makes no dry-run.
+//! Single writes with no plan, which is how Helm works: it records its intent elsewhere.
 
 use http::HeaderValue;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -34,6 +33,7 @@ pub enum Verb {
 pub struct Writer<'a> {
     cluster: &'a Cluster,
     manager: &'static str,
+    is_dry: bool,
 }
 
 impl Cluster {
@@ -42,11 +42,27 @@ impl Cluster {
         Writer {
             cluster: self,
             manager: owner.ownership().manager,
+            is_dry: false,
         }
     }
 }
 
 impl Writer<'_> {
+    /// What [`write`](Self::write) would return. It changes nothing.
+    pub async fn dry_run(
+        self,
+        verb: Verb,
+        object: &ObjectRef,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        Self {
+            is_dry: true,
+            ..self
+        }
+        .write(verb, object, body)
+        .await
+    }
+
     /// Returns the object as it is afterwards.
     pub async fn write(
         self,
@@ -78,10 +94,11 @@ impl Writer<'_> {
     }
 
     fn request(self, url: Request, verb: Verb, object: &ObjectRef, body: &Value) -> BuiltRequest {
-        let (name, patching) = (&object.name, PatchParams::apply(self.manager));
+        let (name, mut patching) = (&object.name, PatchParams::apply(self.manager));
+        patching.dry_run = self.is_dry;
         let posting = PostParams {
             field_manager: Some(self.manager.to_owned()),
-            ..PostParams::default()
+            dry_run: self.is_dry,
         };
         match verb {
             Verb::Apply => url.patch(name, &patching.force(), &Patch::Apply(body)),

@@ -8,7 +8,7 @@ use weir_apply::{Action, Forecast, Guard, Manifest, ObjectRef, Packed};
 
 use crate::former::Former;
 use crate::outline::Outline;
-use crate::redact::mask_secret_values;
+use crate::redact::{Secrets, mask_secret_values};
 use crate::{Build, Unapproved};
 
 /// What the server keeps for itself, and changes with every write.
@@ -103,6 +103,10 @@ impl Preview {
         (before, Some(after))
     }
 
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.build.0.secrets
+    }
+
     fn manifest(&self, object: &ObjectRef) -> Option<&Packed> {
         let manifests = &self.build.0.manifests;
         let places = self.places.get_or_init(|| {
@@ -124,7 +128,7 @@ fn forms(object: &ObjectRef) -> [ObjectRef; 2] {
     [object.clone(), unscoped]
 }
 
-fn tidy(mut state: Value) -> Value {
+pub(crate) fn tidy(mut state: Value) -> Value {
     if let Some(fields) = state.as_object_mut() {
         fields.remove("status");
     }

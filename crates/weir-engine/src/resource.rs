@@ -26,11 +26,13 @@ impl<K: FluxResource> Clone for ResourceRef<'_, K> {
 impl<K: FluxResource> Copy for ResourceRef<'_, K> {}
 
 impl<'a, K: FluxResource> ResourceRef<'a, K> {
-    pub(crate) fn namespace(self) -> &'a str {
+    /// Its namespace.
+    pub fn namespace(self) -> &'a str {
         self.metadata.namespace.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn name(self) -> &'a str {
+    /// Its name.
+    pub fn name(self) -> &'a str {
         self.metadata.name.as_deref().unwrap_or_default()
     }
 

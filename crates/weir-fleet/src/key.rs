@@ -32,7 +32,7 @@ impl Key {
     }
 
     /// The cluster that an owner of this name writes to.
-    pub(crate) fn target(&self, remote: Option<&KubeConfig>) -> String {
+    pub fn target(&self, remote: Option<&KubeConfig>) -> String {
         match remote.and_then(|remote| remote.secret_ref.as_ref()) {
             Some(secret) => self.beside(None, &secret.name).to_string(),
             None => self.cluster.clone(),

@@ -28,7 +28,7 @@ pub struct Repository {
     pub reads_pins: bool,
     /// Gets the charts and the sources that are elsewhere.
     pub fetcher: Arc<Fetcher>,
-    /// Whether other repositories and artifacts are fetched, which blocks, or skipped.
+    /// Whether a Kustomization from another repository or an artifact is fetched, or skipped.
     pub reads_others: bool,
     /// Git's handle cannot be shared between threads, so the work tree is opened anew from here.
     root: PathBuf,
@@ -105,6 +105,7 @@ impl Repository {
             &key,
             &kustomization.path(),
             catalog,
+            self.reads_others,
         )
     }
 
@@ -115,6 +116,7 @@ impl Repository {
         key: &Key,
         path: &str,
         catalog: &Catalog,
+        fetches: bool,
     ) -> Resolved {
         let found = self.source(kind, key, catalog, 0);
         let Err(Unavailable::Elsewhere(why)) = &found else {
@@ -127,7 +129,7 @@ impl Repository {
             catalog.repositories.get(key),
             catalog.source(kind, key),
         ) {
-            _ if is_here || !self.reads_others => return found,
+            _ if is_here || !fetches => return found,
             ("GitRepository", Some(declared), _) if let Some(request) = git_request(declared) => {
                 (declared, request)
             }

@@ -5,8 +5,7 @@ use weir_yaml::Node;
 /// How SOPS starts a value.
 pub(crate) const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
-/// What stands for a value that a chart makes anew at each render.
-pub(crate) const RANDOM: &str = "(random)";
+pub(crate) use weir_engine::release::RANDOM;
 
 /// The string at `path`, or an empty one.
 pub(crate) fn text<'a>(node: &'a Node, path: &[&str]) -> &'a str {

@@ -36,6 +36,12 @@ pub struct Delivery<'a> {
     pub timeout: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Real,
+    DryRun,
+}
+
 impl Delivery<'_> {
     /// Those of `objects` that exist, though no earlier revision had them.
     pub async fn strangers<'o>(
@@ -82,40 +88,68 @@ impl Delivery<'_> {
         Ok(written)
     }
 
+    /// What delivering it would give, or nothing if it would be made anew. It changes nothing.
+    pub async fn rehearse(&self, object: &Object) -> Result<Option<Value>, Error> {
+        let body = object.marked(self.release);
+        match self.write(object, &body, Mode::DryRun).await {
+            Ok(result) => Ok(Some(result)),
+            Err(refusal) => self
+                .in_the_way(&object.at, &body, refusal)
+                .await
+                .map(|_| None),
+        }
+    }
+
     async fn deliver_one(&self, object: &Object) -> Result<Value, Error> {
         let (at, body) = (&object.at, object.marked(self.release));
-        let failed = Error::about(at);
-        let refusal = match self.write(object, &body).await {
-            Err(refusal) if matches!(refusal.code(), Some(400 | 403 | 422)) => refusal,
-            written => return written.map_err(failed),
+        let live = match self.write(object, &body, Mode::Real).await {
+            Ok(written) => return Ok(written),
+            Err(refusal) => self.in_the_way(at, &body, refusal).await?,
         };
+        remove(
+            self.cluster,
+            at,
+            live["metadata"]["uid"].as_str(),
+            self.timeout,
+        )
+        .await?;
+        (self.write(object, &body, Mode::Real).await).map_err(Error::about(at))
+    }
+
+    /// The live object, if deleting it cures the refusal and is allowed.
+    async fn in_the_way(
+        &self,
+        at: &ObjectRef,
+        body: &Value,
+        refusal: ApiError,
+    ) -> Result<Value, Error> {
+        let failed = Error::about(at);
+        if !matches!(refusal.code(), Some(400 | 403 | 422)) {
+            return Err(failed(refusal));
+        }
         let live = match self.cluster.get(at).await {
-            Ok(Some(live)) if self.writer().needs_recreation(&body, &live, &refusal).await => live,
+            Ok(Some(live)) if self.writer().needs_recreation(body, &live, &refusal).await => live,
             _ => return Err(failed(refusal)),
         };
         let remedy = match (may_hold_data(&live), (self.recreates)(at)) {
             (true, _) => "it may hold data, so only you can delete it to have it made anew",
             (false, false) => "set spec.upgrade.force to have it deleted and made anew",
-            (false, true) => {
-                let uid = live["metadata"]["uid"].as_str();
-                remove(self.cluster, &object.at, uid, self.timeout).await?;
-                return self.write(object, &body).await.map_err(failed);
-            }
+            (false, true) => return Ok(live),
         };
         Err(Error::Immutable(at.clone().into(), refusal, remedy))
     }
 
-    async fn write(&self, object: &Object, body: &Value) -> Result<Value, ApiError> {
+    async fn write(&self, object: &Object, body: &Value, mode: Mode) -> Result<Value, ApiError> {
         let (at, writer) = (&object.at, self.writer());
         if self.method == ApplyMethod::ServerSide {
-            if self.inherits_fields {
+            if self.inherits_fields && mode == Mode::Real {
                 writer.inherit_fields(at, HELM).await?;
             }
-            return writer.write(Verb::Apply, at, body).await;
+            return self.send(Verb::Apply, mode, at, body).await;
         }
         let earlier = self.earlier.get(&at.inventory_id());
         if earlier.is_none() {
-            match writer.write(Verb::Create, at, body).await {
+            match self.send(Verb::Create, mode, at, body).await {
                 Err(error) if error.code() == Some(409) => {}
                 created => return created,
             }
@@ -133,9 +167,24 @@ impl Delivery<'_> {
                 (Verb::Replace, whole)
             }
         };
-        match writer.write(verb, at, &update).await {
-            Err(error) if error.code() == Some(404) => writer.write(Verb::Create, at, body).await,
+        match self.send(verb, mode, at, &update).await {
+            Err(error) if error.code() == Some(404) => {
+                self.send(Verb::Create, mode, at, body).await
+            }
             updated => updated,
+        }
+    }
+
+    async fn send(
+        &self,
+        verb: Verb,
+        mode: Mode,
+        at: &ObjectRef,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        match mode {
+            Mode::Real => self.writer().write(verb, at, body).await,
+            Mode::DryRun => self.writer().dry_run(verb, at, body).await,
         }
     }
 

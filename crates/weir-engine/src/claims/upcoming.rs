@@ -3,15 +3,14 @@
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
 use serde_json::Value;
 use weir_api::{FluxStatus, HelmRelease, HelmReleaseSpec};
 use weir_apply::{ObjectRef, Owner, Packed};
 
 use super::Claims;
 use super::scan::Claimant;
-use crate::release::Wanted;
-use crate::{ReleaseRef, drop_nulls, owner_object};
+use crate::release::{Wanted, read_manifest};
+use crate::{ReleaseRef, owner_object};
 
 /// A change to a release's inputs that a Kustomization has yet to apply.
 pub struct Upcoming {
@@ -96,12 +95,7 @@ fn is_unobserved(live: &Value) -> bool {
 
 /// The HelmRelease of a manifest, unless `live` has its spec. `flux suspend` is no edit.
 pub(super) fn is_edited_by(live: Option<ReleaseRef<'_>>, manifest: &Packed) -> Option<HelmRelease> {
-    let mut body = manifest.unpack().body().clone();
-    // The server keeps a null among the values, since those have no schema.
-    let values = body.pointer_mut("/spec/values").map(Value::take);
-    drop_nulls(&mut body);
-    let mut declared = HelmRelease::deserialize(body).ok()?;
-    declared.spec.values = values.filter(|values| !values.is_null());
+    let declared = read_manifest(manifest.unpack().body().clone()).ok()?;
     let is_live = live.is_some_and(|live| {
         *live.spec
             == HelmReleaseSpec {

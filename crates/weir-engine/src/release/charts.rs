@@ -149,6 +149,16 @@ impl LoadedChart {
         Self::of(Chart { values, ..chart }, self.info.clone())
     }
 
+    /// The same under this version, if that is its own with what source-controller adds to it.
+    pub(super) fn as_packaged(&self, version: &str) -> Option<Self> {
+        let suffix = version.strip_prefix(&self.info.own_version)?;
+        (suffix.starts_with('+') && self.info.oci_digest.is_none()).then(|| {
+            let (mut chart, mut info) = (self.renderer.chart().clone(), self.info.clone());
+            (chart.metadata.version, info.version) = (version.to_owned(), version.to_owned());
+            Self::of(chart, info)
+        })
+    }
+
     /// The same, as `helm` would load it.
     pub(super) fn with_own_version(&self) -> Self {
         let mut chart = self.renderer.chart().clone();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use weir_api::CrdsPolicy;
-use weir_apply::{ApiError, ObjectRef, may_hold_data};
+use weir_apply::{ApiError, Cluster, ObjectRef, may_hold_data};
 use weir_release::{
     Action, Address, Error, HookRun, Info, Inputs, Note, Object, Record, Revision, Status,
     Unserved, Waiter, create_namespace, install_crds,
@@ -24,7 +24,7 @@ pub struct Draft {
     revision: Revision,
 }
 
-impl Helm<'_> {
+impl<'a> Helm<'a> {
     /// Installs the chart's CRDs, and renders it. `replaces` has the release's records under its old name.
     pub async fn draft(
         &mut self,
@@ -33,25 +33,8 @@ impl Helm<'_> {
         replaces: Option<Address>,
         waiter: &mut dyn Waiter,
     ) -> Result<Draft, ActionError> {
-        let (policy, is_upgrade, cluster) = (
-            self.policy(action),
-            action == Action::Upgrade,
-            self.cluster().clone(),
-        );
-        let mut order = Order {
-            release: self.release,
-            cluster: &cluster,
-            chart: chart.clone(),
-            wanted,
-            values: wanted.composed.values.clone(),
-            revision: self.storage.next_version(),
-            is_upgrade,
-            checks_values: policy.checks_values,
-            skew: Duration::ZERO,
-        };
-        if is_upgrade && self.release.spec.upgrade.preserve_values {
-            self.preserve_values(&mut order).await?;
-        }
+        let (policy, cluster) = (self.policy(action), self.cluster().clone());
+        let order = self.order(action, (chart, wanted), &cluster).await?;
         let mut warnings = Vec::new();
         if policy.crds != CrdsPolicy::Skip && chart.has_crds() {
             let crds = self.engine.definitions(&order).await?;
@@ -69,16 +52,63 @@ impl Helm<'_> {
             };
             warnings.extend(stale.iter().map(told));
         }
-        let (config, version) = (order.values.as_stored(), order.revision);
-        let Output {
+        let output = self.engine.render(order.clone()).await?;
+        warnings.extend_from_slice(&output.prepared.warnings);
+        let crds = Vec::from_iter(output.prepared.crds.iter().map(cluster_scoped));
+        let (record, mut note, objects) = self.revision(&order, output, Unserved::Refuse).await?;
+        note.replaces = replaces.or(note.replaces);
+        let mut draft = self.complete(record, note, objects).await?;
+        draft.operation.crds = crds;
+        Ok(Draft { warnings, ..draft })
+    }
+
+    /// The render of an install or an upgrade.
+    pub(super) async fn order<'o>(
+        &mut self,
+        action: Action,
+        (chart, wanted): (&Arc<LoadedChart>, &'o Wanted),
+        cluster: &'o Cluster,
+    ) -> Result<Order<'o>, Error>
+    where
+        'a: 'o,
+    {
+        let mut order = Order {
+            release: self.release,
+            cluster,
+            chart: chart.clone(),
+            wanted,
+            values: wanted.composed.values.clone(),
+            revision: self.storage.next_version(),
+            is_upgrade: action == Action::Upgrade,
+            checks_values: self.policy(action).checks_values,
+            skew: Duration::ZERO,
+        };
+        if order.is_upgrade && self.release.spec.upgrade.preserve_values {
+            self.preserve_values(&mut order).await?;
+        }
+        Ok(order)
+    }
+
+    /// The revision that a render gives.
+    pub(super) async fn revision(
+        &mut self,
+        order: &Order<'_>,
+        Output {
             prepared,
             chart,
             found_secrets,
-        } = self.engine.render(order).await?;
+        }: Output,
+        unserved: Unserved,
+    ) -> Result<(Record, Note, Vec<Object>), Error> {
+        let is_upgrade = order.is_upgrade;
+        let action = if is_upgrade {
+            Action::Upgrade
+        } else {
+            Action::Install
+        };
         self.mask.add_hooks(&prepared.hooks);
         self.mask
             .add_secrets(prepared.objects.iter().chain(&found_secrets));
-        warnings.extend(prepared.warnings);
 
         let (before, now) = (
             self.storage.latest().filter(|_| is_upgrade),
@@ -91,7 +121,7 @@ impl Helm<'_> {
         let record = Record {
             name: self.name.name.clone(),
             namespace: self.name.namespace.clone(),
-            version,
+            version: order.revision,
             info: Info {
                 first_deployed: before
                     .and_then(|it| it.record.info.first_deployed)
@@ -103,25 +133,23 @@ impl Helm<'_> {
                 notes: prepared.notes,
             },
             chart,
-            config,
+            config: order.values.as_stored(),
             manifest: prepared.manifest,
             hooks: prepared.hooks,
-            apply_method: Some(policy.method(before.and_then(|it| it.record.apply_method))),
+            apply_method: Some(
+                self.policy(action)
+                    .method(before.and_then(|it| it.record.apply_method)),
+            ),
         };
-        let objects = Object::all_of(
-            &cluster,
-            prepared.objects,
-            &record.namespace,
-            Unserved::Refuse,
-        )
-        .await?;
-        let crds = Vec::from_iter(prepared.crds.iter().map(cluster_scoped));
-        let mut note = self.next_note(action, wanted.inputs.clone());
-        note.crds = Some(crds.iter().collect());
-        note.replaces = replaces.or(note.replaces);
-        let mut draft = self.complete(record, note, objects).await?;
-        draft.operation.crds = crds;
-        Ok(Draft { warnings, ..draft })
+        let objects =
+            Object::all_of(order.cluster, prepared.objects, &record.namespace, unserved).await?;
+        let mut note = self.next_note(action, order.wanted.inputs.clone());
+        note.crds = Some(
+            Vec::from_iter(prepared.crds.iter().map(cluster_scoped))
+                .iter()
+                .collect(),
+        );
+        Ok((record, note, objects))
     }
 
     /// As in Helm, the defaults of the earlier chart are kept too.
@@ -251,7 +279,7 @@ impl Helm<'_> {
     }
 }
 
-fn cluster_scoped(crd: &Value) -> ObjectRef {
+pub(super) fn cluster_scoped(crd: &Value) -> ObjectRef {
     ObjectRef {
         namespace: String::new(),
         ..ObjectRef::of(crd)

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use weir_release::{Hook, Object, parse_manifest};
 
+use crate::Preview;
 use crate::redact::{Secrets, text_of};
 
 /// Clones share what is known so far.
@@ -17,6 +18,21 @@ impl Mask {
     /// The message, without the secrets.
     pub fn hide(&self, message: &str) -> String {
         self.0.mask(message)
+    }
+
+    /// Adds those of a Kustomization's build.
+    pub fn add_build(&mut self, preview: &Preview) {
+        Arc::make_mut(&mut self.0).extend(preview.secrets());
+    }
+
+    /// Whether a value is a secret, or has one in it.
+    pub(super) fn covers(&self, value: &Value) -> bool {
+        self.0.are_in(value)
+    }
+
+    /// Hides them in the keys and values of an object.
+    pub(super) fn hide_in(&self, object: &mut Value) {
+        self.0.mask_values(object);
     }
 
     /// Adds each text and number in `values` that `public` lacks at the same place.

@@ -32,7 +32,7 @@ pub struct Operation {
     pub(super) adopted: ObjectSet,
     pub(super) inherits_fields: bool,
     /// Their documents, by inventory id.
-    earlier: HashMap<String, Vec<Value>>,
+    pub(super) earlier: HashMap<String, Vec<Value>>,
     /// The ids of those that the release has had since its install.
     own: HashSet<String>,
     installed: Option<Timestamp>,

@@ -8,11 +8,8 @@ use weir_apply::ObjectRef;
 use weir_release::parse_manifest;
 
 use super::post_render::{ORIGIN_NAME, ORIGIN_NAMESPACE};
-use super::render::Order;
+use super::render::{Order, SKEW};
 use super::{ActionError, Helm, LoadedChart, Wanted};
-
-/// Enough to change every part of a date.
-const SKEW: Duration = Duration::from_secs(((400 * 24 + 1) * 60 + 1) * 60 + 1);
 
 impl Helm<'_> {
     /// Renders twice. What differs between the two is the chart's own chance, and is not compared.

@@ -17,6 +17,9 @@ use super::post_render::{PostRender, Prepared, definitions, post_render};
 use super::{ActionError, LoadedChart, ReleaseRef, Wanted, history};
 use crate::{Coalescer, Engine, blocking};
 
+/// Enough to change every part of a date.
+pub(super) const SKEW: Duration = Duration::from_secs(((400 * 24 + 1) * 60 + 1) * 60 + 1);
+
 /// Renders that begin together share a discovery of weir's own cluster.
 pub(crate) type ServedApis = Coalescer<(), Result<Arc<[String]>, Arc<ApiError>>>;
 

@@ -172,6 +172,16 @@ impl<'a> ReleaseRef<'a> {
     }
 }
 
+/// The HelmRelease that the server would make of a manifest.
+pub fn read_manifest(mut body: Value) -> serde_json::Result<HelmRelease> {
+    // The server keeps a null among the values, since those have no schema.
+    let values = body.pointer_mut("/spec/values").map(Value::take);
+    drop_nulls(&mut body);
+    let mut declared: HelmRelease = serde_json::from_value(body)?;
+    declared.spec.values = values.filter(|values| !values.is_null());
+    Ok(declared)
+}
+
 impl Engine {
     /// Refuses what is not supported, and compiles the CEL.
     pub fn release_checks(&self, release: ReleaseRef<'_>) -> Result<Checks, SpecError> {

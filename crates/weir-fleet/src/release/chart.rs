@@ -10,12 +10,13 @@ use weir_engine::release::LoadedChart;
 use weir_source::{Kind, Snapshot};
 use weir_yaml::Node;
 
+use crate::catalog::Catalog;
 use crate::fetch::{Fetcher, Miss, Request, is_insecure};
 use crate::key::Key;
 use crate::paths::clean;
+use crate::repository::Repository;
 use crate::source::{Source, Unavailable};
 use crate::values::{items, text};
-use crate::walk::Fleet;
 
 pub(super) struct ChartAt {
     /// Equal keys give equal charts.
@@ -30,14 +31,45 @@ enum Home {
     Folder(Arc<Source>, String),
 }
 
-impl Fleet<'_> {
-    pub(super) fn locate_chart(&self, own: &Key, release: ReleaseRef<'_>) -> Result<ChartAt, Miss> {
+impl Repository {
+    /// Whether the chart of a release is among its files.
+    pub fn has_chart(&self, own: &Key, release: ReleaseRef<'_>, catalog: &Catalog) -> bool {
+        let chart = self.locate_chart(own, release, catalog, false);
+        chart.is_ok_and(|it| matches!(it.home, Home::Folder(..)))
+    }
+
+    /// The chart of a release. It blocks while that is fetched.
+    pub fn chart(
+        &self,
+        own: &Key,
+        release: ReleaseRef<'_>,
+        catalog: &Catalog,
+    ) -> Result<Arc<LoadedChart>, Unavailable> {
+        let chart = self.locate_chart(own, release, catalog, true);
+        chart
+            .and_then(|it| it.load(&self.fetcher))
+            .map_err(|miss| match miss {
+                Miss::OutOfReach(why) => Unavailable::Elsewhere(why),
+                miss => Unavailable::Broken(miss.cause()),
+            })
+    }
+
+    pub(super) fn locate_chart(
+        &self,
+        own: &Key,
+        release: ReleaseRef<'_>,
+        catalog: &Catalog,
+        fetches: bool,
+    ) -> Result<ChartAt, Miss> {
+        let folder_in = |kind: &str, key: &Key, path: &str| {
+            folder_of(self.source_for(kind, key, path, catalog, fetches), path)
+        };
         let source = release.source();
         let key = own.beside(Some(&source.namespace), &source.name);
         let declared = |kind: &str, key: &Key| {
             let absent =
                 || Miss::OutOfReach(format!("{kind}/{key} is not defined in this repository"));
-            self.catalog.source(kind, key).ok_or_else(absent)
+            catalog.source(kind, key).ok_or_else(absent)
         };
         let template = release.helm_chart().map(|it| Node::from_json(&it));
         let chart = match (&template, &*source.kind) {
@@ -48,7 +80,7 @@ impl Fleet<'_> {
                 return Ok(ChartAt::new(home, &Node::null()));
             }
             (None, kind) => {
-                return Ok(ChartAt::new(self.folder_in(kind, &key, "")?, &Node::null()));
+                return Ok(ChartAt::new(folder_in(kind, &key, "")?, &Node::null()));
             }
         };
         let field = |path: &[&str]| text(chart, &[&["spec"], path].concat());
@@ -68,24 +100,23 @@ impl Fleet<'_> {
                     plain_http: is_insecure(repository),
                 })
             }
-            _ => self.folder_in(kind, &key, &clean(field(&["chart"])))?,
+            _ => folder_in(kind, &key, &clean(field(&["chart"])))?,
         };
         Ok(ChartAt::new(home, chart))
     }
+}
 
-    fn folder_in(&self, kind: &str, key: &Key, path: &str) -> Result<Home, Miss> {
-        let source = self.repository.source_for(kind, key, path, &self.catalog);
-        let source = source.map_err(|unavailable| match unavailable {
-            Unavailable::Elsewhere(why) => Miss::OutOfReach(why),
-            Unavailable::Broken(why) => Miss::Broken(why),
-        })?;
-        match source.lacks(path) {
-            _ if path.contains("${") => Err(Miss::OutOfReach(
-                "its path has a variable whose value is not known".to_owned(),
-            )),
-            Some(why) => Err(Miss::OutOfReach(why)),
-            None => Ok(Home::Folder(source, path.to_owned())),
-        }
+fn folder_of(source: Result<Arc<Source>, Unavailable>, path: &str) -> Result<Home, Miss> {
+    let source = source.map_err(|unavailable| match unavailable {
+        Unavailable::Elsewhere(why) => Miss::OutOfReach(why),
+        Unavailable::Broken(why) => Miss::Broken(why),
+    })?;
+    match source.lacks(path) {
+        _ if path.contains("${") => Err(Miss::OutOfReach(
+            "its path has a variable whose value is not known".to_owned(),
+        )),
+        Some(why) => Err(Miss::OutOfReach(why)),
+        None => Ok(Home::Folder(source, path.to_owned())),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 use weir_chart::{RenderOptions, Rendered, Renderer};
+use weir_engine::release::alter;
 use weir_yaml::Node;
 
 use super::chance::Seeded;
@@ -52,27 +53,6 @@ fn leaves(fields: &Map<String, Value>, above: &str, found: &mut Vec<String>) {
             Value::Object(fields) => leaves(fields, &path, found),
             _ => found.push(path),
         }
-    }
-}
-
-/// Keeps its shape, so that what was base64 or a URL still is.
-fn alter(value: &mut Value) {
-    let next = |c: char| match c {
-        'z' | 'Z' => char::from(c as u8 - 25),
-        '9' => '1',
-        _ if c.is_ascii_alphanumeric() => char::from(c as u8 + 1),
-        _ if c.is_ascii() => c,
-        _ => 'x',
-    };
-    match value {
-        Value::String(text) if text.contains(char::is_alphanumeric) => {
-            *text = text.chars().map(next).collect()
-        }
-        Value::String(text) if !text.is_empty() => text.push('x'),
-        Value::Number(number) => *value = number.as_f64().map(|it| it.abs() * 2.0 + 1.0).into(),
-        Value::Array(items) => items.iter_mut().for_each(alter),
-        Value::Object(fields) => fields.values_mut().for_each(alter),
-        _ => {}
     }
 }
 

@@ -126,7 +126,12 @@ impl Fleet<'_> {
                 }
                 let key = Key::of(&cluster, declaration.node());
                 let inputs = decode(&key, &declaration).map(|resource| Inputs {
-                    chart: self.locate_chart(&key, (&resource).into()),
+                    chart: (self.repository).locate_chart(
+                        &key,
+                        (&resource).into(),
+                        &self.catalog,
+                        true,
+                    ),
                     given: Given::gather(&key, &resource, &declaration, &self.catalog),
                     resource,
                 });

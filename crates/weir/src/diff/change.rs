@@ -1,9 +1,11 @@
 //! What a diff found, whichever two states it compared.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde_json::Value;
 use similar::TextDiff;
+use weir_apply::{Action, Forecast, Guard, Owner};
 use weir_yaml::{KeyOrder, Node};
 
 /// One Kustomization's or HelmRelease's part.
@@ -143,4 +145,47 @@ impl Change {
     pub(super) fn because(self, remark: Option<String>) -> Self {
         Self { remark, ..self }
     }
+}
+
+/// How to tell of a forecast, if at all. `heirs` has the releases that take objects, by inventory id.
+pub(super) fn verb(
+    forecast: &Forecast,
+    heirs: &HashMap<String, Owner>,
+) -> Option<(Verb, Option<String>)> {
+    let remark = |text: &str| Some(text.to_owned());
+    Some(match (forecast.change.action, &forecast.change.guard) {
+        (Action::Deleted | Action::Held, _)
+            if let Some(heir) = heirs.get(&forecast.change.object.inventory_id()) =>
+        {
+            (Verb::Left, Some(format!("moved to HelmRelease {heir}")))
+        }
+        (Action::Created, _) if forecast.before.is_some() => (
+            Verb::Created,
+            remark("deleted first, since an immutable field changes"),
+        ),
+        (Action::Created, _) => (Verb::Created, None),
+        (Action::Configured, _) if !forecast.is_validated => (
+            Verb::Changed,
+            remark("against its bare manifest, since its CRD changes too"),
+        ),
+        (Action::Configured, _) if forecast.takes_over => (
+            Verb::Changed,
+            remark("the fields that kubectl set are taken over"),
+        ),
+        (Action::Configured, _) => (Verb::Changed, None),
+        (Action::Released, _) => (Verb::Changed, remark("the fields that its patch added go")),
+        (Action::Deleted, _) => (Verb::Pruned, None),
+        (Action::Held, Some(Guard::GoesAfter(object))) => {
+            (Verb::Pruned, Some(format!("after {object}")))
+        }
+        (Action::Held, Some(Guard::Claimed(owner))) => {
+            (Verb::Left, Some(format!("moved to {owner}")))
+        }
+        (Action::Held, guard) => (Verb::Held, guard.as_ref().map(Guard::to_string)),
+        (
+            Action::Skipped,
+            Some(guard @ (Guard::NoPrune(_) | Guard::Unmanaged | Guard::Protected)),
+        ) => (Verb::Left, Some(guard.to_string())),
+        _ => return None,
+    })
 }

@@ -3,18 +3,19 @@
 //! One Kustomization can write the spec, the variables, the Namespace or the CRDs of another. So
 //! all are previewed in rounds, each on the world that the one before predicts, until that is settled.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
-use weir_apply::{Action, ApiError, Forecast, Guard, ObjectRef};
+use weir_apply::{Action, ApiError, Forecast, ObjectRef, Owner};
 use weir_engine::{AsKustomization, Build, Claims, Engine, Former, Preview};
 use weir_fleet::{Key, Kustomization, Source, Unavailable};
 use weir_source::Cache;
 
 use super::Args;
-use super::change::{Change, Gap, Section, Verb};
+use super::change::{Change, Gap, Section, verb};
+use super::live_releases::{Plan, heirs};
 use super::past::Past;
 use super::scope::Scope;
 use super::world::{Members, World};
@@ -67,7 +68,7 @@ pub(super) async fn compare(
 
     let (mut world, mut scope) = (live.clone(), roots.clone());
     for _ in 0..MOST_ROUNDS {
-        let outlooks = preview_all(args, &engine, &checkout, &world, &scope).await;
+        let (outlooks, claims) = preview_all(args, &engine, &checkout, &world, &scope).await;
         let (mut next, mut reached) = (live.clone(), roots.clone());
         let mut children = BTreeMap::<_, Vec<_>>::new();
         for (key, outlook) in outlooks.iter().filter(|(_, outlook)| outlook.is_applied) {
@@ -88,11 +89,33 @@ pub(super) async fn compare(
         let may_recover = (&next.expected, &next.accounts) != (&world.expected, &world.accounts)
             && outlooks.values().any(|outlook| !outlook.errors.is_empty());
         if next.is_alike(&world) && reached == scope && !may_recover {
-            let past = Past::new(&checkout, client, &found);
+            let mut past = Past::new(&checkout, client.clone(), &found);
             let mut shown = with_descendants(shown, children);
             shown.extend(failed_ancestors(&shown, &world, &outlooks));
             let shows = |key: &Key| shown.contains(key) && args.shows(Some(key));
-            return Ok(sections(&shows, &engine, past, &world, &outlooks).await);
+            let is_local = |key: &Key| world.kustomizations[key].target().is_empty();
+            let applied = outlooks
+                .iter()
+                .filter(|(key, it)| it.is_applied && is_local(key));
+            let plan = Plan {
+                previews: applied
+                    .filter_map(|(key, it)| Some((key, it.preview.as_ref()?)))
+                    .collect(),
+                world: &next,
+                claims,
+            };
+            let releases = plan
+                .releases(&client, &checkout.repository, &mut past)
+                .await?;
+            let heirs = heirs(&releases);
+            let mut sections = sections(&shows, &engine, past, &world, &outlooks, &heirs).await;
+            for release in &releases {
+                let mut makers = release.makers.iter().filter(|it| shown.contains(it));
+                if makers.any(|it| args.shows(Some(it)) || args.shows(Some(&release.key))) {
+                    sections.push(release.section(&plan, &heirs));
+                }
+            }
+            return Ok(sections);
         }
         (world, scope) = (next, reached);
     }
@@ -139,6 +162,7 @@ async fn sections(
     mut past: Past<'_>,
     world: &World,
     outlooks: &BTreeMap<Key, Outlook>,
+    heirs: &HashMap<String, Owner>,
 ) -> Vec<Section> {
     let (mut sections, mut children) = (Vec::new(), Vec::new());
     for (key, outlook) in outlooks {
@@ -157,7 +181,7 @@ async fn sections(
         if !shows(key) {
             continue;
         }
-        let mut section = outlook.section(own, &mut past).await;
+        let mut section = outlook.section(own, &mut past, heirs).await;
         if let Some(build) = &outlook.refused {
             mask_quotes(&mut section.errors, engine, own, build, &mut past).await;
         }
@@ -212,7 +236,7 @@ async fn preview_all(
     checkout: &Checkout,
     world: &World,
     scope: &BTreeSet<Key>,
-) -> BTreeMap<Key, Outlook> {
+) -> (BTreeMap<Key, Outlook>, Arc<Claims>) {
     let files = world.files(&checkout.repository);
     let member = |own: &Kustomization| {
         (
@@ -260,7 +284,8 @@ async fn preview_all(
         bar.inc(1);
         (key.clone(), outlook)
     });
-    outlooks.buffer_unordered(CONCURRENT).collect().await
+    let outlooks = outlooks.buffer_unordered(CONCURRENT).collect().await;
+    (outlooks, round.claims)
 }
 
 impl Round<'_> {
@@ -355,7 +380,12 @@ impl Outlook {
         self
     }
 
-    async fn section(&self, own: &Kustomization, past: &mut Past<'_>) -> Section {
+    async fn section(
+        &self,
+        own: &Kustomization,
+        past: &mut Past<'_>,
+        heirs: &HashMap<String, Owner>,
+    ) -> Section {
         let mut section = Section {
             name: Some(own.key.name.clone()),
             title: format!("Kustomization {}", own.key),
@@ -386,7 +416,7 @@ impl Outlook {
             );
             section.title = preview.name(&section.title);
             for forecast in &preview.forecasts {
-                let Some((verb, remark)) = verb(forecast) else {
+                let Some((verb, remark)) = verb(forecast, heirs) else {
                     continue;
                 };
                 let object = &forecast.change.object;
@@ -399,44 +429,12 @@ impl Outlook {
                     None => Former::Declared(Vec::new()),
                 };
                 let (before, after) = preview.states(forecast, &former);
-                let change = Change::new(verb, preview.name(object), before, after);
+                let mut change = Change::new(verb, preview.name(object), before, after);
+                change.is_immutable =
+                    forecast.change.action == Action::Created && forecast.before.is_some();
                 (section.changes).push(change.because(remark.map(|remark| preview.name(remark))));
             }
         }
         section
     }
-}
-
-fn verb(forecast: &Forecast) -> Option<(Verb, Option<String>)> {
-    let remark = |text: &str| Some(text.to_owned());
-    Some(match (forecast.change.action, &forecast.change.guard) {
-        (Action::Created, _) if forecast.before.is_some() => (
-            Verb::Created,
-            remark("deleted first, since an immutable field changes"),
-        ),
-        (Action::Created, _) => (Verb::Created, None),
-        (Action::Configured, _) if !forecast.is_validated => (
-            Verb::Changed,
-            remark("against its bare manifest, since its CRD changes too"),
-        ),
-        (Action::Configured, _) if forecast.takes_over => (
-            Verb::Changed,
-            remark("the fields that kubectl set are taken over"),
-        ),
-        (Action::Configured, _) => (Verb::Changed, None),
-        (Action::Released, _) => (Verb::Changed, remark("the fields that its patch added go")),
-        (Action::Deleted, _) => (Verb::Pruned, None),
-        (Action::Held, Some(Guard::GoesAfter(object))) => {
-            (Verb::Pruned, Some(format!("after {object}")))
-        }
-        (Action::Held, Some(Guard::Claimed(owner))) => {
-            (Verb::Left, Some(format!("moved to {owner}")))
-        }
-        (Action::Held, guard) => (Verb::Held, guard.as_ref().map(Guard::to_string)),
-        (
-            Action::Skipped,
-            Some(guard @ (Guard::NoPrune(_) | Guard::Unmanaged | Guard::Protected)),
-        ) => (Verb::Left, Some(guard.to_string())),
-        _ => return None,
-    })
 }

@@ -4,6 +4,7 @@ mod change;
 mod contents;
 mod immutable;
 mod live;
+mod live_releases;
 mod marks;
 mod objects;
 mod past;
@@ -12,6 +13,7 @@ mod releases;
 mod review;
 mod revisions;
 mod scope;
+mod version_labels;
 mod world;
 
 use std::path::PathBuf;
@@ -177,7 +179,7 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
     Ok(sections)
 }
 
-/// A remote base is fetched by blocking calls.
+/// A remote base or a chart is fetched by blocking calls.
 fn off_the_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|threads| threads.spawn(work).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))

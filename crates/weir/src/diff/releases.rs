@@ -9,10 +9,8 @@ use weir_fleet::{Fleet, Key, Member, Outcome, Release};
 
 use super::change::{Change, Gap, Section, Verb};
 use super::objects::{Id, Object, changed};
+use super::version_labels::Relabelled;
 use crate::checkout::Checkout;
-
-/// The labels that carry a chart's version, and nothing else.
-const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
 
 /// The releases of one cluster whose inputs differ, before and after. No other is rendered.
 pub(super) struct Touched {
@@ -135,31 +133,10 @@ pub(super) fn objects(member: Option<&Member>) -> BTreeMap<Id, Object> {
 
 fn compare(old: Option<&Member>, new: Option<&Member>, others: Others<'_>, section: &mut Section) {
     let (before, mut after) = (objects(old), objects(new));
-    let mut relabelled = BTreeMap::<_, usize>::new();
+    let mut relabelled = Relabelled::default();
     for (id, object) in &mut after {
         let earlier = before.get(id);
-        let mut folded = BTreeSet::new();
-        for at in [
-            "/metadata/labels",
-            "/spec/template/metadata/labels",
-            "/spec/jobTemplate/spec/template/metadata/labels",
-        ] {
-            // What is immutable must show.
-            let is_fixed = at.starts_with("/spec/template")
-                && (object.body["kind"] == "Job"
-                    || earlier.is_some_and(|it| {
-                        it.body["spec"]["selector"] != object.body["spec"]["selector"]
-                    }));
-            let is_folded = !is_fixed
-                && fold_labels(
-                    earlier.and_then(|it| it.body.pointer(at)),
-                    object.body.pointer_mut(at),
-                );
-            folded.extend(is_folded.then_some(at.starts_with("/spec/template")));
-        }
-        for restarts in folded {
-            *relabelled.entry(restarts).or_default() += 1;
-        }
+        relabelled.fold(earlier.map(|it| &it.body), &mut object.body);
         if earlier.is_none_or(|it| it.body != object.body) {
             let [former, _] = others(id);
             let mut change = changed(earlier, object);
@@ -184,20 +161,8 @@ fn compare(old: Option<&Member>, new: Option<&Member>, others: Others<'_>, secti
             .push(Change::new(verb, object.declared.name(), None, None).because(remark));
     }
     section.changes.extend(definitions(old, new));
-    if let Some(count) = relabelled.values().max() {
-        let restarts = relabelled
-            .get(&true)
-            .map(|count| format!(", which restarts the pods of {count}"));
-        let object = format!(
-            "the version labels of {}",
-            crate::style::counted(*count, "object")
-        );
-        let [from, to] = [old, new].map(|it| version(it).unwrap_or_default());
-        let remark = format!("chart {from} to {to}{}", restarts.unwrap_or_default());
-        section
-            .changes
-            .push(Change::new(Verb::Changed, object, None, None).because(Some(remark)));
-    }
+    let [from, to] = [old, new].map(|it| version(it).unwrap_or_default());
+    section.changes.extend(relabelled.change(from, to));
     section.notes.extend(hooks(old, new));
     let gap = new.or(old).and_then(|it| it.release.as_ref()?.gap.as_ref());
     section
@@ -209,20 +174,6 @@ fn compare(old: Option<&Member>, new: Option<&Member>, others: Others<'_>, secti
             .notes
             .push("it is suspended, so this waits until it is resumed".to_owned());
     }
-}
-
-/// Gives `labels` the versions of `earlier`, and says whether that changed any.
-fn fold_labels(earlier: Option<&Value>, labels: Option<&mut Value>) -> bool {
-    let Some((earlier, labels)) = earlier.zip(labels) else {
-        return false;
-    };
-    let mut is_changed = false;
-    for name in VERSION_LABELS {
-        if let Some((old, new)) = earlier.get(name).zip(labels.get_mut(name)) {
-            is_changed |= std::mem::replace(new, old.clone()) != *old;
-        }
-    }
-    is_changed
 }
 
 /// What becomes of the chart's `crds/`, which no action deletes.

@@ -30,28 +30,45 @@ pub(super) struct World {
     pub(super) accounts: BTreeSet<Key>,
     /// By cluster.
     pub(super) expected: HashMap<String, Expected>,
+    /// The only namespace that the user may list, if not all.
+    namespace: Option<String>,
 }
 
 impl World {
     pub(super) async fn read(client: &Client, namespace: Option<&str>) -> Result<Self> {
         let home = namespace.unwrap_or(client.default_namespace());
-        let (mut objects, scope) = listing::kustomizations(client, Some(home)).await?;
+        let (objects, scope) = listing::kustomizations(client, Some(home)).await?;
         let generator = GroupVersionKind::gvk(
             "source.extensions.fluxcd.io",
             "v1beta1",
             "ArtifactGenerator",
         );
-        for kind in [GIT_REPOSITORY.resource(), ApiResource::from_gvk(&generator)] {
-            match listing::list(&listing::api(client, &kind, scope)).await {
-                Err(error) if error.code() == Some(403) => report::warning(error),
-                listed => objects.extend(listed?.into_iter().flatten()),
-            }
-        }
-        let mut world = Self::default();
+        let mut world = Self {
+            namespace: scope.map(str::to_owned),
+            ..Self::default()
+        };
         for object in objects {
             world.put(&Node::from_json(&serde_json::to_value(object)?));
         }
+        for kind in [GIT_REPOSITORY.resource(), ApiResource::from_gvk(&generator)] {
+            for source in world.list(client, &kind).await? {
+                world.put(&Node::from_json(&source));
+            }
+        }
         Ok(world)
+    }
+
+    /// The live objects of a kind, as far as the user may see them.
+    pub(super) async fn list(&self, client: &Client, kind: &ApiResource) -> Result<Vec<Value>> {
+        match listing::list(&listing::api(client, kind, self.namespace.as_deref())).await {
+            Err(error) if error.code() == Some(403) => {
+                report::warning(error);
+                Ok(Vec::new())
+            }
+            listed => Ok((listed?.into_iter().flatten())
+                .map(serde_json::to_value)
+                .collect::<Result<_, _>>()?),
+        }
     }
 
     /// Takes in a Kustomization or a source. One that is there already keeps its past.

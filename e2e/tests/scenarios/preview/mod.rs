@@ -2,6 +2,7 @@
 
 mod blocked;
 mod diff;
+mod releases;
 mod secrets;
 mod status;
 
