@@ -1,5 +1,6 @@
 //! Who applies, with which settings, and how results are told.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,6 +32,7 @@ pub struct Options {
     pub timeout: Duration,
     /// What becomes of a pruned object's dependents.
     pub propagation: PropagationPolicy,
+
     /// For a HelmRelease, its release.
     pub release: Option<ReleaseName>,
 }
@@ -66,6 +68,7 @@ pub struct Applier {
     pub(crate) rivals: Option<Arc<dyn Rivals>>,
     /// Whether the fields that kubectl added are removed.
     pub(crate) takes_over: bool,
+    pub(crate) finished_jobs: HashSet<ObjectRef>,
 }
 
 impl Applier {
@@ -79,6 +82,7 @@ impl Applier {
             ledger: None,
             rivals: None,
             takes_over: true,
+            finished_jobs: HashSet::new(),
         }
     }
 
@@ -92,6 +96,11 @@ impl Applier {
     /// The same, in place.
     pub fn lend_ledger(&mut self, ledger: Arc<Ledger>) {
         self.ledger = Some(ledger);
+    }
+
+    /// Has it leave these Jobs of waves alone, whether they still exist or not.
+    pub fn skip_jobs(&mut self, finished: HashSet<ObjectRef>) {
+        self.finished_jobs = finished;
     }
 
     /// Changes [`Options::propagation`].

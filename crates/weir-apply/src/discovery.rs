@@ -50,6 +50,8 @@ pub(crate) struct Discovery {
     client: Client,
     by_path: Mutex<HashMap<String, Arc<Served>>>,
     version: Mutex<Option<(String, Instant)>>,
+    /// As [`api_versions`](Self::api_versions) last gave them to [`find_kind`](Self::find_kind).
+    kinds: Mutex<Option<(Arc<[String]>, Instant)>>,
 }
 
 impl Discovery {
@@ -58,6 +60,7 @@ impl Discovery {
             client,
             by_path: Mutex::default(),
             version: Mutex::default(),
+            kinds: Mutex::default(),
         }
     }
 
@@ -208,6 +211,36 @@ impl Discovery {
             }
         }
         Ok(all)
+    }
+
+    /// The API version and the spelling of a kind. Without a `group`, the first that has it counts, as in kubectl.
+    pub(crate) async fn find_kind(
+        &self,
+        kind: &str,
+        group: Option<&str>,
+    ) -> Result<Option<ObjectRef>, ApiError> {
+        /// Many may wait for a kind that is not there yet.
+        const MISS_AGE: Duration = Duration::from_secs(1);
+        let find = |all: &[String]| {
+            let served = all.iter().filter_map(|it| it.rsplit_once('/'));
+            let mut named = served.filter(|(_, own)| own.eq_ignore_ascii_case(kind));
+            named.find_map(|(api_version, kind)| {
+                let like = ObjectRef::new(api_version, kind, "", "");
+                group
+                    .is_none_or(|group| group == like.group)
+                    .then_some(like)
+            })
+        };
+        let known = lock(&self.kinds).clone();
+        if let Some((all, asked)) = known {
+            let found = find(&all);
+            if asked.elapsed() < found.as_ref().map_or(MISS_AGE, |_| MAX_AGE) {
+                return Ok(found);
+            }
+        }
+        let all: Arc<[_]> = self.api_versions().await?.into();
+        *lock(&self.kinds) = Some((all.clone(), Instant::now()));
+        Ok(find(&all))
     }
 
     async fn groups(&self) -> Result<Vec<APIGroupDiscovery>, ApiError> {

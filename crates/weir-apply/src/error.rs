@@ -71,6 +71,8 @@ pub(crate) enum Cause {
     UnguardedPatch,
     #[error("has weir.gitops/apply: {0:?}, and the only value is \"patch\"")]
     UnknownApplyMode(String),
+    #[error(transparent)]
+    Wave(crate::BadWave),
     #[error("cannot be patched at {field}, which Kustomization {owner} declares: change it there")]
     Declared { field: String, owner: String },
 }

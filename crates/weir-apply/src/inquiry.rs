@@ -1,4 +1,4 @@
-//! What a chart may ask of a cluster: its version, its APIs, and its objects.
+//! What a chart or an annotation may ask of a cluster: its version, its APIs, and its objects.
 
 use kube::api::ListParams;
 use serde_json::Value;
@@ -15,6 +15,15 @@ impl Cluster {
     /// All that it serves now, as `group/version` and `group/version/Kind`.
     pub async fn api_versions(&self) -> Result<Vec<String>, ApiError> {
         self.discovery.api_versions().await
+    }
+
+    /// An object of this kind with no name, if that is served. Without a `group`, the first that has it counts.
+    pub async fn find_kind(
+        &self,
+        kind: &str,
+        group: Option<&str>,
+    ) -> Result<Option<ObjectRef>, ApiError> {
+        self.discovery.find_kind(kind, group).await
     }
 
     /// The object, or with no name the list of its like, which with no namespace spans all.

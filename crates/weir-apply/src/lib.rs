@@ -40,6 +40,7 @@ mod takeover;
 mod trial;
 mod unblock;
 mod unknown_fields;
+mod wave;
 mod writer;
 
 pub use applier::{Action, Applier, Change, Options, Outcome, Rivals, Stance};
@@ -54,7 +55,7 @@ pub use forecast::{Expected, Forecast};
 pub use guard::{Content, Doubt, Guard, Need};
 pub use health::{Blocker, CustomRule, HealthError, HealthRules, Pods, Progress, Wait};
 pub use ignore::IgnoreRule;
-pub use manifest::{Manifest, Origin, Packed};
+pub use manifest::{Manifest, Origin, Packed, Unplaced};
 pub use merge_patch::between as merge_patch_between;
 pub use order::{Stage, apply_order};
 pub use ownership::{Owner, OwnerKind, ReleaseName};
@@ -62,6 +63,7 @@ pub use plan::Plan;
 pub use prune::PrunePlan;
 pub use reference::ObjectRef;
 pub use sighting::Sighting;
+pub use wave::{BadWave, WAVE, is_wave_job, wave_of, waves};
 pub use writer::{Verb, Writer};
 
 /// A panic fails one Kustomization, and must not lock the others out.

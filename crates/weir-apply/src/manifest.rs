@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::error::Cause;
 use crate::ownership::{Mark, PRUNE, SSA};
-use crate::{Error, ObjectRef, OwnerKind, normalize};
+use crate::{Error, ObjectRef, OwnerKind, is_wave_job, normalize, wave_of};
 
 const APPLY_MODE: &str = "weir.gitops/apply";
 
@@ -19,6 +19,15 @@ const LARGEST: usize = 3 << 20;
 pub trait Origin: Send + Sync {
     /// `file:line` of the field at a JSON pointer, or of the nearest one above it that exists.
     fn locate(&self, pointer: &str) -> Option<String>;
+}
+
+/// The [`Origin`] of a manifest that has no lines which its user wrote.
+pub struct Unplaced;
+
+impl Origin for Unplaced {
+    fn locate(&self, _pointer: &str) -> Option<String> {
+        None
+    }
 }
 
 /// An object as it should be.
@@ -46,6 +55,17 @@ pub struct Packed {
 }
 
 impl Packed {
+    /// One whose [`json`](Self::json) was stored.
+    pub fn restore(json: &str, patch_only: bool, owner: OwnerKind) -> serde_json::Result<Self> {
+        Ok(Self {
+            object: ObjectRef::of(&serde_json::from_str(json)?),
+            patch_only,
+            owner,
+            json: json.into(),
+            origin: Arc::new(Unplaced),
+        })
+    }
+
     /// The manifest again.
     pub fn unpack(&self) -> Manifest {
         Manifest {
@@ -111,6 +131,7 @@ impl Manifest {
         if depth(&self.body) > DEEPEST {
             return Err(Cause::TooDeep(DEEPEST));
         }
+        wave_of(&self.body).map_err(Cause::Wave)?;
         let metadata = &self.body["metadata"];
         let opted_out = metadata["annotations"]["kustomize.toolkit.fluxcd.io/decrypt"].as_str();
         // An operator's custom resource may hold ciphertext on purpose.
@@ -164,6 +185,11 @@ impl Manifest {
     /// Whether it is a Job that is removed when it has finished.
     pub fn deletes_itself(&self) -> bool {
         self.object.kind == "Job" && self.body["spec"].get("ttlSecondsAfterFinished").is_some()
+    }
+
+    /// Whether it is a Job that runs once for each manifest.
+    pub fn is_wave_job(&self) -> bool {
+        !self.patch_only && is_wave_job(&self.body)
     }
 
     /// The form in which it is kept.

@@ -1,8 +1,9 @@
-//! The order of applying, which is Flux's and owes nothing to the order of files.
+//! The order of applying, which within a wave is Flux's and owes nothing to the order of files.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-use crate::{Applier, Manifest, ObjectRef};
+use crate::{Applier, Manifest, ObjectRef, waves};
 
 const FIRST: [&str; 23] = [
     "CustomResourceDefinition",
@@ -66,24 +67,38 @@ pub struct Stage {
     pub(crate) manifests: Vec<Manifest>,
     /// Whether the next stage must wait until these are usable.
     pub(crate) awaited: bool,
+    ends_wave: Option<i32>,
+}
+
+impl Stage {
+    /// The wave of which it is the last stage, if any manifest names a wave.
+    pub fn ends_wave(&self) -> Option<i32> {
+        self.ends_wave
+    }
 }
 
 impl Applier {
     /// Sorts manifests into stages.
     pub fn stages(&self, mut manifests: Vec<Manifest>) -> Vec<Stage> {
         manifests.sort_by(|a, b| apply_order(&a.object, &b.object));
-        let mut by_tier = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for manifest in manifests {
-            by_tier
-                .entry(self.tier(&manifest.object))
-                .or_default()
-                .push(manifest);
+        let waves = waves(manifests.iter().map(Manifest::body));
+        let mut by_turn = BTreeMap::<_, Vec<_>>::new();
+        for (place, manifest) in manifests.into_iter().enumerate() {
+            let turn = (
+                waves.as_ref().map(|all| all[place]),
+                self.tier(&manifest.object),
+            );
+            by_turn.entry(turn).or_default().push(manifest);
         }
-        let stage = |(tier, manifests)| Stage {
-            manifests,
-            awaited: tier < Tier::Custom,
-        };
-        by_tier.into_iter().map(stage).collect()
+        let (mut turns, mut stages) = (by_turn.into_iter().peekable(), Vec::new());
+        while let Some(((wave, tier), manifests)) = turns.next() {
+            stages.push(Stage {
+                manifests,
+                awaited: tier < Tier::Custom,
+                ends_wave: wave.filter(|_| turns.peek().is_none_or(|((next, _), _)| *next != wave)),
+            });
+        }
+        stages
     }
 
     fn tier(&self, object: &ObjectRef) -> Tier {

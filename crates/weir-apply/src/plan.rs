@@ -161,9 +161,10 @@ impl Applier {
         }
     }
 
-    /// No watch selects the object of a patch-only manifest.
+    /// No watch selects the object of a patch-only manifest, and a wave's Job is not repaired.
     pub(crate) fn ledger_for(&self, manifest: &Manifest) -> Option<&Ledger> {
-        self.ledger().filter(|_| !manifest.patch_only)
+        self.ledger()
+            .filter(|_| !manifest.patch_only && !manifest.is_wave_job())
     }
 
     async fn plan_step(&self, manifest: Manifest) -> Result<Step, Error> {
@@ -199,7 +200,7 @@ impl Applier {
         let Some(ledger) = self.ledger() else {
             return self.ask_server(manifest).await;
         };
-        if manifest.patch_only {
+        if self.ledger_for(&manifest).is_none() {
             ledger.disown(&manifest.object);
             return self.ask_server(manifest).await;
         }
@@ -311,6 +312,9 @@ impl Applier {
         &self,
         manifest: &mut Manifest,
     ) -> Result<(Option<Value>, Decision), Cause> {
+        if self.finished_jobs.contains(&manifest.object) {
+            return Ok((None, Decision::leave(Action::Skipped)));
+        }
         let live = match self.cluster.get(&manifest.object).await {
             Ok(live) => live,
             Err(error) => {
@@ -334,7 +338,7 @@ impl Applier {
         {
             Decision::leave(Action::Shared)
         } else if let Some(live) = &live {
-            let force = self.options.force || marked(Mark::Force);
+            let force = self.options.force || marked(Mark::Force) || manifest.is_wave_job();
             self.decide_update(manifest, live, force).await?
         } else if manifest.patch_only {
             Decision::leave(Action::Awaited)
@@ -409,6 +413,17 @@ impl Applier {
         }
         let takeover = self.takeover_patch(&update, live).is_some();
         let decision = match self.dry_run(manifest, &update).await {
+            // One that only changes its owner has run already.
+            Ok(result)
+                if manifest.is_wave_job()
+                    && drift::differs(live, &result)
+                    && self.owner_of(live).as_ref() == Some(&self.owner) =>
+            {
+                Decision {
+                    raced: drift::raced(live, &result),
+                    ..Decision::write(Action::Created, Write::Recreate)
+                }
+            }
             Ok(_) if takeover => Decision::write(Action::Configured, Write::TakeOverAndApply),
             Ok(result) if drift::differs(live, &result) => Decision {
                 raced: drift::raced(live, &result),

@@ -1,17 +1,21 @@
 //! Removes objects that are no longer wanted. A delete must pass every guard, and names the
 //! exact version of the object that passed them.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::iter::repeat;
 
 use futures::{StreamExt, stream};
 use kube::api::{DeleteParams, Preconditions};
 use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 
 use crate::applier::ATTEMPTS;
 use crate::error::Cause;
 use crate::ownership::Mark;
 use crate::patch_only::PatchManagers;
 use crate::reference::text;
+use crate::waves;
 use crate::{
     Action, ApiError, Applier, Change, Error, Guard, ObjectRef, Outcome, OwnerKind, apply_order,
 };
@@ -66,6 +70,18 @@ struct Step {
     live: Option<Value>,
 }
 
+impl Step {
+    /// What becomes of it while `first` is still there.
+    fn after(&self, first: &ObjectRef) -> Change {
+        let mut change = self.change.clone();
+        if self.live.is_some() && matches!(change.action, Action::Deleted | Action::Released) {
+            (change.action, change.guard) =
+                (Action::Held, Some(Guard::GoesAfter(first.clone().into())));
+        }
+        change
+    }
+}
+
 struct Rules {
     deleting: bool,
     /// One object can be served under two groups, and so have a stale id and a current one.
@@ -109,20 +125,69 @@ impl Applier {
         }
     }
 
-    /// Deletes kind by kind, and goes on past a failure.
+    /// Deletes wave by wave from the last, and each only once the one before has gone.
     pub async fn prune(&self, plan: PrunePlan) -> Outcome {
         let mut outcome = Outcome {
             changes: Vec::new(),
             errors: plan.errors,
         };
-        for kind in plan
+        let states = plan
             .steps
-            .chunk_by(|a, b| a.change.object.kind == b.change.object.kind)
-        {
-            let removals: Vec<_> = kind
-                .iter()
-                .map(|step| self.remove(step, &plan.rules))
-                .collect();
+            .iter()
+            .map(|step| step.live.as_ref().unwrap_or(&Value::Null));
+        let waves = waves(states)
+            .unwrap_or_default()
+            .into_iter()
+            .chain(repeat(0));
+        let mut steps = Vec::from_iter(waves.zip(&plan.steps));
+        steps.sort_by_key(|(wave, _)| Reverse(*wave));
+        let (deadline, mut done) = (Instant::now() + self.patience(), 0);
+        let mut lingering: Option<ObjectRef> = None;
+        for (turn, wave) in steps.chunk_by(|a, b| a.0 == b.0).enumerate() {
+            if turn > 0 && lingering.is_none() {
+                lingering = self.first_lingering(&mut outcome, done, deadline).await;
+            }
+            done = outcome.changes.len();
+            let steps = Vec::from_iter(wave.iter().map(|(_, step)| *step));
+            match &lingering {
+                None => self.prune_kinds(&steps, &plan.rules, &mut outcome).await,
+                Some(first) => outcome
+                    .changes
+                    .extend(steps.iter().map(|it| it.after(first))),
+            }
+        }
+        outcome
+    }
+
+    /// One whose delete has failed, or one of those from `done` on that has not gone in time.
+    async fn first_lingering(
+        &self,
+        outcome: &mut Outcome,
+        done: usize,
+        deadline: Instant,
+    ) -> Option<ObjectRef> {
+        if let Some(error) = outcome.errors.first() {
+            return Some(error.object().clone());
+        }
+        let mut deleted = outcome.changes[done..]
+            .iter()
+            .filter(|it| it.action == Action::Deleted);
+        while let Some(change) = deleted.find(|it| it.uid.is_some()) {
+            let cause = match timeout_at(deadline, self.cluster.until_gone(change)).await {
+                Ok(Ok(())) => continue,
+                Ok(Err(error)) => Cause::Read(error),
+                Err(_) => Cause::StillTerminating(self.patience()),
+            };
+            outcome.errors.push(cause.about(&change.object));
+            return Some(change.object.clone());
+        }
+        None
+    }
+
+    /// Deletes kind by kind, and goes on past a failure.
+    async fn prune_kinds(&self, steps: &[&Step], rules: &Rules, outcome: &mut Outcome) {
+        for kind in steps.chunk_by(|a, b| a.change.object.kind == b.change.object.kind) {
+            let removals: Vec<_> = kind.iter().map(|step| self.remove(step, rules)).collect();
             let mut removals = stream::iter(removals).buffered(self.options.concurrency);
             while let Some(result) = removals.next().await {
                 match result {
@@ -131,7 +196,6 @@ impl Applier {
                 }
             }
         }
-        outcome
     }
 
     /// Reads the object that an inventory entry stands for. An inventory outlives API versions, and

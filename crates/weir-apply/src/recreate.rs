@@ -102,12 +102,17 @@ impl Applier {
         create().await.map_err(Cause::Apply)
     }
 
+    /// How long a deleted object may take to go. That is a little short of the limit on the whole
+    /// stage, so that the error can name the object.
+    pub(crate) fn patience(&self) -> Duration {
+        self.options.timeout.saturating_sub(Duration::from_secs(2))
+    }
+
     async fn make_way(&self, old: &Change) -> Result<(), Cause> {
         let writer = self.cluster.writer(self.owner.kind);
         let deleted = writer.delete(&old.object, old.uid.as_deref()).await;
         deleted.map_err(Cause::Delete)?;
-        // A little short of the limit on the whole stage, so that the error can name the object.
-        let limit = self.options.timeout.saturating_sub(Duration::from_secs(2));
+        let limit = self.patience();
         let gone = tokio::time::timeout(limit, self.cluster.until_gone(old)).await;
         gone.map_err(|_| Cause::StillTerminating(limit))?
             .map_err(Cause::Read)

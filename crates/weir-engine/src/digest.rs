@@ -33,3 +33,13 @@ impl Digester {
         digest
     }
 }
+
+/// Sixteen hexadecimal digits that stand for these texts.
+pub(crate) fn short_digest(texts: impl IntoIterator<Item: AsRef<str>>) -> String {
+    let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+    for text in texts {
+        digest.update(text.as_ref().as_bytes());
+        digest.update(&[0]);
+    }
+    hex::encode(&digest.finish().as_ref()[..8])
+}

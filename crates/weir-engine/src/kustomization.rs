@@ -29,7 +29,7 @@ impl<'a> From<&'a Kustomization> for KustomizationRef<'a> {
 
 impl<'a> KustomizationRef<'a> {
     /// As whom it writes, and to which cluster.
-    pub(crate) fn identity(self) -> Identity<'a> {
+    pub fn identity(self) -> Identity<'a> {
         Identity {
             namespace: self.namespace(),
             service_account: set(&self.spec.service_account_name),

@@ -17,7 +17,7 @@ const SHORTEST_WORD: usize = 4;
 const SHORTEST_FRAGMENT: usize = 8;
 
 /// Values that must not be shown.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Secrets(BTreeSet<String>);
 
 impl Secrets {

@@ -5,6 +5,8 @@ use serde::Serialize;
 use weir_api::FluxResource;
 use weir_apply::{Owner, OwnerKind};
 
+use crate::timing::{MODE, Timing, is_manual};
+
 /// A resource, borrowed in parts.
 #[derive(Serialize)]
 #[serde(bound = "")]
@@ -61,9 +63,14 @@ impl<'a, K: FluxResource> ResourceRef<'a, K> {
             .is_some_and(|value| !value.eq_ignore_ascii_case("disabled"))
     }
 
-    /// The value of `weir.gitops/mode`. Whatever it is, nothing is written for this resource.
+    /// When a change of it may start.
+    pub fn timing(self) -> Timing<'a> {
+        Timing::new(|key| self.annotation(key))
+    }
+
+    /// The value of `weir.gitops/mode`, unless that is `manual`. Whatever it is, nothing is written for this resource.
     pub fn mode(self) -> Option<&'a str> {
-        self.annotation("weir.gitops/mode")
+        self.annotation(MODE).filter(|mode| !is_manual(mode))
     }
 
     /// Refuses a [`mode`](Self::mode) that weir does not have.
@@ -77,7 +84,9 @@ impl<'a, K: FluxResource> ResourceRef<'a, K> {
 
 /// A value of `weir.gitops/mode` that means nothing.
 #[derive(Debug, thiserror::Error)]
-#[error("weir.gitops/mode is {0:?}, and its only value is \"observe\": remove it to apply")]
+#[error(
+    "weir.gitops/mode is {0:?}, and its only values are \"observe\" and \"manual\": remove it to apply"
+)]
 pub struct UnknownMode(String);
 
 /// Flux's types do not tell an empty string from an absent one.

@@ -9,6 +9,7 @@ use weir_apply::{
     Packed, Plan, PrunePlan, Stage,
 };
 
+use crate::finished_jobs::FinishedJobs;
 use crate::inventory_room::{self, InventoryRoom};
 use crate::redact::Secrets;
 use crate::resource::set;
@@ -47,8 +48,13 @@ pub struct Rollout {
     changes: Vec<Change>,
     warnings: Vec<String>,
     self_deleting: Vec<ObjectRef>,
+    jobs: FinishedJobs,
+    /// Where the present wave begins among the changes, and its number once its last stage is planned.
+    wave: (usize, Option<i32>),
     /// The objects of `spec.healthChecks`.
     listed: Vec<ObjectRef>,
+    /// The Kustomization's own inventory id, unless it is in another cluster.
+    itself: Option<String>,
     build: Build,
     timeout: Duration,
     /// Whether its spec decrypts, or takes variables from a Secret.
@@ -58,7 +64,7 @@ pub struct Rollout {
 impl Rollout {
     /// Refuses a build that cannot be applied or recorded as a whole.
     pub fn new(
-        applier: Applier,
+        mut applier: Applier,
         kustomization: KustomizationRef<'_>,
         build: Build,
     ) -> Result<Self, RolloutError> {
@@ -85,7 +91,11 @@ impl Rollout {
             let namespace = check.namespace.as_deref().unwrap_or_default();
             ObjectRef::new(api_version, &check.kind, namespace, &check.name)
         });
+        let jobs = FinishedJobs::new(kustomization, &manifests);
+        applier.skip_jobs(jobs.objects());
         let rollout = Self {
+            jobs,
+            wave: (0, None),
             self_deleting: manifests
                 .iter()
                 .filter(|manifest| manifest.deletes_itself())
@@ -99,6 +109,8 @@ impl Rollout {
             room,
             warnings,
             listed: listed.collect(),
+            itself: (kustomization.spec.kube_config.is_none())
+                .then(|| owner_object(&kustomization.owner()).inventory_id()),
             build,
             timeout: kustomization.spec.effective_timeout(),
             has_secrets: kustomization.has_secrets(),
@@ -120,6 +132,7 @@ impl Rollout {
         let Some(stage) = self.stages.pop_front() else {
             return Ok(None);
         };
+        self.wave.1 = stage.ends_wave();
         let plan = self.bounded("validating", self.applier.plan(stage)).await?;
         let plan = match plan {
             Ok(plan) => plan,
@@ -127,6 +140,8 @@ impl Rollout {
         };
         self.pending
             .splice(..0, plan.changes().map(|change| entry(&change.object)));
+        let starting = plan.changes().filter(|it| it.action == Action::Created);
+        self.jobs.note(starting.map(|it| &it.object), false);
         let warnings: Vec<_> = plan
             .warnings()
             .map(|warning| self.mask_names(warning))
@@ -173,6 +188,24 @@ impl Rollout {
         } else {
             Err(self.explain(&outcome.errors))
         }
+    }
+
+    /// The wave that the last stage has ended, if it has, and the objects that must now be healthy.
+    pub fn ended_wave(&self) -> Option<(i32, Vec<ObjectRef>)> {
+        Some((self.wave.1?, self.to_await(&self.changes[self.wave.0..])))
+    }
+
+    /// Notes that those are healthy.
+    pub fn pass_wave(&mut self) {
+        let own = self.changes[self.wave.0..].iter();
+        let applied = own.filter(|it| !matches!(it.action, Action::Skipped | Action::Shared));
+        self.jobs.note(applied.map(|it| &it.object), true);
+        self.wave = (self.changes.len(), None);
+    }
+
+    /// The message of the condition [`JOBS_FINISHED`](crate::JOBS_FINISHED), if there is to be one.
+    pub fn finished_jobs(&self) -> Option<String> {
+        self.jobs.message()
     }
 
     /// Whether the inventory has an object that no executed stage holds.
@@ -242,36 +275,34 @@ impl Rollout {
         }
     }
 
-    /// What to wait for and how to judge it, if the spec asks for any health check.
-    pub fn health_checks(
-        &self,
-        kustomization: KustomizationRef<'_>,
-        checks: Checks,
-    ) -> Option<(Vec<ObjectRef>, HealthRules)> {
-        let spec = kustomization.spec;
-        let mut objects: Vec<_> = if spec.wait {
-            let applied = self
-                .changes
-                .iter()
-                .filter(|change| change.action != Action::Skipped);
-            applied.map(|change| change.object.clone()).collect()
-        } else {
-            self.listed.clone()
-        };
-        if objects.is_empty() {
-            return None;
+    /// What to wait for in the end, if the spec asks for any health check.
+    pub fn health_checks(&self, kustomization: KustomizationRef<'_>) -> Option<Vec<ObjectRef>> {
+        if !kustomization.spec.wait {
+            let others = self.listed.iter().filter(|it| !self.is_itself(it));
+            return (!self.listed.is_empty()).then(|| others.cloned().collect());
         }
-        let itself = owner_object(&kustomization.owner());
-        objects.retain(|object| {
-            spec.kube_config.is_some() || object.inventory_id() != itself.inventory_id()
-        });
-        Some((
-            objects,
-            HealthRules {
-                self_deleting: self.self_deleting.clone(),
-                ..checks.health
-            },
-        ))
+        let has_applied = self.changes.iter().any(|it| it.action != Action::Skipped);
+        has_applied.then(|| self.to_await(&self.changes))
+    }
+
+    /// How its objects are judged.
+    pub fn health_rules(&self, checks: Checks) -> HealthRules {
+        HealthRules {
+            self_deleting: self.self_deleting.clone(),
+            ..checks.health
+        }
+    }
+
+    fn to_await(&self, changes: &[Change]) -> Vec<ObjectRef> {
+        let applied = changes.iter().filter(|it| it.action != Action::Skipped);
+        let others = applied
+            .map(|it| &it.object)
+            .filter(|it| !self.is_itself(it));
+        others.cloned().collect()
+    }
+
+    fn is_itself(&self, object: &ObjectRef) -> bool {
+        self.itself.as_ref() == Some(&object.inventory_id())
     }
 
     /// The cluster, as the Kustomization's identity.

@@ -9,8 +9,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
-use weir_apply::{Manifest, Origin};
+use weir_apply::{Manifest, Unplaced};
 use weir_build::Mask;
+use weir_engine::Timing;
 
 use crate::built::{Built, Context, Declared};
 use crate::catalog::Catalog;
@@ -98,6 +99,21 @@ impl Member {
         }
     }
 
+    /// An annotation of the object that declares it.
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        let value = self
+            .declaration
+            .as_ref()?
+            .node()
+            .lookup(&["metadata", "annotations", key])?;
+        Some(value.text())
+    }
+
+    /// When a change of it may start.
+    pub fn timing(&self) -> Timing<'_> {
+        Timing::new(|key| self.annotation(key))
+    }
+
     /// Whether `text` holds what its build has taken from a Secret.
     pub fn has_copied_secret(&self, text: &str) -> bool {
         self.outcome
@@ -112,12 +128,6 @@ impl Member {
 
     /// One of its objects as the controller would send it, except that ciphertext stays.
     pub fn manifest(&self, object: &Declared) -> Result<Manifest, weir_apply::Error> {
-        struct Unplaced;
-        impl Origin for Unplaced {
-            fn locate(&self, _pointer: &str) -> Option<String> {
-                None
-            }
-        }
         let mut body = object.node().clone();
         if self.may_decrypt() && body.lookup(&["sops", "mac"]).is_some() {
             body.remove("sops");

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use weir_apply::{
-    ApiError, Cluster, ObjectRef, OwnerKind, ReleaseName, Verb, Writer, may_hold_data,
+    ApiError, Cluster, ObjectRef, OwnerKind, ReleaseName, Verb, Writer, is_wave_job, may_hold_data,
 };
 
 use crate::{ApplyMethod, Error, Object, client_side};
@@ -102,6 +102,9 @@ impl Delivery<'_> {
 
     async fn deliver_one(&self, object: &Object) -> Result<Value, Error> {
         let (at, body) = (&object.at, object.marked(self.release));
+        if let Some(outdated) = self.outdated_job(object).await? {
+            remove(self.cluster, at, Some(&outdated), self.timeout).await?;
+        }
         let live = match self.write(object, &body, Mode::Real).await {
             Ok(written) => return Ok(written),
             Err(refusal) => self.in_the_way(at, &body, refusal).await?,
@@ -114,6 +117,26 @@ impl Delivery<'_> {
         )
         .await?;
         (self.write(object, &body, Mode::Real).await).map_err(Error::about(at))
+    }
+
+    /// The UID of a wave's Job that has run with another manifest, which the server would change in place.
+    async fn outdated_job(&self, object: &Object) -> Result<Option<String>, Error> {
+        let (at, body) = (&object.at, object.marked(self.release));
+        if !is_wave_job(&body) || !self.earlier.contains_key(&at.inventory_id()) {
+            return Ok(None);
+        }
+        let Some(live) = self.cluster.get(at).await.map_err(Error::about(at))? else {
+            return Ok(None);
+        };
+        let differs = self
+            .writer()
+            .would_change(&live, &body)
+            .await
+            .unwrap_or(false);
+        Ok(live["metadata"]["uid"]
+            .as_str()
+            .filter(|_| differs)
+            .map(str::to_owned))
     }
 
     /// The live object, if deleting it cures the refusal and is allowed.
@@ -131,7 +154,10 @@ impl Delivery<'_> {
             Ok(Some(live)) if self.writer().needs_recreation(body, &live, &refusal).await => live,
             _ => return Err(failed(refusal)),
         };
-        let remedy = match (may_hold_data(&live), (self.recreates)(at)) {
+        let remedy = match (
+            may_hold_data(&live),
+            (self.recreates)(at) || is_wave_job(body),
+        ) {
             (true, _) => "it may hold data, so only you can delete it to have it made anew",
             (false, false) => "set spec.upgrade.force to have it deleted and made anew",
             (false, true) => return Ok(live),

@@ -1,4 +1,4 @@
-use weir_apply::{ApiError, ObjectRef};
+use weir_apply::{ApiError, BadWave, ObjectRef};
 
 use crate::{ManifestError, RecordError};
 
@@ -17,6 +17,9 @@ pub enum Error {
     /// A stored manifest cannot be read.
     #[error(transparent)]
     Manifest(#[from] ManifestError),
+    /// An object's wave cannot be read.
+    #[error("{0} {1}")]
+    Wave(Box<ObjectRef>, BadWave),
     /// A request about one object failed.
     #[error("{0}: {1}")]
     Object(Box<ObjectRef>, ApiError),

@@ -25,6 +25,9 @@ pub struct Note {
     /// Whether an uninstall runs no hook, since the objects live on with another owner.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_move: bool,
+    /// The last wave that is healthy, while objects are written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wave: Option<i32>,
     /// How far the hooks of that stage are.
     pub(crate) hooks: HookProgress,
     /// What the record does not tell of the render.
@@ -164,6 +167,7 @@ impl Note {
     /// Begins another action on the same revision.
     pub fn begin(&mut self, action: Action) {
         (self.action, self.stage, self.hooks) = (action, Stage::PreHooks, HookProgress::default());
+        self.wave = None;
     }
 
     /// Has a hook that failed run again.

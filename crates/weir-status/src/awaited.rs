@@ -13,7 +13,7 @@ pub(crate) enum Awaited<'a> {
     Source,
     /// Its dependencies, among which it names this one as `namespace/name`.
     Dependencies(Option<&'a str>),
-    /// Objects that it applied.
+    /// Objects that it applied, or that its `wait-for` names.
     Health(BTreeSet<Id>),
 }
 
@@ -32,7 +32,7 @@ pub(crate) fn awaited<'a>(reason: &str, message: &'a str) -> Awaited<'a> {
             Awaited::Health(named.filter_map(Id::parse).collect())
         }
         // Until its timeout weir names the first, and then quotes that one's own message.
-        "Progressing" => {
+        "Progressing" | "DependencyNotReady" => {
             let rest = message.split_once("waiting for ");
             let first = rest.and_then(|(_, rest)| Id::parse(rest.split_once(':')?.0));
             first.map_or(Awaited::Nothing, |id| Awaited::Health([id].into()))

@@ -21,13 +21,14 @@ pub fn json(graph: &Graph) -> Value {
             "message": graph.message(cause), "holdsUp": all(&cause.waiting),
         })
     });
+    let held = |it: &crate::Notice| json!({"reason": it.reason, "message": it.message, "since": time(it.since)});
     let resources = graph.resources.iter().map(|(id, resource)| {
         json!({
             "id": id.to_string(), "kind": id.kind, "namespace": id.namespace, "name": id.name,
             "ready": resource.state == State::Ready, "state": resource.state.word(), "suspended": resource.is_suspended,
             "reason": resource.reason, "message": resource.message, "revision": resource.revision,
             "created": time(resource.created), "since": time(resource.since),
-            "pruneHeld": resource.prune_held.as_ref().map(|held| json!({"reason": held.reason, "message": held.message, "since": time(held.since)})),
+            "changeHeld": resource.change_held.as_ref().map(held), "pruneHeld": resource.prune_held.as_ref().map(held),
             "source": resource.source.as_ref().map(Id::to_string),
             "dependsOn": all(&resource.depends_on), "waitsOn": all(&resource.waits_on),
         })

@@ -83,6 +83,9 @@ impl Graph {
                 "they wait on each other, in a cycle: {}",
                 Vec::from_iter(cause.cycle.iter().map(name)).join(" -> ")
             ),
+            resource if resource.state == State::Ready && resource.change_held.is_some() => {
+                "it holds a change, and so stays at its revision".to_owned()
+            }
             resource if resource.state == State::Ready => {
                 "it is suspended, and so stays at its revision".to_owned()
             }
@@ -103,7 +106,7 @@ impl Graph {
         for (id, resource) in &self.resources {
             let cycle = match resource.state {
                 State::Failed | State::Missing | State::Progressing => Vec::new(),
-                // A suspended dependency is Ready, at an old revision.
+                // A suspended or held dependency is Ready, at an old revision.
                 State::Ready if waiters.contains_key(id) => Vec::new(),
                 State::Waiting => match weir_object::find_cycle(&id, waits_on) {
                     Some(cycle) if cycle.iter().min() == Some(&id) => {
@@ -157,7 +160,11 @@ fn obstacles(
         Awaited::Dependencies(named) => {
             let holds_back = |id: &&Id| {
                 let is_named = named == Some(&format!("{}/{}", id.namespace, id.name));
-                is_unready(id) || (is_named && all.get(id).is_some_and(|other| other.is_suspended))
+                is_unready(id)
+                    || (is_named
+                        && all
+                            .get(id)
+                            .is_some_and(|it| it.is_suspended || it.change_held.is_some()))
             };
             let dependencies = resource.depends_on.iter();
             dependencies.filter(holds_back).cloned().collect()

@@ -59,6 +59,8 @@ pub struct Resource {
     pub since: Option<Timestamp>,
     /// The deletions that wait. They hold up neither it nor others.
     pub prune_held: Option<Notice>,
+    /// The change that waits for its time, or for an approval.
+    pub change_held: Option<Notice>,
     /// What it is made from.
     pub source: Option<Id>,
     /// Its `spec.dependsOn`.
@@ -104,6 +106,11 @@ impl Resource {
         let condition = |wanted: &str| {
             let mut conditions = items(field("/status/conditions")).iter();
             conditions.find(|condition| condition["type"] == wanted)
+        };
+        let notice = |kind| {
+            condition(kind)
+                .filter(|it| it["status"] == "True")
+                .map(Notice::of)
         };
         let changed = |condition: &Value| text(&condition["lastTransitionTime"]).parse().ok();
         let is_static = (layout.is_static)(data);
@@ -169,9 +176,8 @@ impl Resource {
                 .as_ref()
                 .map(|time| time.0),
             since: deleted.map(|time| time.0).or_else(|| changed(ready)),
-            prune_held: condition("PruneHeld")
-                .filter(|held| held["status"] == "True")
-                .map(Notice::of),
+            prune_held: notice("PruneHeld"),
+            change_held: notice("ChangeHeld"),
             source: (layout.source)(object).map(|from| named(text(&from["kind"]), &from)),
             depends_on: layout
                 .depends_on
@@ -182,6 +188,16 @@ impl Resource {
                 .collect(),
             waits_on: Vec::new(),
         }
+    }
+
+    /// What it holds back, each after the type of its condition.
+    pub fn holds(&self) -> impl Iterator<Item = (&'static str, &Notice)> {
+        let all = [
+            ("ChangeHeld", &self.change_held),
+            ("PruneHeld", &self.prune_held),
+        ];
+        all.into_iter()
+            .filter_map(|(kind, held)| Some((kind, held.as_ref()?)))
     }
 
     pub(crate) fn refers_to(&self) -> impl Iterator<Item = &Id> {

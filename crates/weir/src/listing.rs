@@ -2,10 +2,22 @@
 
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client};
-use weir_api::kinds::KUSTOMIZATION;
+use weir_api::kinds::{KUSTOMIZATION, Kind};
 use weir_apply::{ApiError, with_deadline};
 
 const PAGE: u32 = 500;
+
+/// Whether kubectl takes `name` for this kind.
+pub(crate) fn is_called(kind: &Kind, name: &str) -> bool {
+    let short_names = kind
+        .crd()
+        .and_then(|crd| crd.spec.names.short_names)
+        .unwrap_or_default();
+    let mut names = [kind.name, kind.plural]
+        .into_iter()
+        .chain(short_names.iter().map(String::as_str));
+    names.any(|it| it.eq_ignore_ascii_case(name))
+}
 
 /// With no `namespace`, all of them.
 pub(crate) fn api(

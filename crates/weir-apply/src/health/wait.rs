@@ -101,6 +101,28 @@ pub enum Progress {
 }
 
 impl Cluster {
+    /// The first of the objects that is not healthy now.
+    pub async fn first_unhealthy(
+        &self,
+        objects: Vec<ObjectRef>,
+        rules: &HealthRules,
+    ) -> Option<Blocker> {
+        let wait = Wait::new(self, rules, Vec::new(), Duration::ZERO);
+        wait.check(objects).await.into_iter().next()
+    }
+
+    /// Returns when the verdict on one that [`first_unhealthy`](Self::first_unhealthy) gave may be another.
+    pub async fn until_news_of(&self, blocker: &Blocker) {
+        // One change seldom comes alone.
+        tokio::time::sleep(FIRST_PAUSE).await;
+        if let News::ByName(version) = &blocker.news
+            && self.until_changed(&blocker.object, version).await.is_ok()
+        {
+            return;
+        }
+        tokio::time::sleep(LONGEST_PAUSE).await;
+    }
+
     /// Returns once all are healthy, however long that takes, and whatever fails meanwhile.
     pub async fn until_healthy(
         &self,

@@ -1,11 +1,12 @@
 //! Carries out an install, an upgrade, a rollback or a test, from wherever its record says it is.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 use weir_api::ReleaseAction;
-use weir_apply::{HealthRules, Ledger, ObjectRef, Owner, OwnerKind, Progress, Wait};
+use weir_apply::{HealthRules, Ledger, ObjectRef, Owner, OwnerKind, Progress, Wait, apply_order};
 use weir_engine::Purpose;
 use weir_engine::release::{ActionError, Draft, LoadedChart, Operation, Wanted, history};
 use weir_release::{Action, Address, Error, Stage, Status};
@@ -16,6 +17,7 @@ use super::job::Job;
 use super::removal::Halt;
 use super::resource::{REMEDIATED, TEST_SUCCESS, names};
 use super::waiting::Unmet;
+use crate::runtime::conditions::RECONCILING;
 use crate::runtime::notice::Severity;
 use crate::runtime::schedule::Next;
 
@@ -277,24 +279,70 @@ impl Job<'_, '_> {
         &mut self,
         operation: &Operation,
         rules: &HealthRules,
-    ) -> Result<std::collections::HashSet<ObjectRef>, Halt> {
+    ) -> Result<HashSet<ObjectRef>, Halt> {
         let purpose = if operation.action == Action::Rollback {
             Purpose::Remediation
         } else {
             Purpose::Upgrade
         };
-        let delivered = match self.helm.deliver(operation, rules).await {
-            // What the release had under its old name may have a port or a host that only one can have.
-            Err(error) if error.is_clash() && operation.action == Action::Install => {
-                self.prune(operation, &operation.as_kept(), purpose).await?;
-                self.helm.deliver(operation, rules).await
+        let (mut kept, mut unhealthy) = (Vec::new(), HashSet::new());
+        for (wave, objects) in operation.waves() {
+            if wave.is_some() && wave <= self.helm.note().and_then(|note| note.wave) {
+                continue;
             }
-            delivered => delivered,
-        };
-        let (kept, unhealthy) = delivered?;
+            let delivered = match self.helm.deliver(operation, &objects, rules).await {
+                // What the release had under its old name may have a port or a host that only one can have.
+                Err(error) if error.is_clash() && operation.action == Action::Install => {
+                    self.prune(operation, &operation.as_kept(), purpose).await?;
+                    self.helm.deliver(operation, &objects, rules).await
+                }
+                delivered => delivered,
+            };
+            let (written, pending) = delivered?;
+            kept.extend(written);
+            match wave {
+                Some(wave) => Box::pin(self.await_wave(wave, pending, rules)).await?,
+                None => unhealthy = pending,
+            }
+        }
+        // A wave that an earlier run has written is still wanted.
+        if self.helm.note().is_some_and(|note| note.wave.is_some()) {
+            kept.extend(operation.as_kept());
+        }
         self.prune(operation, &kept, purpose).await?;
         self.helm.forget_replaced().await?;
         Ok(unhealthy)
+    }
+
+    async fn await_wave(
+        &mut self,
+        wave: i32,
+        objects: HashSet<ObjectRef>,
+        rules: &HealthRules,
+    ) -> Result<(), Halt> {
+        let action = self.helm.note().map(|note| note.action).unwrap_or_default();
+        let timeout = self.helm.policy(action).timeout;
+        let phase = self
+            .run
+            .conditions()
+            .get(RECONCILING)
+            .map(|it| it.message.clone());
+        let phase = phase.unwrap_or_default();
+        self.run.enter_phase(&format!("{phase}: wave {wave}"));
+        let mut objects = Vec::from_iter(objects);
+        objects.sort_by(apply_order);
+        match self
+            .await_health(objects, rules, Instant::now() + timeout)
+            .await
+        {
+            Err(Halt::Action(error)) => {
+                return Err(Error::Unfinished(format!("wave {wave}: {error}")).into());
+            }
+            outcome => outcome?,
+        }
+        self.run.enter_phase(&phase);
+        self.helm.edit_note(|note| note.wave = Some(wave));
+        Ok(self.helm.storage.save().await?)
     }
 
     async fn await_health(

@@ -18,7 +18,7 @@ use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
 use super::resource::{CHART_EDITED, HrRun, tag_events};
 use crate::owner::dependencies::QUICK_RUN;
-use crate::owner::side_condition;
+use crate::owner::{side_condition, wait_for};
 use crate::runtime::conditions::{READY, RECONCILING, STALLED, Truth};
 use crate::runtime::run::subject;
 use crate::runtime::schedule::Next;
@@ -41,6 +41,13 @@ impl ReleaseReconciler {
         self.dependencies
             .require(run, release, required, |_| false, quiet_since)
             .await?;
+        wait_for::require(
+            run,
+            &self.releases.engine,
+            (release, release.identity()),
+            &checks,
+        )
+        .await?;
         let mut goal = self.goal(run, release, least, memory).await?;
         let mut helm = self.open(release, release.address()).await?;
         helm.learn_secrets(&goal.wanted);
@@ -216,9 +223,17 @@ impl Job<'_, '_> {
             let force = self
                 .request(FORCE_REQUEST)
                 .filter(|it| self.run.status.last_handled_force_at.as_ref() != Some(it));
-            let step = self
+            let step = match self
                 .situation(wanted, force.is_some() || is_outdated)
-                .next();
+                .next()
+            {
+                // What is under way does not yield to a change that waits.
+                Step::Abandon if self.closed(wanted).is_some() => match self.helm.note() {
+                    Some(note) if note.action == Action::UninstallRemediation => Step::Uninstall,
+                    _ => Step::Resume,
+                },
+                step => step,
+            };
             let may_recover =
                 force.is_none() && !is_outdated && self.situation(wanted, false).may_recover();
             let is_timed = self.remedy().is_some_and(|it| it.retry_after.is_some());
@@ -238,7 +253,9 @@ impl Job<'_, '_> {
             }
             let action = match step {
                 Step::Upgrade(_) if may_recover && is_timed && self.recover().await? => continue,
-                Step::Install | Step::Upgrade(_) if has_acted && force.is_none() => {
+                Step::Install | Step::Upgrade(_)
+                    if has_acted && force.is_none() && self.closed(wanted).is_none() =>
+                {
                     return self.retry_later(wanted).await;
                 }
                 Step::Install => Action::Install,
@@ -276,6 +293,7 @@ impl Job<'_, '_> {
                 }
                 Step::Stall(_) if may_recover && self.recover().await? => continue,
                 Step::Stall(cause) => {
+                    self.release_hold().await;
                     if may_recover {
                         self.wake_when_healthy().await?;
                     }
@@ -284,6 +302,10 @@ impl Job<'_, '_> {
                 Step::Rest => return self.rest(wanted, is_swept).await,
             };
             self.await_upcoming(goal).await?;
+            if let Some(next) = Box::pin(self.hold(goal)).await? {
+                return Ok(next);
+            }
+            self.release_hold().await;
             self.run.status.last_handled_force_at =
                 force.or(self.run.status.last_handled_force_at.take());
             has_acted = true;
@@ -361,6 +383,7 @@ impl Job<'_, '_> {
     }
 
     async fn rest(&mut self, wanted: &Wanted, is_swept: bool) -> Result<Next, Failure> {
+        self.release_hold().await;
         self.sweep(is_swept).await?;
         self.report_in_sync();
         let is_edited = self.situation(wanted, false).has_unreleased_edits();

@@ -8,6 +8,8 @@ use weir_engine::PruneHold;
 use weir_engine::release::{ChartInfo, Package};
 use weir_release::Stage;
 
+use crate::owner::change_held::Published;
+
 #[derive(Default)]
 pub(super) struct Memory {
     /// So that a run with nothing to do loads no chart.
@@ -17,6 +19,8 @@ pub(super) struct Memory {
     /// The UID of the record whose objects are written, and the end of the wait for them.
     pub(super) awaited: Option<(String, Instant)>,
     pub(super) hold: Option<Box<PruneHold>>,
+    /// The change that waits.
+    pub(super) held: Option<Box<Published>>,
     /// Only with drift detection.
     pub(super) ledger: Option<Arc<Ledger>>,
     /// Whether the last run has compared every object, so that the ledger's alarm means drift.

@@ -18,6 +18,7 @@ mod reconciler;
 mod removal;
 mod resource;
 mod takeover;
+mod timing;
 mod uninstall;
 mod values_watch;
 mod waiting;

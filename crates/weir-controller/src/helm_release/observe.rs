@@ -11,6 +11,7 @@ use super::job::Job;
 use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
 use super::resource::{CHART_EDITED, DRIFTED, HrRun};
+use crate::owner::change_held;
 use crate::owner::observed::{self, OBSERVED};
 use crate::runtime::conditions::READY;
 use crate::runtime::schedule::Next;
@@ -33,7 +34,8 @@ impl ReleaseReconciler {
             }
             return None;
         }
-        memory.ledger = None;
+        (memory.ledger, memory.held) = (None, None);
+        change_held::clear(run, &self.releases.engine).await;
         // Nothing keeps these true while nothing is done.
         for kind in [PRUNE_HELD, DRIFTED, CHART_EDITED] {
             run.conditions().remove(kind);

@@ -4,15 +4,16 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use weir_apply::{Action, Change, Cluster, ObjectRef, Wait};
-use weir_engine::{Build, Checks, KustomizationRef, Rollout};
+use weir_apply::{Action, Change, Cluster, HealthRules, ObjectRef, Wait};
+use weir_engine::{Build, CHANGE_HELD, Checks, JOBS_FINISHED, KustomizationRef, Rollout};
 use weir_source::ErrorKind;
 
 use super::failure::Failure;
 use super::memory::Memory;
 use super::reconciler::KustomizationReconciler;
 use super::resource::{IN_PROGRESS, KsRun, phase, tell};
-use crate::owner::health::{HEALTHY, Report, await_health};
+use crate::owner::health::{HEALTHY, Report, await_health, see_through};
+use crate::runtime::conditions::{SUCCEEDED, Truth};
 use crate::runtime::notice::Severity;
 use crate::source::Offer;
 
@@ -41,7 +42,7 @@ impl KustomizationReconciler {
         build.map_err(Failure::Build)
     }
 
-    /// Applies, prunes and checks health.
+    /// Applies, prunes unless a change is held, and checks health.
     pub(super) async fn deliver(
         &self,
         run: &mut KsRun<'_>,
@@ -57,7 +58,10 @@ impl KustomizationReconciler {
             .lend(self.connect(kustomization).await?, &build);
         let room = self.engine.room_for(&build).await;
         let mut rollout = Rollout::new(applier, kustomization, build).map_err(Failure::Apply)?;
-        let applied = apply(run, &mut rollout).await;
+        let rules = rollout.health_rules(checks);
+        let applied = self
+            .apply(run, kustomization, &mut rollout, &rules, revision)
+            .await;
         drop(room);
         warn(run, kustomization, rollout.warnings(), revision, memory).await;
         let mine = rollout
@@ -72,8 +76,17 @@ impl KustomizationReconciler {
         self.report_sharing(run, kustomization, &rollout, &mut memory.sharing)
             .await;
 
-        self.prune(run, kustomization, &mut rollout, &mut memory.hold)
-            .await?;
+        if run.conditions().is_true(CHANGE_HELD) {
+            // The diff was planned before this repair. Only once, since another writer may never give in.
+            if memory.held_is_new && !changed.is_empty() {
+                memory.held_shows_drift = true;
+                run.wake_when(std::future::ready(()));
+            }
+            run.status.inventory = Some(rollout.inventory());
+        } else {
+            self.prune(run, kustomization, &mut rollout, &mut memory.hold)
+                .await?;
+        }
         memory.applied.settle(rollout.build());
 
         if let Some(absent) = rollout
@@ -85,7 +98,7 @@ impl KustomizationReconciler {
         }
         let is_news =
             !changed.is_empty() && run.status.last_applied_revision.as_deref() != Some(revision);
-        let Some((objects, rules)) = rollout.health_checks(kustomization, checks) else {
+        let Some(objects) = rollout.health_checks(kustomization) else {
             run.conditions().remove(HEALTHY);
             return Ok(());
         };
@@ -95,30 +108,58 @@ impl KustomizationReconciler {
         let report = Report {
             phase: phase("Running health checks", revision, kustomization.spec),
             mask: &|text| rollout.mask(text),
-            is_news,
         };
-        Ok(await_health(run, &self.fleet, wait, report).await?)
+        Ok(await_health(run, &self.fleet, wait, report, is_news).await?)
+    }
+
+    async fn apply(
+        &self,
+        run: &mut KsRun<'_>,
+        kustomization: KustomizationRef<'_>,
+        rollout: &mut Rollout,
+        rules: &HealthRules,
+        revision: &str,
+    ) -> Result<(), Failure> {
+        while let Some(plan) = rollout.plan_next_stage().await.map_err(Failure::Apply)? {
+            note_jobs(run, rollout);
+            if plan.writes() {
+                // If the process dies after a create, the next one must know of the object.
+                run.status.inventory = Some(rollout.inventory());
+                run.save_progress(IN_PROGRESS)
+                    .await
+                    .map_err(Failure::Unsaved)?;
+            }
+            if plan.recreates() {
+                if run.is_outdated() {
+                    return Err(Failure::Outdated);
+                }
+                run.worker.release();
+            }
+            rollout.execute(plan).await.map_err(Failure::Apply)?;
+            if let Some((wave, objects)) = rollout.ended_wave() {
+                let (spec, label) = (kustomization.spec, format!("wave {wave}: "));
+                let wait = Wait::new(rollout.cluster(), rules, objects, spec.effective_timeout());
+                let report = Report {
+                    phase: phase(&format!("Waiting for wave {wave}"), revision, spec),
+                    mask: &|text| rollout.mask(text),
+                };
+                let wait = wait.with_ledger(rollout.ledger());
+                Box::pin(see_through(run, &self.fleet, wait, report, &label)).await?;
+                rollout.pass_wave();
+            }
+        }
+        note_jobs(run, rollout);
+        Ok(())
     }
 }
 
-async fn apply(run: &mut KsRun<'_>, rollout: &mut Rollout) -> Result<(), Failure> {
-    while let Some(plan) = rollout.plan_next_stage().await.map_err(Failure::Apply)? {
-        if plan.writes() {
-            // If the process dies after a create, the next one must know of the object.
-            run.status.inventory = Some(rollout.inventory());
-            run.save_progress(IN_PROGRESS)
-                .await
-                .map_err(Failure::Unsaved)?;
+fn note_jobs(run: &mut KsRun<'_>, rollout: &Rollout) {
+    match rollout.finished_jobs() {
+        Some(message) => {
+            (run.conditions()).set_whole(JOBS_FINISHED, Truth::True, SUCCEEDED, message)
         }
-        if plan.recreates() {
-            if run.is_outdated() {
-                return Err(Failure::Outdated);
-            }
-            run.worker.release();
-        }
-        rollout.execute(plan).await.map_err(Failure::Apply)?;
+        None => run.conditions().remove(JOBS_FINISHED),
     }
-    Ok(())
 }
 
 /// One event for each revision, however often it runs.

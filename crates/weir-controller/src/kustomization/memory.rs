@@ -7,6 +7,7 @@ use weir_api::Kustomization;
 use weir_apply::ObjectRef;
 use weir_engine::{Applied, Build, PruneHold};
 
+use crate::owner::change_held::Published;
 use crate::runtime::decoded::Decoded;
 use crate::runtime::schedule::Next;
 use crate::runtime::watch_map::Key;
@@ -16,8 +17,15 @@ pub(super) struct Memory {
     pub(super) first_run: Option<Instant>,
     /// The generation of the last run.
     pub(super) generation: Option<i64>,
-    /// The last build that a run set out to apply.
+    /// The last build that a run has made.
     pub(super) build: Option<Build>,
+    /// If its changes may be held, the last that it set out to apply, and the change that waits.
+    pub(super) kept: Option<Build>,
+    pub(super) held: Option<Box<Published>>,
+    /// Whether this run was the first to plan it.
+    pub(super) held_is_new: bool,
+    /// Whether drift has been repaired since that plan.
+    pub(super) held_shows_drift: bool,
     pub(super) applied: Applied,
     pub(super) next_full_check: Option<Instant>,
     pub(super) sharing: Sharing,

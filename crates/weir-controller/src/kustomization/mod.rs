@@ -15,6 +15,7 @@ mod resource;
 mod sharing;
 mod source_ref;
 mod stand_in;
+mod timing;
 mod triage;
 
 use std::convert::Infallible;
@@ -22,10 +23,11 @@ use std::sync::Arc;
 
 use weir_api::{Kustomization, KustomizationSpec, KustomizationStatus};
 use weir_apply::OwnerKind;
-use weir_engine::{Claims, Engine, KustomizationRef, ReleaseView};
+use weir_engine::{CHANGE_HELD, Claims, Engine, KustomizationRef, ReleaseView};
 
 use self::failure::Failure;
 use self::fleet::Watched;
+use self::history::Edition;
 use self::memory::Memory;
 use self::neighbours::Neighbours;
 use self::reconciler::KustomizationReconciler;
@@ -33,6 +35,7 @@ use self::resource::{APPLIED, KsRun, configs_of, tag_events};
 use crate::owner::configs::ConfigWatches;
 use crate::owner::dependencies::Dependencies;
 use crate::owner::verdict::Verdict;
+use crate::owner::{change_held, wait_for};
 use crate::runtime::conditions::READY;
 use crate::runtime::context::Context;
 use crate::runtime::decoded::Decoded;
@@ -115,6 +118,7 @@ impl Reconciler for KustomizationReconciler {
         match self.attempt(run, object.with(spec), memory).await {
             // Saved first, since the event turns a commit's status green.
             Ok(()) if run.finish().await.is_err() => Next::BackOff(spec.interval.0),
+            Ok(()) if run.conditions().is_true(CHANGE_HELD) => memory.next_run(spec.interval.0),
             Ok(()) => {
                 let message = format!(
                     "Reconciliation finished in {}, next run in {}",
@@ -238,36 +242,48 @@ impl KustomizationReconciler {
             .require(run, kustomization, required, is_behind, quiet_since)
             .await?;
 
-        let build = self.build(run, kustomization, &offer).await?;
-        let is_reused = memory
-            .build
-            .replace(build.clone())
-            .is_some_and(|last| last.is(&build));
+        let owner = (kustomization, kustomization.identity());
+        wait_for::require(run, &self.engine, owner, &checks).await?;
+
+        let build = self.build(run, kustomization, &offer).await;
+        if build.is_err() {
+            change_held::clear(run, &self.engine).await;
+            memory.held = None;
+        }
+        let latest = Edition {
+            build: build?,
+            revision: artifact.revision.clone(),
+            origin: origin.cloned(),
+        };
+        let earlier = memory.build.replace(latest.build.clone());
         let meters = &self.context.metrics.owners;
-        meters.count_build(is_reused);
+        meters.count_build(earlier.as_ref().is_some_and(|it| it.is(&latest.build)));
         // A series that begins at 1 hides its first increase.
         meters.count_repairs::<Kustomization>(&run.key, 0);
-        let digest = build.digest().to_owned();
+        let Some(edition) =
+            Box::pin(self.admit(run, kustomization, latest, earlier, memory)).await?
+        else {
+            match run.status.last_applied_revision.clone() {
+                Some(revision) => run.succeed(APPLIED, &format!("Applied revision: {revision}")),
+                None => change_held::report_nothing_applied(run),
+            }
+            return Ok(());
+        };
+        let (build, revision) = (edition.build.clone(), &edition.revision);
+        tag_events(run, Some(revision), edition.origin.as_ref());
         let delivered = self
-            .deliver(
-                run,
-                kustomization,
-                build,
-                checks,
-                &artifact.revision,
-                memory,
-            )
+            .deliver(run, kustomization, build, checks, revision, memory)
             .await;
         if let Some(reason) = delivered
             .as_ref()
             .map_or_else(Failure::history_reason, |()| Some(APPLIED))
         {
-            history::record(run, digest, reason, &artifact.revision, origin);
+            history::record(run, &edition, reason, kustomization.timing().may_hold());
         }
         delivered?;
-        run.status.last_applied_revision = Some(artifact.revision.clone());
-        run.status.last_applied_origin_revision = origin.cloned();
-        run.succeed(APPLIED, &format!("Applied revision: {}", artifact.revision));
+        run.succeed(APPLIED, &format!("Applied revision: {revision}"));
+        run.status.last_applied_revision = Some(edition.revision);
+        run.status.last_applied_origin_revision = edition.origin;
         Ok(())
     }
 }

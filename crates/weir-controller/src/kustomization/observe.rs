@@ -11,6 +11,7 @@ use super::memory::Memory;
 use super::reconciler::KustomizationReconciler;
 use super::resource::{KsRun, SHARED, configs_of, tag_events};
 use super::source_ref;
+use crate::owner::change_held;
 use crate::owner::health::HEALTHY;
 use crate::owner::observed::{self, OBSERVED};
 use crate::runtime::schedule::Next;
@@ -39,6 +40,7 @@ impl KustomizationReconciler {
                 .or_else(|| Some(PruneHold::of(kustomization))),
             ..Memory::default()
         };
+        change_held::clear(run, &self.engine).await;
         // Nothing keeps these true while nothing is applied.
         for kind in [PRUNE_HELD, SHARED, HEALTHY] {
             run.conditions().remove(kind);

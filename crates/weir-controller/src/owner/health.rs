@@ -28,26 +28,41 @@ pub(crate) struct Report<'a> {
     pub(crate) phase: String,
     /// Takes the secrets out of a message.
     pub(crate) mask: &'a (dyn Fn(&str) -> String + Sync),
-    /// Whether a new revision changed something, so that passing is worth an event.
-    pub(crate) is_news: bool,
 }
 
-/// Sees `wait` through, and keeps the Healthy condition current.
+/// Sees `wait` through, and keeps the Healthy condition current. Passing `is_news` if a new revision
+/// has changed something.
 pub(crate) async fn await_health<K: FluxResource>(
     run: &mut Run<'_, K>,
     fleet: &WatchMap<Decoded<K>>,
-    mut wait: Wait<'_>,
-    Report {
-        phase,
-        mask,
-        is_news,
-    }: Report<'_>,
+    wait: Wait<'_>,
+    report: Report<'_>,
+    is_news: bool,
 ) -> Result<(), NotHealthy> {
-    let was_healthy = run.conditions().is_true(HEALTHY);
-    run.enter_phase(&phase);
+    let (was_healthy, started) = (run.conditions().is_true(HEALTHY), Instant::now());
+    see_through(run, fleet, wait, report, "").await?;
+    let message = format!(
+        "Health check passed in {}",
+        weir_api::Duration(started.elapsed())
+    );
+    run.conditions()
+        .set(HEALTHY, Truth::True, SUCCEEDED, &message);
+    if is_news || !was_healthy {
+        run.event(Severity::Info, PROGRESSING, &message).await;
+    }
+    Ok(())
+}
 
+/// Tells in the Healthy condition while it waits, and if it fails. `label` starts each message.
+pub(crate) async fn see_through<K: FluxResource>(
+    run: &mut Run<'_, K>,
+    fleet: &WatchMap<Decoded<K>>,
+    mut wait: Wait<'_>,
+    Report { phase, mask }: Report<'_>,
+    label: &str,
+) -> Result<(), NotHealthy> {
+    run.enter_phase(&phase);
     let started = Instant::now();
-    let took = || weir_api::Duration(started.elapsed());
     let mut progress = wait.next().await;
     while let Ok(Progress::Waiting(first, others)) = progress {
         run.worker.release();
@@ -56,7 +71,7 @@ pub(crate) async fn await_health<K: FluxResource>(
         } else {
             format!(" (and {others} more)")
         };
-        let waiting = mask(&format!("waiting for {first}{others}"));
+        let waiting = mask(&format!("{label}waiting for {first}{others}"));
         run.conditions().set(
             HEALTHY,
             Truth::Unknown,
@@ -73,19 +88,13 @@ pub(crate) async fn await_health<K: FluxResource>(
     }
     if let Err(error) = progress {
         let message = format!(
-            "health check failed after {}: {}",
-            took(),
+            "{label}health check failed after {}: {}",
+            weir_api::Duration(started.elapsed()),
             mask(&error.to_string())
         );
         run.conditions()
             .set(HEALTHY, Truth::False, HEALTH_CHECK_FAILED, &message);
         return Err(NotHealthy::Failed(message));
-    }
-    let message = format!("Health check passed in {}", took());
-    run.conditions()
-        .set(HEALTHY, Truth::True, SUCCEEDED, &message);
-    if is_news || !was_healthy {
-        run.event(Severity::Info, PROGRESSING, &message).await;
     }
     Ok(())
 }

@@ -39,11 +39,16 @@ impl Conditions<'_> {
     }
 
     pub(crate) fn set(&mut self, kind: &str, truth: Truth, reason: &str, message: &str) {
+        self.set_whole(kind, truth, reason, shorten(message, LONGEST_MESSAGE));
+    }
+
+    /// For a message that is read back, and so must not be cut.
+    pub(crate) fn set_whole(&mut self, kind: &str, truth: Truth, reason: &str, message: String) {
         let mut new = Condition {
             type_: kind.to_owned(),
             status: format!("{truth:?}"),
             reason: reason.to_owned(),
-            message: shorten(message, LONGEST_MESSAGE),
+            message,
             observed_generation: Some(self.generation),
             last_transition_time: now(),
         };

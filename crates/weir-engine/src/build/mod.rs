@@ -7,6 +7,7 @@ pub(crate) mod inputs;
 mod key;
 mod lines;
 mod output;
+mod stored;
 mod variables;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use self::error::BuildError;
 use self::inputs::{BuildInputs, Crds, Remotes, SnapshotFiles};
 use self::key::BuildKey;
 pub use self::output::Build;
+pub use self::stored::StoredBuild;
 use self::variables::SecretVariables;
 use crate::digest::Digester;
 use crate::{Engine, KustomizationRef, blocking};

@@ -32,7 +32,7 @@ pub(crate) struct Built {
     /// The estimate of its manifests when they are unpacked, or 0 if that is small.
     pub(crate) unpacked_bytes: usize,
     _memory: Option<weir_build::Kept>,
-    digest: String,
+    pub(super) digest: String,
     is_accidentally_empty: bool,
     /// By inventory id, among the manifests.
     places: OnceLock<HashMap<String, Option<usize>>>,
@@ -48,7 +48,6 @@ impl Build {
         mut secrets: Secrets,
     ) -> Self {
         let mut build = Built::default();
-        let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
         for object in &built.objects {
             match Manifest::new(
                 object.to_json(),
@@ -57,7 +56,6 @@ impl Build {
             ) {
                 Ok(manifest) => {
                     let packed = manifest.pack();
-                    digest.update(packed.json().as_bytes());
                     note_secret_data(&manifest, &mut secrets);
                     build.manifests.push(packed);
                 }
@@ -79,7 +77,7 @@ impl Build {
                 .iter()
                 .map(|warning| variables.mask(&warning.to_string()))
                 .collect(),
-            digest: format!("sha256:{}", hex::encode(digest.finish())),
+            digest: digest_of(&build.manifests),
             variables,
             secrets,
             key,
@@ -166,6 +164,14 @@ impl Build {
     pub(crate) fn children(&self) -> &Children {
         (self.0.children).get_or_init(|| Children::among(&self.0.manifests))
     }
+}
+
+pub(super) fn digest_of(manifests: &[Packed]) -> String {
+    let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+    manifests
+        .iter()
+        .for_each(|it| digest.update(it.json().as_bytes()));
+    format!("sha256:{}", hex::encode(digest.finish()))
 }
 
 /// kustomize gives a namespace to any kind that it does not know, and an id has none if the kind

@@ -12,7 +12,8 @@ use crate::claims::Moment;
 use crate::digest::Digester;
 use crate::owner_object;
 
-pub(super) const APPROVAL: &str = "weir.gitops/approve-prune";
+/// The annotation that releases one prune.
+pub const APPROVE_PRUNE: &str = "weir.gitops/approve-prune";
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
@@ -37,7 +38,7 @@ impl fmt::Display for Unapproved {
         let Self { danger, digest } = self;
         write!(
             f,
-            "this prune would {danger}: to release it, set the annotation {APPROVAL}={digest}"
+            "this prune would {danger}: to release it, set the annotation {APPROVE_PRUNE}={digest}"
         )
     }
 }

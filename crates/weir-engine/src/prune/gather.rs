@@ -10,7 +10,7 @@ use weir_api::Kustomization;
 use weir_apply::{Action, Container, ObjectRef, Owner, PrunePlan, Sighting, may_hold_data};
 
 use super::adoption::Adopters;
-use super::decide::APPROVAL;
+use super::decide::APPROVE_PRUNE;
 use super::equipment;
 use super::evidence::{Basis, Candidate, Claim, Evidence, Stake, is_owner};
 use super::hold::PruneHold;
@@ -123,7 +123,7 @@ impl Claims {
             candidates,
             is_complete: plan.errors().is_empty(),
             approval: (pruner.metadata.annotations.as_ref())
-                .and_then(|all| all.get(APPROVAL))
+                .and_then(|all| all.get(APPROVE_PRUNE))
                 .map(|digest| digest.trim().to_owned()),
             asked,
         };

@@ -24,8 +24,8 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use weir_apply::PrunePlan;
 
-pub use self::decide::Unapproved;
 use self::decide::decide;
+pub use self::decide::{APPROVE_PRUNE, Unapproved};
 use self::evidence::{Evidence, Occasion, Remainder};
 pub use self::hold::{PRUNE_HELD, PruneHold};
 use self::leads::Leads;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use weir_api::CrdsPolicy;
-use weir_apply::{ApiError, Cluster, ObjectRef, may_hold_data};
+use weir_apply::{ApiError, Cluster, ObjectRef, may_hold_data, wave_of};
 use weir_release::{
     Action, Address, Error, HookRun, Info, Inputs, Note, Object, Record, Revision, Status,
     Unserved, Waiter, create_namespace, install_crds,
@@ -143,6 +143,9 @@ impl<'a> Helm<'a> {
         };
         let objects =
             Object::all_of(order.cluster, prepared.objects, &record.namespace, unserved).await?;
+        for Object { at, body } in &objects {
+            wave_of(body).map_err(|error| Error::Wave(at.clone().into(), error))?;
+        }
         let mut note = self.next_note(action, order.wanted.inputs.clone());
         note.crds = Some(
             Vec::from_iter(prepared.crds.iter().map(cluster_scoped))
@@ -187,7 +190,11 @@ impl<'a> Helm<'a> {
             ..self.inputs_in_status()
         };
         let inputs = note.map_or_else(in_status, |note| note.inputs);
-        if let Some(latest) = self.storage.latest().filter(|_| self.reads_secrets()) {
+        if let Some(latest) = self
+            .storage
+            .latest()
+            .filter(|_| self.release.reads_secrets())
+        {
             let [old, new] =
                 [&record, &latest.record].map(|it| Value::from(it.config.as_json().clone()));
             self.mask.add_values(&old, &new);

@@ -7,10 +7,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::PropagationPolicy;
 use serde_json::Value;
-use weir_api::{DeletionPropagation, ValuesKind};
+use weir_api::DeletionPropagation;
 use weir_apply::{
-    Applier, Cluster, Drift, Ledger, Manifest, ObjectRef, Options, Origin, Owner, OwnerKind,
-    ReleaseName,
+    Applier, Cluster, Drift, Ledger, Manifest, ObjectRef, Options, Owner, OwnerKind, ReleaseName,
+    Unplaced, is_wave_job,
 };
 use weir_release::{
     Action, Address, ApplyMethod, Error, Hook, HookOptions, Inputs, Note, Object, Record, Revision,
@@ -130,21 +130,20 @@ impl Helm<'_> {
         let [all, secret] = [&wanted.composed.values, &wanted.composed.secret_values];
         self.mask
             .add_values(&secret.as_json().clone().into(), &Value::Null);
-        if self.reads_secrets() {
+        if self.release.reads_secrets() {
             self.learn_stored_secrets(&all.as_stored().as_json().clone().into());
         }
     }
 
     fn learn_stored_secrets(&mut self, public: &Value) {
-        if let Some(latest) = self.storage.latest().filter(|_| self.reads_secrets()) {
+        if let Some(latest) = self
+            .storage
+            .latest()
+            .filter(|_| self.release.reads_secrets())
+        {
             self.mask
                 .add_values(&latest.record.config.as_json().clone().into(), public);
         }
-    }
-
-    pub(super) fn reads_secrets(&self) -> bool {
-        let mut references = self.release.spec.values_from.iter();
-        references.any(|it| it.kind == ValuesKind::Secret)
     }
 
     /// That of the latest revision.
@@ -304,12 +303,14 @@ impl Helm<'_> {
         let objects = Object::stored_in(self.cluster(), &latest.record, Unserved::Refuse).await?;
         self.mask.add_secrets(objects.iter().map(|it| &it.body));
         let (applier, name) = (&self.applier, &self.name);
-        let named = objects.iter().filter(|it| !it.at.name.is_empty());
+        let named = objects
+            .iter()
+            .filter(|it| !it.at.name.is_empty() && !is_wave_job(&it.body));
         let compared = Vec::from_iter(named.map(|object| async move {
             let manifest = Manifest::new(
                 object.marked(name),
                 OwnerKind::HelmRelease,
-                Arc::new(Stored),
+                Arc::new(Unplaced),
             )?;
             applier.find_drift(manifest).await
         }));
@@ -335,13 +336,4 @@ fn maker_of(Revision { record, note, .. }: &Revision) -> Option<Owner> {
 
 fn labelled_owner(record: &Record) -> Option<Owner> {
     OwnerKind::HelmRelease.owner_of(parse_manifest(&record.manifest).ok()?.first()?)
-}
-
-/// A stored manifest has no lines that its user wrote.
-struct Stored;
-
-impl Origin for Stored {
-    fn locate(&self, _pointer: &str) -> Option<String> {
-        None
-    }
 }

@@ -1,13 +1,15 @@
 //! The objects that one revision has, and those that the revisions before it leave over.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use weir_api::{Inventory, InventoryEntry, WaitStrategyName};
-use weir_apply::{Change, HealthRules, ObjectRef, OwnerKind, may_hold_data};
+use weir_apply::{Change, HealthRules, ObjectRef, OwnerKind, is_wave_job, may_hold_data, waves};
 use weir_release::{
-    Action, ApplyMethod, Delivery, Error, Note, Object, ObjectSet, Record, Revision, Unserved,
+    Action, ApplyMethod, Delivery, Error, Note, Object, ObjectSet, Record, Revision, Status,
+    Unserved,
 };
 
 use super::Helm;
@@ -33,6 +35,8 @@ pub struct Operation {
     pub(super) inherits_fields: bool,
     /// Their documents, by inventory id.
     pub(super) earlier: HashMap<String, Vec<Value>>,
+    /// The ids of those that the last deployed revision has.
+    deployed: HashSet<String>,
     /// The ids of those that the release has had since its install.
     own: HashSet<String>,
     installed: Option<Timestamp>,
@@ -103,6 +107,35 @@ impl Operation {
             .iter()
             .map(|it| Change::kept(&it.at, None))
             .collect()
+    }
+
+    /// The objects to write, by their waves if any names one.
+    pub fn waves(&self) -> Vec<(Option<i32>, Cow<'_, [Object]>)> {
+        let Some(waves) = waves(self.objects.iter().map(|it| &it.body)) else {
+            return vec![(None, Cow::Borrowed(&self.objects))];
+        };
+        let mut by_wave = BTreeMap::<_, Vec<_>>::new();
+        for (wave, object) in waves.into_iter().zip(&self.objects) {
+            let objects = by_wave.entry(Some(wave)).or_default();
+            objects.extend((!self.has_run(object)).then(|| object.clone()));
+        }
+        by_wave
+            .into_iter()
+            .map(|(wave, objects)| (wave, objects.into()))
+            .collect()
+    }
+
+    /// Whether it is a wave's Job that an earlier revision has run as it is.
+    pub(super) fn has_run(&self, Object { at, body }: &Object) -> bool {
+        let id = at.inventory_id();
+        is_wave_job(body)
+            && self.deployed.contains(&id)
+            && self
+                .earlier
+                .get(&id)
+                .into_iter()
+                .flatten()
+                .all(|it| it == body)
     }
 
     /// Whether it is one of `crds/`, which are never deleted, even if a template once made them.
@@ -186,6 +219,7 @@ impl Helm<'_> {
             adopted: note.adopted.clone(),
             inherits_fields: false,
             earlier: HashMap::new(),
+            deployed: HashSet::new(),
             own: HashSet::new(),
             installed: record.info.first_deployed.map(|time| time.timestamp()),
             method: record.apply_method.unwrap_or(ApplyMethod::ClientSide),
@@ -203,12 +237,19 @@ impl Helm<'_> {
         before.extend(lineage.filter(|it| it.record.version < record.version));
         for earlier in before {
             let is_own = earlier.record.info.first_deployed == record.info.first_deployed;
+            let is_deployed = matches!(
+                earlier.record.info.status,
+                Status::Deployed | Status::Superseded
+            );
             let is_weirs = earlier.note.as_ref().is_some_and(|note| !note.is_inherited);
             operation.inherits_fields |=
                 !is_weirs || earlier.record.apply_method != Some(ApplyMethod::ServerSide);
             for Object { at, body } in
                 Object::stored_in(&cluster, &earlier.record, Unserved::Guess).await?
             {
+                operation
+                    .deployed
+                    .extend(is_deployed.then(|| at.inventory_id()));
                 operation.own.extend(is_own.then(|| at.inventory_id()));
                 operation
                     .earlier
@@ -240,20 +281,17 @@ impl Helm<'_> {
         }
     }
 
-    /// Writes its objects. Returns them, and those that are not healthy at once.
+    /// Writes some of its objects. Returns them, and those that are not healthy at once.
     pub async fn deliver(
         &self,
         operation: &Operation,
+        objects: &[Object],
         rules: &HealthRules,
     ) -> Result<(Vec<Change>, HashSet<ObjectRef>), Error> {
         let (forces, mut replaced) = (self.policy(operation.action).forces, HashSet::new());
         let written = loop {
             let recreates = |at: &ObjectRef| forces || replaced.contains(at);
-            match self
-                .delivery(operation, &recreates)
-                .deliver(&operation.objects)
-                .await
-            {
+            match self.delivery(operation, &recreates).deliver(objects).await {
                 // An uninstall, which a new name means to Helm, would have deleted it.
                 Err(Error::Immutable(at, ..))
                     if !recreates(&at) && self.is_of_predecessor(operation, &at).await =>
@@ -263,7 +301,7 @@ impl Helm<'_> {
                 written => break written?,
             }
         };
-        let all = operation.objects.iter().map(|it| &it.at).zip(&written);
+        let all = objects.iter().map(|it| &it.at).zip(&written);
         let unhealthy = all.clone().filter(|(_, live)| !rules.pass(live));
         let kept = all.map(|(at, live)| Change::kept(at, Some(live)));
         Ok((
@@ -298,14 +336,14 @@ impl Helm<'_> {
         };
         let is_awaited = |Object { at, body }: &&Object| match at.group_kind() {
             _ if !policy.waits || at.name.is_empty() => false,
-            ("batch", "Job") => policy.waits_for_jobs,
+            ("batch", "Job") => policy.waits_for_jobs && !is_wave_job(body),
             ("apps", "Deployment") => body["spec"]["paused"] != true,
             ("apps", _)
             | ("", "Pod" | "PersistentVolumeClaim" | "ReplicationController" | "Service") => true,
             _ => !is_legacy || at.is_crd(),
         };
         let awaited = operation.objects.iter().filter(is_awaited);
-        let self_deleting = awaited.clone().filter(|it| it.deletes_itself());
+        let self_deleting = operation.objects.iter().filter(|it| it.deletes_itself());
         rules
             .self_deleting
             .extend(self_deleting.map(|it| it.at.clone()));

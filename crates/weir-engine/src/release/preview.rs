@@ -251,7 +251,7 @@ impl Helm<'_> {
                 ..it
             }));
         }
-        for object in &operation.objects {
+        for object in operation.objects.iter().filter(|it| !operation.has_run(it)) {
             let (forecast, error) = self.rehearse_write(&operation, object, &expected).await?;
             expected.add(&forecast);
             preview.forecasts.push(forecast);

@@ -10,7 +10,9 @@ use weir_release::{Address, Status};
 
 use super::{Wanted, history};
 use crate::resource::{ResourceRef, set};
-use crate::{Checks, ConnectError, Engine, Identity, ReadError, SpecError, drop_nulls};
+use crate::{
+    CHANGE_HELD, Checks, ConnectError, Engine, Identity, ReadError, SpecError, drop_nulls,
+};
 
 /// A HelmRelease, borrowed in parts.
 pub type ReleaseRef<'a> = ResourceRef<'a, HelmRelease>;
@@ -28,7 +30,7 @@ impl<'a> From<&'a HelmRelease> for ReleaseRef<'a> {
 
 impl<'a> ReleaseRef<'a> {
     /// As whom it writes, and to which cluster.
-    pub(crate) fn identity(self) -> Identity<'a> {
+    pub fn identity(self) -> Identity<'a> {
         Identity {
             namespace: self.namespace(),
             service_account: set(&self.spec.service_account_name),
@@ -130,6 +132,11 @@ impl<'a> ReleaseRef<'a> {
         })
     }
 
+    /// Whether any of those is a Secret.
+    pub fn reads_secrets(self) -> bool {
+        (self.spec.values_from.iter()).any(|it| it.kind == weir_api::ValuesKind::Secret)
+    }
+
     /// Those of its inventory.
     pub(crate) fn entries(self) -> impl Iterator<Item = &'a InventoryEntry> {
         self.status.inventory.iter().flat_map(|it| &it.entries)
@@ -146,11 +153,16 @@ impl<'a> ReleaseRef<'a> {
         !self.spec.suspend && self.mode().is_none()
     }
 
-    /// Whether it is Ready as its spec now stands.
+    /// Whether it is Ready as its spec now stands, with no change held.
     pub(crate) fn is_settled(self) -> bool {
         self.status.observed_generation.is_some()
             && self.status.observed_generation == self.metadata.generation
             && self.status.ready().is_some_and(|it| it.status == "True")
+            && self
+                .status
+                .conditions
+                .iter()
+                .all(|it| it.type_ != CHANGE_HELD)
     }
 
     /// Whether its inventory is that of a revision with this chart and these values.

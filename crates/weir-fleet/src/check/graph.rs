@@ -1,10 +1,10 @@
 //! What is wrong only between owners.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use weir_object::find_cycle;
 use weir_object::spelling::{nearest, suggestion};
 
+use super::cycles::cycles;
 use super::finding::{Finding, Severity};
 use crate::built::Declared;
 use crate::key::Key;
@@ -14,7 +14,7 @@ use crate::schema::{Type, Types};
 use crate::values::RANDOM;
 use crate::walk::Member;
 
-fn wanted_by(member: &Member) -> Vec<Key> {
+pub(super) fn wanted_by(member: &Member) -> Vec<Key> {
     let of_release = member
         .release
         .iter()
@@ -37,49 +37,6 @@ fn wanted_by(member: &Member) -> Vec<Key> {
         .collect()
 }
 
-/// The keys that are left once all that no edge leads to are taken away, again and again.
-fn behind_cycles<'a>(edges: impl Iterator<Item = (&'a Key, &'a Key)>) -> BTreeSet<&'a Key> {
-    let (mut targets, mut incoming) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, usize>::new());
-    for (from, to) in edges {
-        targets.entry(from).or_default().push(to);
-        *incoming.entry(to).or_default() += 1;
-    }
-    let mut free: Vec<_> = targets.keys().copied().collect();
-    free.retain(|key| !incoming.contains_key(key));
-    while let Some(key) = free.pop() {
-        for target in targets.remove(key).unwrap_or_default() {
-            if *incoming
-                .entry(target)
-                .and_modify(|count| *count -= 1)
-                .or_default()
-                == 0
-            {
-                incoming.remove(target);
-                free.push(target);
-            }
-        }
-    }
-    incoming.into_keys().collect()
-}
-
-/// Each cycle, by the first of its members, which tells of it.
-fn cycles<'a>(edges: &'a HashMap<&'a Key, Vec<Key>>) -> HashMap<&'a Key, Vec<&'a Key>> {
-    let pairs = || (edges.iter()).flat_map(|(from, all)| all.iter().map(move |to| (*from, to)));
-    // A search from each link of a long chain would cost its square.
-    let mut suspects = &behind_cycles(pairs()) & &behind_cycles(pairs().map(|(a, b)| (b, a)));
-    let mut cycles = HashMap::new();
-    while let Some(key) = suspects.pop_first() {
-        let cycle = find_cycle(&key, |from| {
-            let wanted = edges.get(*from).into_iter().flatten();
-            wanted
-                .filter(|on| *on == key || suspects.contains(on))
-                .collect()
-        });
-        cycles.extend(cycle.map(|cycle| (key, cycle)));
-    }
-    cycles
-}
-
 /// `members` are of one kind, and `declarers` are all that may declare more of it.
 pub(super) fn dependencies(members: &[Member], declarers: &[Member]) -> Vec<Finding> {
     let by_key: HashMap<_, _> = members
@@ -88,7 +45,7 @@ pub(super) fn dependencies(members: &[Member], declarers: &[Member]) -> Vec<Find
         .collect();
     let edges: HashMap<_, _> = by_key
         .iter()
-        .map(|(key, member)| (*key, wanted_by(member)))
+        .map(|(key, member)| ((*key).clone(), wanted_by(member)))
         .collect();
     let is_unbuilt = |member: &Member| !matches!(member.outcome, Outcome::Built(_));
     let unbuilt = declarers.iter().filter(|member| is_unbuilt(member)).count();

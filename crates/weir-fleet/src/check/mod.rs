@@ -2,6 +2,7 @@
 
 mod accepted;
 mod builds;
+mod cycles;
 mod finding;
 mod graph;
 mod mentions;
@@ -13,6 +14,7 @@ mod releases;
 mod shared_patches;
 mod unlisted;
 mod unprocessed;
+mod waits;
 
 use std::collections::BTreeSet;
 
@@ -67,10 +69,12 @@ impl Fleet<'_> {
         findings.extend(references::misspelt(&self.members, releases));
         findings.extend(unprocessed::findings(&self.members, &self.repository.files));
         findings.extend(unlisted::findings(&self.members, &self.repository.files));
+        findings.extend(waits::findings(all.clone(), &types));
         findings.extend(graph::duplicates(all, &types));
         findings.extend(objects::unchecked(&self.members, &types));
         if self.portable {
             findings.extend(portable::in_ignore_files(&self.repository.files));
+            findings.extend(releases.iter().flat_map(portable::in_release));
         }
         accepted::drop_accepted(&mut findings, &self.repository.files);
         let mask = self.mask();

@@ -2,17 +2,55 @@
 
 use std::collections::HashSet;
 
+use weir_api::kinds::{HELM_RELEASE, KUSTOMIZATION};
+use weir_apply::WAVE;
 use weir_build::{Place, Read};
+use weir_engine::{APPROVE, FREEZE, MODE, WAIT_FOR, WINDOW};
 use weir_source::Snapshot;
 use weir_yaml::{EventKind, ParseOptions};
 
 use super::finding::{Finding, Severity};
 use crate::built::{Built, Declared};
-use crate::kustomization::Kustomization;
 use crate::paths::{files_below, is_yaml};
 use crate::rule::Rule;
 use crate::values::text;
 use crate::walk::Member;
+
+/// An annotation, and what Flux does without it.
+const WAVES: (&str, &str) = (WAVE, "would apply all objects at once");
+const OF_OWNERS: [(&str, &str); 7] = [
+    (MODE, "would apply and prune"),
+    ("weir.gitops/prune-guard", "would prune without asking"),
+    (
+        weir_build::CRD_SCHEMAS,
+        "replaces a custom resource's lists whole",
+    ),
+    (WAIT_FOR, "would not wait"),
+    (WINDOW, "would apply a change at any time"),
+    (FREEZE, "would apply a change at any time"),
+    (APPROVE, "asks for no approval"),
+];
+
+pub(super) fn in_release(member: &Member) -> Vec<Finding> {
+    let (path, (key, effect)) = (["metadata", "annotations", WAVE], WAVES);
+    let finding = |object: Declared| {
+        let message = format!(
+            "{}: Flux ignores `{key}`, and {effect}",
+            object.object().identity()
+        );
+        member.finding(
+            Severity::Error,
+            Rule::Portable,
+            object.field(&path),
+            message,
+        )
+    };
+    member
+        .objects()
+        .filter(|it| it.node().lookup(&path).is_some())
+        .map(finding)
+        .collect()
+}
 
 pub(super) fn in_member(member: &Member) -> Vec<Finding> {
     let mut found: Vec<_> = member
@@ -41,35 +79,20 @@ fn in_object(object: &Declared) -> Vec<(Option<Place>, String)> {
             "Flux ignores `weir.gitops/apply: patch`, and would create or take over the object";
         note(&["metadata", "annotations", "weir.gitops/apply"], message);
     }
-    if let Some(key) = Kustomization::identify("", node)
-        && let Ok(own) = Kustomization::decode(&key, node)
+    let is_owner = [&KUSTOMIZATION, &HELM_RELEASE]
+        .iter()
+        .any(|it| (it.group(), it.name) == (id.group, id.kind));
+    for (key, effect) in [WAVES]
+        .into_iter()
+        .chain(OF_OWNERS.into_iter().filter(|_| is_owner))
     {
-        let own = own.as_ref();
-        let schemas = own.annotation(weir_build::CRD_SCHEMAS);
-        // The other annotations ask for what Flux does anyway.
-        for (key, is_on, effect) in [
-            (
-                "weir.gitops/mode",
-                own.mode().is_some(),
-                "would apply and prune",
-            ),
-            (
-                "weir.gitops/prune-guard",
-                own.asks_for_prune_guard(),
-                "would prune without asking",
-            ),
-            (
-                weir_build::CRD_SCHEMAS,
-                schemas.is_some_and(|value| value != "disabled"),
-                "replaces a custom resource's lists whole",
-            ),
-        ] {
-            if is_on {
-                note(
-                    &["metadata", "annotations", key],
-                    &format!("Flux ignores `{key}`, and {effect}"),
-                );
-            }
+        let path = ["metadata", "annotations", key];
+        // `disabled` asks for what Flux does anyway, as do the other annotations.
+        if node
+            .lookup(&path)
+            .is_some_and(|it| key == MODE || !it.text().eq_ignore_ascii_case("disabled"))
+        {
+            note(&path, &format!("Flux ignores `{key}`, and {effect}"));
         }
     }
     if id.group == "rbac.authorization.k8s.io" && id.name.contains("__") {

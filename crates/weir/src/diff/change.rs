@@ -1,11 +1,12 @@
 //! What a diff found, whichever two states it compared.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use similar::TextDiff;
-use weir_apply::{Action, Forecast, Guard, Owner};
+use weir_apply::{Action, Forecast, Guard, Owner, wave_of};
+use weir_engine::Timing;
 use weir_yaml::{KeyOrder, Node};
 
 /// One Kustomization's or HelmRelease's part.
@@ -48,6 +49,15 @@ impl Section {
     pub(super) fn not_compared(&mut self, gap: Gap, why: &str) {
         self.gap = Some(gap);
         self.notes.push(format!("not compared: {why}"));
+    }
+
+    /// Says so if its changes would have to wait.
+    pub(super) fn note_timing(&mut self, timing: Timing<'_>) {
+        let closed = timing
+            .closed(SystemTime::now())
+            .filter(|_| !self.changes.is_empty());
+        self.notes
+            .extend(closed.map(|closed| format!("this change waits {closed}")));
     }
 
     /// Calls an object by another name, wherever it is named whole.
@@ -107,6 +117,8 @@ pub(super) struct Change {
     pub(super) hunks: String,
     /// Whether it changes a field that cannot be changed.
     pub(super) is_immutable: bool,
+    /// The wave that the object names.
+    pub(super) wave: Option<i32>,
 }
 
 impl Change {
@@ -133,6 +145,7 @@ impl Change {
             remark: None,
             hunks,
             is_immutable: false,
+            wave: after.and_then(|it| wave_of(&it).ok()?),
         }
     }
 
@@ -158,6 +171,14 @@ pub(super) fn verb(
             if let Some(heir) = heirs.get(&forecast.change.object.inventory_id()) =>
         {
             (Verb::Left, Some(format!("moved to HelmRelease {heir}")))
+        }
+        (Action::Created, _)
+            if forecast
+                .before
+                .as_ref()
+                .is_some_and(weir_apply::is_wave_job) =>
+        {
+            (Verb::Created, remark("it runs again"))
         }
         (Action::Created, _) if forecast.before.is_some() => (
             Verb::Created,

@@ -1,7 +1,7 @@
 //! The fields of built-in kinds that the API server does not let change.
 
 use serde_json::Value;
-use weir_apply::{ObjectRef, may_hold_data};
+use weir_apply::{ObjectRef, is_wave_job, may_hold_data};
 
 use super::change::Change;
 
@@ -43,6 +43,9 @@ fn pointers(object: &Value) -> &'static [&'static str] {
 
 /// Says in `change` which of them differ. A field that only one state has may be the server's default, so it is not told.
 pub(super) fn mark(change: &mut Change, before: &Value, after: &Value) {
+    if is_wave_job(after) {
+        return change.and("it runs again");
+    }
     let differs = |pointer: &&&str| {
         let both = before.pointer(pointer).zip(after.pointer(pointer));
         both.is_some_and(|(old, new)| {

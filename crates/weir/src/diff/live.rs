@@ -435,6 +435,9 @@ impl Outlook {
                 (section.changes).push(change.because(remark.map(|remark| preview.name(remark))));
             }
         }
+        if own.metadata.deletion_timestamp.is_none() {
+            section.note_timing(own.as_ref().timing());
+        }
         section
     }
 }

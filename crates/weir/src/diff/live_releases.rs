@@ -9,11 +9,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
+use weir_api::HelmRelease;
 use weir_api::kinds::{HELM_CHART, HELM_RELEASE, HELM_REPOSITORY, OCI_REPOSITORY};
-use weir_api::{HelmRelease, ValuesKind};
 use weir_apply::{Action, Forecast, ObjectRef, Owner, OwnerKind};
 use weir_engine::release::{Mask, Premises, ReleasePreview, read_manifest};
-use weir_engine::{Claims, Preview, Purpose, ReleaseRef};
+use weir_engine::{CHANGE_HELD, Claims, Preview, Purpose, ReleaseRef};
 use weir_fleet::{Catalog, Key, Repository, Unavailable};
 use weir_yaml::Node;
 
@@ -136,7 +136,9 @@ impl Plan<'_> {
             let mut subject = Subject {
                 key: Key::default().beside(Some(own.namespace()), own.name()),
                 makers: declared.iter().map(|(key, _)| (*key).clone()).collect(),
-                had_secrets: before.as_ref().is_some_and(reads_secrets),
+                had_secrets: before
+                    .as_ref()
+                    .is_some_and(|it| ReleaseRef::from(it).reads_secrets()),
                 former_values: Value::Null,
                 is_touched: false,
                 outcome: None,
@@ -155,7 +157,8 @@ impl Plan<'_> {
                 if forecast.change.action == Action::Deleted {
                     subject.release.metadata.deletion_timestamp = Some(Time(Timestamp::now()));
                 }
-                subject.is_touched = forecast.after.is_some() || subject.is_deleted();
+                subject.is_touched =
+                    forecast.after.is_some() || subject.is_deleted() || subject.is_held();
                 if let Some(live) = &forecast.before {
                     let former = past.former(key, &forecast.change.object, live).await;
                     let (shown, _) = self.previews[key].states(forecast, &former);
@@ -192,7 +195,7 @@ impl Plan<'_> {
 
     fn premises(&self, subject: &Subject) -> Premises<'_> {
         let (mut mask, release) = (Mask::default(), &subject.release);
-        let mut has_secrets = subject.had_secrets || reads_secrets(release);
+        let mut has_secrets = subject.had_secrets || ReleaseRef::from(release).reads_secrets();
         for maker in &subject.makers {
             mask.add_build(self.previews[maker]);
             has_secrets |= self.world.kustomizations[maker].as_ref().has_secrets();
@@ -248,10 +251,6 @@ fn inputs(release: ReleaseRef<'_>) -> impl Iterator<Item = ObjectRef> {
     release.values_objects().chain([source])
 }
 
-fn reads_secrets(release: &HelmRelease) -> bool {
-    (release.spec.values_from.iter()).any(|it| it.kind == ValuesKind::Secret)
-}
-
 /// The release that would have each object, by its inventory id.
 pub(super) fn heirs(subjects: &[Subject]) -> HashMap<String, Owner> {
     let mut heirs = HashMap::new();
@@ -276,6 +275,11 @@ impl Subject {
         self.release.metadata.deletion_timestamp.is_some()
     }
 
+    fn is_held(&self) -> bool {
+        let mut conditions = self.release.status.iter().flat_map(|it| &it.conditions);
+        conditions.any(|it| it.type_ == CHANGE_HELD)
+    }
+
     pub(super) fn section(&self, plan: &Plan<'_>, heirs: &HashMap<String, Owner>) -> Section {
         let title = format!("HelmRelease {}", self.key);
         let mut section = Section {
@@ -290,6 +294,9 @@ impl Subject {
             Some(Err(Unavailable::Elsewhere(why))) => section.not_compared(Gap::Skipped, why),
             Some(Err(Unavailable::Broken(why))) => section.errors.push(why.clone()),
             Some(Ok(preview)) => describe(preview, heirs, &mut section),
+        }
+        if !self.is_deleted() {
+            section.note_timing(ReleaseRef::from(&self.release).timing());
         }
         section
     }
@@ -313,7 +320,11 @@ fn describe(preview: &ReleasePreview, heirs: &HashMap<String, Owner>, section: &
         let name = preview.mask.hide(&forecast.change.object.to_string());
         let mut change = Change::new(verb, name, before.clone(), after.clone())
             .because(remark.map(|it| preview.mask.hide(&it)));
-        if let Some((before, after)) = before.as_ref().zip(after.as_ref()) {
+        if let Some((before, after)) = before
+            .as_ref()
+            .zip(after.as_ref())
+            .filter(|_| verb == Verb::Changed)
+        {
             immutable::mark(&mut change, before, after);
         }
         if verb == Verb::Pruned && preview.data_at_stake.contains(&forecast.change.object) {

@@ -20,9 +20,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use weir_engine::{Edit, Effect, HeldChange};
 use weir_fleet::Key;
 
-use self::change::{Gap, Section};
+use self::change::{Change, Gap, Section, Verb};
 use crate::checkout::CheckoutArgs;
 use crate::cluster::{self, ClusterArgs};
 use crate::style::inert;
@@ -177,6 +178,26 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
         "no Kustomization here has that namespace"
     );
     Ok(sections)
+}
+
+/// A change that a controller holds, as a diff.
+pub(crate) fn of_held(title: String, is_release: bool, held: HeldChange) -> String {
+    let change = |edit: Edit| {
+        let verb = match edit.effect {
+            Effect::Created => Verb::Created,
+            Effect::Configured => Verb::Changed,
+            Effect::Deleted => Verb::Pruned,
+        };
+        Change::new(verb, edit.object, edit.before, edit.after)
+    };
+    let section = Section {
+        title,
+        is_release,
+        changes: held.edits.into_iter().map(change).collect(),
+        notes: held.notes,
+        ..Section::default()
+    };
+    print::text(&review::arrange(vec![section]))
 }
 
 /// A remote base or a chart is fetched by blocking calls.

@@ -46,12 +46,9 @@ fn summary(sections: &[Section]) -> String {
 
 fn heading(change: &Change) -> String {
     let remark = change.remark.as_ref().map(|remark| format!(" ({remark})"));
-    format!(
-        "{} {}{}",
-        change.object,
-        change.verb.word(),
-        remark.unwrap_or_default()
-    )
+    let wave = change.wave.map(|wave| format!(" in wave {wave}"));
+    let [remark, wave] = [remark, wave].map(Option::unwrap_or_default);
+    format!("{} {}{wave}{remark}", change.object, change.verb.word())
 }
 
 /// Nothing if nothing changes, as `diff` has it.
@@ -180,7 +177,7 @@ fn entries(section: &Section) -> Vec<(String, Option<String>)> {
 }
 
 pub(super) fn json(sections: &[Section]) -> String {
-    let change = |change: &Change| json!({"object": change.object, "action": change.verb.word(), "remark": change.remark, "diff": change.hunks});
+    let change = |change: &Change| json!({"object": change.object, "action": change.verb.word(), "wave": change.wave, "remark": change.remark, "diff": change.hunks});
     let section = |section: &Section| {
         json!({
             "title": section.heading(),

@@ -98,6 +98,7 @@ impl Touched {
                     .push(format!("its release stays, since {why}")),
                 _ => {
                     compare(old, new, others, &mut section);
+                    new.inspect(|it| section.note_timing(it.timing()));
                     if self.chart_edits.contains(key)
                         && version(old) == version(new)
                         && !section.changes.is_empty()

@@ -8,7 +8,9 @@ use super::change::{Change, Section, Verb};
 pub(super) fn arrange(sections: Vec<Section>) -> Vec<Section> {
     let (mut arranged, mut by_title) = (Vec::<Section>::new(), HashMap::<_, Vec<usize>>::new());
     for mut section in sections {
-        section.changes.sort_by_key(rank);
+        section
+            .changes
+            .sort_by_key(|it| (rank(it), it.wave.unwrap_or_default()));
         let namesakes = by_title.entry(section.title.clone()).or_default();
         let twin = namesakes.iter().find(|index| {
             let it = &arranged[**index];

@@ -119,6 +119,9 @@ pub(super) fn compare(
                         .to_owned(),
                 );
             }
+            if let Some(part) = new.members.get(key) {
+                section.note_timing(part.member.timing());
+            }
             section.name = key.map(|key| key.name.clone());
             section.title = match key {
                 None => format!("Folder {}", if folder.is_empty() { "." } else { folder }),

@@ -46,16 +46,7 @@ pub(super) async fn show(
 /// With no kind, a Kustomization or a release goes before a source of the same name.
 fn find<'v>(view: &'v View, argument: &str) -> Result<(&'static Kind, &'v Id)> {
     let (kind, name) = argument.split_once('/').unwrap_or(("", argument));
-    let is_meant = |it: &Kind| {
-        let short_names = it
-            .crd()
-            .and_then(|crd| crd.spec.names.short_names)
-            .unwrap_or_default();
-        let mut names = [it.name, it.plural]
-            .into_iter()
-            .chain(short_names.iter().map(String::as_str));
-        names.any(|name| name.eq_ignore_ascii_case(kind))
-    };
+    let is_meant = |it: &Kind| listing::is_called(it, kind);
     let kinds = Vec::from_iter(
         view.served
             .iter()

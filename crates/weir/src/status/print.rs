@@ -1,4 +1,4 @@
-//! The graph for a terminal: root causes, held prunes, and a tree.
+//! The graph for a terminal: root causes, what is held, and a tree.
 
 use std::collections::BTreeMap;
 
@@ -97,9 +97,8 @@ pub(super) fn one(graph: &Graph, id: &Id, details: &Details, now: Timestamp) -> 
         }
     }
     let held = resource
-        .prune_held
-        .iter()
-        .map(|it| (format!("PruneHeld ({})", it.reason), it));
+        .holds()
+        .map(|(kind, it)| (format!("{kind} ({})", it.reason), it));
     for (title, notice) in held.chain(details.warnings.iter().map(|it| (it.reason.clone(), it))) {
         let when = notice
             .since
@@ -150,9 +149,9 @@ fn causes(graph: &Graph, now: Timestamp, is_shown: impl Fn(&&Cause) -> bool) -> 
 pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
     let mut text = causes(graph, now, |_| true);
     let holds = graph.resources.iter();
-    let holds = holds.filter_map(|(id, resource)| Some((id, resource.prune_held.as_ref()?)));
-    for (id, held) in holds.clone() {
-        let verdict = paint(UNSURE, format_args!("PruneHeld ({})", inert(&held.reason)));
+    let holds = Vec::from_iter(holds.flat_map(|(id, it)| it.holds().map(move |held| (id, held))));
+    for (id, (kind, held)) in &holds {
+        let verdict = paint(UNSURE, format_args!("{kind} ({})", inert(&held.reason)));
         text += &paragraph(id, &verdict, lasted(held.since, now), &held.message);
         text.push('\n');
     }
@@ -164,8 +163,7 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
     for (branches, id) in tree(graph) {
         let resource = &graph.resources[id];
         let remark = match resource.state {
-            State::Ready if resource.prune_held.is_some() => "PruneHeld".to_owned(),
-            State::Ready => String::new(),
+            State::Ready => Vec::from_iter(resource.holds().map(|(kind, _)| kind)).join(", "),
             State::Waiting => format!("on {}", names(&resource.waits_on)),
             _ => resource.reason.clone(),
         };
@@ -221,10 +219,17 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
             .into_iter()
             .filter_map(tally),
     );
-    let held = match holds.count() {
+    let count = |(wanted, noun)| match holds
+        .iter()
+        .filter(|(_, (kind, _))| *kind == wanted)
+        .count()
+    {
         0 => String::new(),
-        count => format!(", {}", counted(count, "held prune")),
+        count => format!(", {}", counted(count, noun)),
     };
+    let held = [("ChangeHeld", "held change"), ("PruneHeld", "held prune")]
+        .map(count)
+        .concat();
     text + &format!(
         "\n{} ready, {}{held}\n",
         ready.join(" and "),
