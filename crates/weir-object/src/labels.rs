@@ -6,8 +6,13 @@ use crate::SelectorError;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct LabelSelector(Vec<(String, Test)>);
 
+/// What a selector asks of one key.
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Test {
+#[expect(
+    missing_docs,
+    reason = "these are the operators of Kubernetes' selectors"
+)]
+pub enum Test {
     Present,
     Absent,
     In(Vec<String>),
@@ -20,6 +25,11 @@ impl LabelSelector {
     /// Whether it has no requirement.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Each key, with what is asked of it.
+    pub fn requirements(&self) -> &[(String, Test)] {
+        &self.0
     }
 
     /// Whether it matches the labels that `label` looks up by key.

@@ -14,7 +14,7 @@ pub mod spelling;
 pub use cycle::find_cycle;
 pub use go_pattern::{GoPatternError, translate_go_pattern};
 pub use identity::{Identity, split_api_version};
-pub use labels::LabelSelector;
+pub use labels::{LabelSelector, Test as LabelTest};
 pub use path::clamped;
 pub use schema::{Schema, Schemas, Scope};
 pub use selector::{Pattern, Selector, SelectorError, Target};

@@ -10,7 +10,7 @@ mod strategic;
 mod wildcard;
 
 pub use error::{Error, Problem};
-pub use extensions::{Remark, refuse_anchors, refuse_directives};
+pub use extensions::{Remark, cel_string, refuse_anchors, refuse_directives, to_cel};
 pub use folds::{CONTAINER_LISTS, Folds};
 pub use json::JsonPatch;
 pub use strategic::strategic_merge;

@@ -77,7 +77,7 @@ impl Directive {
     }
 
     /// A list's directive, which is an item with no other field, and the items without it.
-    fn of_list(list: &Node) -> Result<(Self, Vec<Node>), Error> {
+    pub(crate) fn of_list(list: &Node) -> Result<(Self, Vec<Node>), Error> {
         let first = list
             .items()
             .iter()

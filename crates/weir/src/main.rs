@@ -1,5 +1,6 @@
 //! The `weir` command line.
 
+mod approve;
 mod build;
 mod check;
 mod checkout;
@@ -15,6 +16,7 @@ mod limits;
 mod listing;
 mod mask;
 mod merge;
+mod policy;
 mod render;
 mod report;
 mod run;
@@ -52,6 +54,8 @@ enum Command {
     Explain(explain::Args),
     Render(render::Args),
     Status(status::Args),
+    Approve(approve::Args),
+    Policy(policy::Args),
     Merge(merge::Args),
     Completions(completions::Args),
 }
@@ -88,6 +92,8 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args),
         Command::Render(args) => render::run(&args),
         Command::Status(args) => status::run(&args),
+        Command::Approve(args) => approve::run(&args),
+        Command::Policy(args) => policy::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     }

@@ -25,7 +25,7 @@ pub(crate) const UNSELECTABLE: Location = Location {
 };
 
 /// The field that `key` names between `opening` and a closing bracket. An expression is no field.
-fn anchored<'k>(key: &'k Node, opening: &str) -> Option<&'k str> {
+pub(super) fn anchored<'k>(key: &'k Node, opening: &str) -> Option<&'k str> {
     let field = key.text().strip_prefix(opening)?.strip_suffix(')')?;
     (!field.is_empty() && !field.contains(['(', ')', ' '])).then_some(field)
 }
@@ -115,7 +115,7 @@ pub(super) fn check_items(list: &Node, keys: &[Str]) -> Result<(), Error> {
 pub(crate) struct Selection<'p> {
     /// Each field, with its glob as written and as compiled.
     conditions: Vec<(&'p str, &'p str, WildMatch)>,
-    change: Node,
+    pub(super) change: Node,
 }
 
 impl<'p> Selection<'p> {

@@ -30,7 +30,7 @@ const MISSPELT: &str =
 const EMBEDDED_PATCH: &str = "patchStrategicMerge";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+pub(super) enum Mode {
     Append,
     Prepend,
     Merge,
@@ -38,8 +38,8 @@ enum Mode {
 
 /// How a patch's list joins the object's.
 pub(super) struct Joining {
-    mode: Mode,
-    key: Option<Vec<Str>>,
+    pub(super) mode: Mode,
+    pub(super) key: Option<Vec<Str>>,
     /// Whether the list's first item is the directive.
     written: bool,
 }

@@ -1,6 +1,7 @@
 //! What weir's patches can say and kustomize's cannot. Plain patches pass through untouched.
 
 mod anchors;
+mod cel;
 mod directives;
 pub(crate) mod keys;
 
@@ -12,6 +13,7 @@ use weir_yaml::{Location, Node};
 
 pub use anchors::refuse_anchors;
 pub(crate) use anchors::{Selection, UNSELECTABLE, is_kyverno, left_as_data, selects};
+pub use cel::{cel_string, to_cel};
 pub use directives::refuse_directives;
 pub(crate) use directives::{check_operation, discards_list};
 
