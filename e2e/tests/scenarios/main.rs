@@ -3,6 +3,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
 
+mod admission;
 mod adoption;
 mod alerts;
 mod api_faults;
@@ -68,8 +69,11 @@ mod succession;
 mod sync;
 mod teardown;
 mod tenancy;
+mod timing;
 mod upgrade;
+mod wait_for;
 mod walk;
+mod waves;
 mod webhook;
 mod withdrawn;
 mod world;

@@ -7,6 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use weir_e2e::{process, tools, weir};
 
+use crate::world::World;
+
 /// A user's terminal: the tools and `weir` in its path, and a home of its own.
 pub(crate) struct Terminal {
     pub(crate) variables: Vec<(&'static str, std::ffi::OsString)>,
@@ -31,6 +33,16 @@ impl Terminal {
             examples: Vec::new(),
             folder: folder.to_owned(),
         })
+    }
+
+    /// In the world's repository and on its cluster, whose namespace stands in for `shop`.
+    pub(crate) fn of(world: &World) -> Result<Self> {
+        let mut terminal = Self::new(world.dir.path(), world.repo.path())?;
+        terminal
+            .variables
+            .push(("KUBECONFIG", world.cluster().kubeconfig().into()));
+        terminal.examples.push(("shop", world.ns.clone()));
+        Ok(terminal)
     }
 
     /// Stops at the first command that fails.

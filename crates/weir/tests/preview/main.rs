@@ -12,6 +12,7 @@ mod references;
 mod review;
 mod schemas;
 mod sources;
+mod waits;
 
 use std::process::{Command, Stdio};
 
