@@ -185,14 +185,7 @@ impl Cluster {
 
     /// Waits until the object has left `version`, or exists if it had none, or the watch ends.
     pub async fn until_changed(&self, object: &ObjectRef, version: &str) -> Result<(), ApiError> {
-        let name = object
-            .name
-            .replace('\\', "\\\\")
-            .replace(',', "\\,")
-            .replace('=', "\\=");
-        let params = WatchParams::default()
-            .fields(&format!("metadata.name={name}"))
-            .disable_bookmarks();
+        let params = watch_of(object);
         let request = self
             .request(object, |url| url.watch_metadata(&params, version))
             .await?;
@@ -201,6 +194,26 @@ impl Cluster {
             Some(WatchEvent::Error(status)) => Err(ApiError::Refused(status)),
             _ => Ok(()),
         }
+    }
+
+    /// What a deleted object was in the end, if the server still has its changes since `version`.
+    pub(crate) async fn last_state(
+        &self,
+        object: &ObjectRef,
+        version: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        let params = watch_of(object).timeout(5);
+        let request = self
+            .request(object, |url| url.watch(&params, version))
+            .await?;
+        let events = with_deadline(self.client.request_events::<Value>(request)).await?;
+        let mut events = std::pin::pin!(events);
+        while let Some(event) = events.next().await.transpose()? {
+            if let WatchEvent::Deleted(last) = event {
+                return Ok(Some(last));
+            }
+        }
+        Ok(None)
     }
 
     /// Reads an object. There is none if its kind is not served.
@@ -354,4 +367,15 @@ impl Cluster {
 pub(crate) enum DryRun {
     Yes,
     No,
+}
+
+fn watch_of(object: &ObjectRef) -> WatchParams {
+    let name = object
+        .name
+        .replace('\\', "\\\\")
+        .replace(',', "\\,")
+        .replace('=', "\\=");
+    WatchParams::default()
+        .fields(&format!("metadata.name={name}"))
+        .disable_bookmarks()
 }

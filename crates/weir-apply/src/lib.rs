@@ -53,7 +53,9 @@ pub use error::Error;
 pub use expression::{Expression, ExpressionError};
 pub use forecast::{Expected, Forecast};
 pub use guard::{Content, Doubt, Guard, Need};
-pub use health::{Blocker, CustomRule, HealthError, HealthRules, Pods, Progress, Wait};
+pub use health::{
+    Blocker, CustomRule, HealthError, HealthRules, JobOutcomes, Pods, Progress, Wait,
+};
 pub use ignore::IgnoreRule;
 pub use manifest::{Manifest, Origin, Packed, Unplaced};
 pub use merge_patch::between as merge_patch_between;

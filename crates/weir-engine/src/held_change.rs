@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use weir_apply::{Action, Forecast};
+use weir_apply::{Action, Forecast, Guard, ObjectRef};
 
 use crate::release::ReleasePreview;
 use crate::{Build, Former, Preview};
@@ -16,7 +16,7 @@ pub struct HeldChange {
     pub digest: String,
     /// What would be done to each object.
     pub edits: Vec<Edit>,
-    /// The hooks that would run, and what the change would fail on.
+    /// The hooks that would run, what would come later, and what the change would fail on.
     pub notes: Vec<String>,
 }
 
@@ -56,6 +56,10 @@ impl Effect {
 impl HeldChange {
     /// That of a Kustomization. `last` is the build that it has applied.
     pub fn of(digest: String, preview: &Preview, last: Option<&Build>, has_secrets: bool) -> Self {
+        let name_of = |object: &ObjectRef| {
+            let name = object.to_string();
+            preview.name(last.map(|it| it.mask_names(&name)).unwrap_or(name))
+        };
         let edit = |forecast: &Forecast| {
             let object = &forecast.change.object;
             let declared = last.and_then(|it| it.public_manifest(object));
@@ -64,21 +68,32 @@ impl HeldChange {
                 false => Former::Clean,
             };
             let (before, after) = preview.states(forecast, &former);
-            let name = last.map_or_else(
-                || object.to_string(),
-                |it| it.mask_names(&object.to_string()),
-            );
             Edit {
-                object: preview.name(name),
+                object: name_of(object),
                 effect: Effect::of(forecast),
                 before,
                 after,
             }
         };
+        // Once it has begun, nothing would hold these when their obstacle goes.
+        let deferred = |forecast: &Forecast| {
+            let (change, id) = (&forecast.change, forecast.change.object.inventory_id());
+            let obstacle = match (change.action, &change.guard) {
+                (Action::Shared, _) => "is written when its present owner lets go",
+                (Action::Awaited, _) => "is patched when it exists",
+                (Action::Held, Some(Guard::Contains(_))) => {
+                    "is deleted when nothing needs what it holds"
+                }
+                _ => return None,
+            };
+            let [old, new] =
+                [last, Some(preview.build())].map(|build| Some(build?.manifest(&id)?.json()));
+            (old != new).then(|| format!("{} {obstacle}", name_of(&change.object)))
+        };
         Self {
             digest,
             edits: preview.changes().map(edit).collect(),
-            notes: Vec::new(),
+            notes: preview.forecasts.iter().filter_map(deferred).collect(),
         }
     }
 
@@ -92,6 +107,9 @@ impl HeldChange {
             before: forecast.before,
             after: forecast.after,
         };
+        let random = preview
+            .has_random_values
+            .then(|| "the chart makes its random values anew".to_owned());
         let hooks = preview
             .hooks
             .iter()
@@ -102,7 +120,7 @@ impl HeldChange {
             .map(|error| format!("it would fail: {error}"));
         Self {
             digest,
-            notes: errors.chain(hooks).collect(),
+            notes: errors.chain(hooks).chain(random).collect(),
             edits: preview
                 .forecasts
                 .into_iter()

@@ -50,6 +50,10 @@ impl Preview {
         }
     }
 
+    pub(crate) fn build(&self) -> &Build {
+        &self.build
+    }
+
     /// The objects that would be written or deleted, now or once a guard lets go.
     pub fn changes(&self) -> impl Iterator<Item = &Forecast> {
         self.forecasts

@@ -195,11 +195,13 @@ impl Rollout {
         Some((self.wave.1?, self.to_await(&self.changes[self.wave.0..])))
     }
 
-    /// Notes that those are healthy.
-    pub fn pass_wave(&mut self) {
-        let own = self.changes[self.wave.0..].iter();
-        let applied = own.filter(|it| !matches!(it.action, Action::Skipped | Action::Shared));
-        self.jobs.note(applied.map(|it| &it.object), true);
+    /// Notes that the wait for those is over, and which Jobs it saw succeed.
+    pub fn end_wave(&mut self, completed: &[ObjectRef]) {
+        let own = self.changes[self.wave.0..]
+            .iter()
+            .filter(|it| it.action != Action::Shared);
+        let jobs = own.map(|it| &it.object).filter(|it| completed.contains(it));
+        self.jobs.note(jobs, true);
         self.wave = (self.changes.len(), None);
     }
 

@@ -268,6 +268,11 @@ mod tests {
         ] {
             assert_eq!(at(now, &office), expected, "{now}");
         }
+        let second_friday = [(WINDOW, "0 9 * * 5#2 1h # releases")];
+        assert_eq!(
+            at("2026-03-01T00:00:00Z", &second_friday),
+            "for a window, until 2026-03-13T09:00:00Z"
+        );
         let in_the_gap = [(WINDOW, "30 2 * * * 1h Europe/Berlin")];
         assert_eq!(
             at("2026-03-29T00:00:00Z", &in_the_gap),

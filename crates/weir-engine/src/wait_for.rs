@@ -107,11 +107,13 @@ impl fmt::Display for Awaited {
 
 /// The lines of an annotation that say something, each after its number.
 pub(crate) fn lines_of(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = (1..).zip(
-        text.lines()
-            .map(|it| it.split('#').next().unwrap_or_default().trim()),
-    );
-    lines.filter(|(_, line)| !line.is_empty())
+    // Cron has `5#2` for the second Friday.
+    let lines = text
+        .lines()
+        .map(|it| it.split(" #").next().unwrap_or_default().trim());
+    (1..)
+        .zip(lines)
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
 impl Engine {

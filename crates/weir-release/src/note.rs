@@ -28,6 +28,9 @@ pub struct Note {
     /// The last wave that is healthy, while objects are written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<i32>,
+    /// The wave after it, if its wait has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unhealthy_wave: Option<i32>,
     /// How far the hooks of that stage are.
     pub(crate) hooks: HookProgress,
     /// What the record does not tell of the render.
@@ -167,7 +170,7 @@ impl Note {
     /// Begins another action on the same revision.
     pub fn begin(&mut self, action: Action) {
         (self.action, self.stage, self.hooks) = (action, Stage::PreHooks, HookProgress::default());
-        self.wave = None;
+        (self.wave, self.unhealthy_wave) = (None, None);
     }
 
     /// Has a hook that failed run again.

@@ -159,7 +159,7 @@ fn a_release_waits_too_and_its_drift_is_repaired() -> Result<()> {
     let release = |key| helm_release("app", &spec(key)).replacen("\nmetadata:\n", &manual, 1);
     let terminal = Terminal::of(&bed)?;
     bed.apply(&release("one"))?;
-    let live = bed.reports("hr/app", "ChangeHeld", "its first change is held")?;
+    let live = bed.reports("hr/app", "ChangeHeld", "the change that is held")?;
     assert_eq!(
         (text(&condition(&live, "Ready")["status"]), &*bed.records()?),
         ("Unknown", "")
@@ -234,5 +234,76 @@ fn the_recipes_work() -> Result<()> {
             || ["OutsideWindow", "Frozen"].contains(&reason)
     })?;
     page.finish();
+    Ok(())
+}
+
+#[test]
+fn a_change_that_another_owner_blocks_for_now_is_held_all_the_same() -> Result<()> {
+    let world = World::new()?;
+    world.kustomize("to", "{}")?;
+    world.write("to/all.yaml", &config_map("b", "1"))?;
+    world.deploy(&config_map("both", "1"), "{}")?;
+    world.reports("ks/to", "ReconciliationSucceeded", "")?;
+    world.run(&format!("annotate ks/to {MANUAL}"))?;
+    world.reconcile("ks/to")?;
+    world.push(&[(
+        "to/all.yaml",
+        &(config_map("b", "1") + &config_map("both", "2")),
+    )])?;
+    held(&world, "ks/to", "ApprovalRequired", "/both ").map(drop)
+}
+
+#[test]
+fn a_commit_waits_only_if_it_shows_in_a_chart_from_git() -> Result<()> {
+    let bed = Bed::new()?;
+    let chart = "chart: {spec: {chart: charts/web, reconcileStrategy: Revision, sourceRef: {kind: GitRepository, name: repo}}}";
+    let keys = [
+        ("plain", "plain"),
+        ("versioned", "{{ .Chart.Version }}"),
+        ("random", "{{ randAlpha 9 }}"),
+    ];
+    for (name, key) in keys {
+        let map = format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}-key}}, data: {{key: 'a {key}'}}}}"
+        );
+        bed.apply(&helm_release(
+            name,
+            &format!("{chart}, values: {{objects: [{map}]}}"),
+        ))?;
+        bed.ready(name, 1)?;
+        bed.run(&format!("annotate hr/{name} {MANUAL}"))?;
+    }
+    bed.push(&[("README", "unrelated")])?;
+    bed.ready("plain", 2)?;
+    held(
+        &bed,
+        "hr/versioned",
+        "ApprovalRequired",
+        "versioned-key configured",
+    )?;
+    held(&bed, "hr/random", "ApprovalRequired", "random values").map(drop)
+}
+
+#[test]
+fn an_upgrade_that_fails_while_the_next_waits_is_rolled_back() -> Result<()> {
+    let bed = Bed::new()?;
+    let spec = |image, key| {
+        format!(
+            "timeout: 12s, upgrade: {{remediation: {{retries: 1}}}}, values: {{image: {image}, key: {key}}}"
+        )
+    };
+    bed.roll_out(&spec("a", "one"), 1)?;
+    bed.run(&format!("annotate hr/app {MANUAL}"))?;
+    bed.release(&spec("missing", "two"))?;
+    held(&bed, "hr/app", "ApprovalRequired", "")?;
+    Terminal::of(&bed)?.run("weir approve app -n shop --yes")?;
+    shows(&bed, "app=two")?;
+    bed.release(&spec("b", "three"))?;
+    shows(&bed, "app=one")?;
+    held(&bed, "hr/app", "ApprovalRequired", "")?;
+    assert_eq!(
+        bed.records()?,
+        "app.v1=superseded app.v2=failed app.v3=deployed"
+    );
     Ok(())
 }

@@ -169,3 +169,44 @@ fn the_recipes_work() -> Result<()> {
     page.finish();
     Ok(())
 }
+
+#[test]
+fn a_job_that_deletes_itself_counts_by_how_it_ended() -> Result<()> {
+    let bed = Bed::new()?;
+    let (ttl, broken) = ("ttlSecondsAfterFinished: 0", config_map("Bad_Name", "1"));
+    // The wave after it is refused, and then it is gone.
+    bed.kustomize("app", "{}")?;
+    bed.push(&[("app/all.yaml", &(app("m:1", ttl, "1") + &broken))])?;
+    bed.fails("ks/app", "ReconciliationFailed", "Bad_Name")?;
+    bed.run("delete job/migrate --ignore-not-found")?;
+    bed.update(&app("m:1", ttl, "1"))?;
+    assert_eq!(bed.kubelet.finished().len(), 1);
+
+    bed.push(&[("app/all.yaml", &app("missing:2", ttl, "2"))])?;
+    bed.reports("ks/app", "Progressing", "wave -1: waiting")?;
+    bed.run("delete job/migrate")?;
+    bed.event("deleted before it was seen to finish")?;
+    assert_eq!(bed.config_maps()?, "app=1");
+    Ok(())
+}
+
+#[test]
+fn a_release_that_times_out_after_its_job_recovers_and_does_not_run_it_again() -> Result<()> {
+    let bed = Bed::new()?;
+    let values = |job, image| {
+        format!(
+            "timeout: 8s, values: {{image: '{image}', objects: [{}]}}",
+            migration(job, "")
+        )
+    };
+    bed.roll_out(&values("m:1", "a"), 1)?;
+    bed.release(&values("m:2", "missing"))?;
+    bed.fails("hr/app", "UpgradeFailed", "wave 0")?;
+    bed.run("delete job/migrate")?;
+    bed.release(&values("m:2", "missing:2"))?;
+    bed.fails("hr/app", "UpgradeFailed", "missing:2")?;
+    bed.kubelet.provide("missing:2");
+    bed.ready("app", 3)?;
+    assert_eq!(bed.kubelet.finished().len(), 2);
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! Whether objects work: Kubernetes' kstatus conventions, or a user's CEL.
 
+mod jobs;
 mod kinds;
 mod pods;
 mod wait;
@@ -10,6 +11,7 @@ use serde_json::Value;
 use crate::reference::{items, text};
 use crate::{Expression, ObjectRef};
 
+pub use jobs::JobOutcomes;
 pub use pods::Pods;
 pub use wait::{Blocker, HealthError, Progress, Wait};
 

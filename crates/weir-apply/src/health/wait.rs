@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{CURRENT, HealthRules, State, Verdict, kinds};
+use super::{CURRENT, HealthRules, JobOutcomes, State, Verdict, kinds};
 use crate::reference::text;
 use crate::{ApiError, Cluster, Ledger, ObjectRef, OwnerKind};
 
@@ -145,6 +145,7 @@ pub struct Wait<'a> {
     cluster: &'a Cluster,
     rules: &'a HealthRules,
     ledger: Option<&'a Ledger>,
+    jobs: Option<&'a JobOutcomes>,
     objects: Vec<ObjectRef>,
     blockers: Vec<Blocker>,
     deadline: Instant,
@@ -163,6 +164,7 @@ impl<'a> Wait<'a> {
             cluster,
             rules,
             ledger: None,
+            jobs: None,
             objects,
             blockers: Vec::new(),
             deadline: Instant::now() + timeout,
@@ -179,6 +181,12 @@ impl<'a> Wait<'a> {
     #[must_use]
     pub fn with_ledger(self, ledger: Option<&'a Ledger>) -> Self {
         Self { ledger, ..self }
+    }
+
+    /// Has each Job pass only if it was seen to succeed.
+    #[must_use]
+    pub fn with_jobs(self, jobs: Option<&'a JobOutcomes>) -> Self {
+        Self { jobs, ..self }
     }
 
     /// Returns when all are healthy, when one fails, when time is up, or when the blockers change.
@@ -261,8 +269,8 @@ impl<'a> Wait<'a> {
 
     async fn check(&self, objects: Vec<ObjectRef>) -> Vec<Blocker> {
         let verdicts = stream::iter(objects).map(|object| async {
-            let (verdict, news) = match self.ledger.and_then(|ledger| ledger.recall_health(&object))
-            {
+            let ledger = self.ledger.filter(|_| self.jobs_for(&object).is_none());
+            let (verdict, news) = match ledger.and_then(|ledger| ledger.recall_health(&object)) {
                 Some(verdict) => (verdict, News::Followed),
                 None => Box::pin(self.read_and_judge(&object))
                     .await
@@ -281,7 +289,16 @@ impl<'a> Wait<'a> {
         all
     }
 
+    fn jobs_for(&self, object: &ObjectRef) -> Option<&'a JobOutcomes> {
+        self.jobs
+            .filter(|_| object.group_kind() == ("batch", "Job"))
+    }
+
     async fn read_and_judge(&self, object: &ObjectRef) -> Result<(Verdict, News), ApiError> {
+        if let Some(jobs) = self.jobs_for(object) {
+            let (verdict, version) = jobs.judge(self.cluster, self.rules, object).await?;
+            return Ok((verdict, News::ByName(version)));
+        }
         // A check may name a version that is long gone. Only its group and kind count.
         let served = self.cluster.discovery.at_served_version(object).await?;
         if let Some(ledger) = self.ledger.filter(|_| served.as_ref() == Some(object)) {

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use weir_api::ReleaseAction;
-use weir_apply::{HealthRules, Ledger, ObjectRef, Owner, OwnerKind, Progress, Wait, apply_order};
+use weir_apply::{
+    HealthRules, JobOutcomes, Ledger, ObjectRef, Owner, OwnerKind, Progress, Wait, apply_order,
+};
 use weir_engine::Purpose;
 use weir_engine::release::{ActionError, Draft, LoadedChart, Operation, Wanted, history};
 use weir_release::{Action, Address, Error, Stage, Status};
@@ -236,7 +238,7 @@ impl Job<'_, '_> {
                 .storage
                 .latest()
                 .map(|it| (it.uid().to_owned(), deadline));
-            self.await_health(awaited, &rules, deadline).await?;
+            self.await_health(awaited, &rules, deadline, None).await?;
             self.helm
                 .edit_note(|note| match std::mem::take(&mut note.owes_install_hooks) {
                     true => note.enter(Stage::OwedHooks),
@@ -286,6 +288,7 @@ impl Job<'_, '_> {
             Purpose::Upgrade
         };
         let (mut kept, mut unhealthy) = (Vec::new(), HashSet::new());
+        self.helm.edit_note(|note| note.unhealthy_wave = None);
         for (wave, objects) in operation.waves() {
             if wave.is_some() && wave <= self.helm.note().and_then(|note| note.wave) {
                 continue;
@@ -332,10 +335,16 @@ impl Job<'_, '_> {
         let mut objects = Vec::from_iter(objects);
         objects.sort_by(apply_order);
         match self
-            .await_health(objects, rules, Instant::now() + timeout)
+            .await_health(
+                objects,
+                rules,
+                Instant::now() + timeout,
+                Some(&JobOutcomes::default()),
+            )
             .await
         {
             Err(Halt::Action(error)) => {
+                self.helm.edit_note(|note| note.unhealthy_wave = Some(wave));
                 return Err(Error::Unfinished(format!("wave {wave}: {error}")).into());
             }
             outcome => outcome?,
@@ -350,6 +359,7 @@ impl Job<'_, '_> {
         objects: Vec<ObjectRef>,
         rules: &HealthRules,
         deadline: Instant,
+        jobs: Option<&JobOutcomes>,
     ) -> Result<(), Halt> {
         let (cluster, fleet) = (
             self.helm.cluster().clone(),
@@ -365,7 +375,7 @@ impl Job<'_, '_> {
         match self
             .split()
             .1
-            .see_through(wait.with_ledger(Some(&ledger)), Some(fleet))
+            .see_through(wait.with_ledger(Some(&ledger)).with_jobs(jobs), Some(fleet))
             .await
         {
             Ok(()) => Ok(()),

@@ -232,6 +232,11 @@ impl Job<'_, '_> {
                     Some(note) if note.action == Action::UninstallRemediation => Step::Uninstall,
                     _ => Step::Resume,
                 },
+                // Nor does a failed upgrade stay in place for it.
+                step @ Step::Upgrade(_) if self.closed(wanted).is_some() => self
+                    .situation(wanted, false)
+                    .overtaken_rollback()
+                    .unwrap_or(step),
                 step => step,
             };
             let may_recover =

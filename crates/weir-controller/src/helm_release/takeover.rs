@@ -40,6 +40,15 @@ impl Job<'_, '_> {
     async fn missing_health(&mut self) -> Result<(Vec<ObjectRef>, HealthRules), Failure> {
         let operation = self.operation().await?.ok_or(Failure::Superseded)?;
         let (objects, mut rules) = self.health_checks(&operation)?;
+        if let Some(wave) = self.helm.note().and_then(|note| note.unhealthy_wave) {
+            let waves = operation.waves();
+            let own = waves
+                .iter()
+                .filter(|it| it.0 == Some(wave))
+                .flat_map(|it| &*it.1);
+            rules.self_deleting.clear();
+            return Ok((own.map(|it| it.at.clone()).collect(), rules));
+        }
         // A Job that has failed goes just as one that has succeeded.
         if self.helm.note().is_some_and(|note| note.has_unfinished_job) {
             rules.self_deleting.clear();

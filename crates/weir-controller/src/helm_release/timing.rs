@@ -19,7 +19,8 @@ impl Job<'_, '_> {
     /// What holds the change toward `wanted`, with that one's digest. A retry is no change.
     pub(super) fn closed(&self, wanted: &Wanted) -> Option<(Closed, String)> {
         let timing = self.release.timing();
-        if !timing.may_hold() || self.situation(wanted, false).is_as_wanted() {
+        let situation = self.situation(wanted, false);
+        if !timing.may_hold() || (situation.is_as_wanted() && !situation.has_unreleased_edits()) {
             return None;
         }
         // A rollback leads to these again, so an approval also covers the retries.
@@ -58,7 +59,7 @@ impl Job<'_, '_> {
         {
             let change = self.plan(goal, digest).await?;
             let latest = self.run.status.history.first();
-            // Other values may be all that a chart needs to make its random ones anew.
+            // Other values are a change even if no object shows them.
             if change.is_empty() && latest.is_some_and(|it| wanted.has_values_of(&it.config_digest))
             {
                 return Ok(None);
@@ -103,6 +104,7 @@ impl Job<'_, '_> {
                 .reads_secrets()
                 .then(|| spec.values.clone().unwrap_or_default()),
             is_forced: true,
+            is_unpackaged: false,
         };
         let preview = self
             .reconciler

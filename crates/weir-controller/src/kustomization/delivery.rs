@@ -4,7 +4,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use weir_apply::{Action, Change, Cluster, HealthRules, ObjectRef, Wait};
+use weir_apply::{Action, Change, Cluster, HealthRules, JobOutcomes, ObjectRef, Wait};
 use weir_engine::{Build, CHANGE_HELD, Checks, JOBS_FINISHED, KustomizationRef, Rollout};
 use weir_source::ErrorKind;
 
@@ -143,9 +143,12 @@ impl KustomizationReconciler {
                     phase: phase(&format!("Waiting for wave {wave}"), revision, spec),
                     mask: &|text| rollout.mask(text),
                 };
-                let wait = wait.with_ledger(rollout.ledger());
-                Box::pin(see_through(run, &self.fleet, wait, report, &label)).await?;
-                rollout.pass_wave();
+                let jobs = JobOutcomes::default();
+                let wait = wait.with_ledger(rollout.ledger()).with_jobs(Some(&jobs));
+                let outcome = Box::pin(see_through(run, &self.fleet, wait, report, &label)).await;
+                rollout.end_wave(&jobs.completed());
+                note_jobs(run, rollout);
+                outcome?;
             }
         }
         note_jobs(run, rollout);

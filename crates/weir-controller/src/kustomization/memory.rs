@@ -22,7 +22,9 @@ pub(super) struct Memory {
     /// If its changes may be held, the last that it set out to apply, and the change that waits.
     pub(super) kept: Option<Build>,
     pub(super) held: Option<Box<Published>>,
-    /// Whether this run was the first to plan it.
+    /// Whether a stored build is yet to be deleted.
+    pub(super) has_needless_copy: bool,
+    /// Whether this run was the first to plan the change that waits.
     pub(super) held_is_new: bool,
     /// Whether drift has been repaired since that plan.
     pub(super) held_shows_drift: bool,

@@ -263,7 +263,14 @@ impl KustomizationReconciler {
         let Some(edition) =
             Box::pin(self.admit(run, kustomization, latest, earlier, memory)).await?
         else {
-            match run.status.last_applied_revision.clone() {
+            let last = run.status.history.first();
+            let has_succeeded = last.is_none_or(|it| it.last_reconciled_status == APPLIED);
+            match run
+                .status
+                .last_applied_revision
+                .clone()
+                .filter(|_| has_succeeded)
+            {
                 Some(revision) => run.succeed(APPLIED, &format!("Applied revision: {revision}")),
                 None => change_held::report_nothing_applied(run),
             }
@@ -278,7 +285,8 @@ impl KustomizationReconciler {
             .as_ref()
             .map_or_else(Failure::history_reason, |()| Some(APPLIED))
         {
-            history::record(run, &edition, reason, kustomization.timing().may_hold());
+            let is_kept = kustomization.timing().may_hold() || memory.has_needless_copy;
+            history::record(run, &edition, reason, is_kept);
         }
         delivered?;
         run.succeed(APPLIED, &format!("Applied revision: {revision}"));

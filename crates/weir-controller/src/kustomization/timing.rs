@@ -151,7 +151,9 @@ impl KustomizationReconciler {
     async fn drop_copy(&self, run: &mut KsRun<'_>, memory: &mut Memory) {
         (memory.kept, memory.held) = (None, None);
         let deposit = Deposit::applied(&self.engine.access().local, &run.object.metadata);
-        if let Err(error) = deposit.delete().await {
+        let deleted = deposit.delete().await;
+        memory.has_needless_copy = deleted.is_err();
+        if let Err(error) = deleted {
             tracing::warn!(%error, "cannot delete the stored manifests");
         }
     }

@@ -54,9 +54,9 @@ pub(crate) async fn report<K: FluxResource>(
     }
 }
 
-/// For an owner that has nothing but the held change. What depends on it must not start.
+/// For an owner that has nothing applied to fall back on. What depends on it must not start.
 pub(crate) fn report_nothing_applied<K: FluxResource>(run: &mut Run<'_, K>) {
-    const MESSAGE: &str = "its first change is held: see the condition ChangeHeld";
+    const MESSAGE: &str = "it needs the change that is held: see the condition ChangeHeld";
     run.succeed(CHANGE_HELD, MESSAGE);
     run.conditions()
         .set(READY, Truth::Unknown, CHANGE_HELD, MESSAGE);

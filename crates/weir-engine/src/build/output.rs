@@ -168,9 +168,14 @@ impl Build {
 
 pub(super) fn digest_of(manifests: &[Packed]) -> String {
     let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
-    manifests
-        .iter()
-        .for_each(|it| digest.update(it.json().as_bytes()));
+    for manifest in manifests {
+        digest.update(manifest.json().as_bytes());
+        digest.update(if manifest.is_patch_only() {
+            b"patch"
+        } else {
+            b""
+        });
+    }
     format!("sha256:{}", hex::encode(digest.finish()))
 }
 

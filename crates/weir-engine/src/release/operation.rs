@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use weir_api::{Inventory, InventoryEntry, WaitStrategyName};
-use weir_apply::{Change, HealthRules, ObjectRef, OwnerKind, is_wave_job, may_hold_data, waves};
+use weir_apply::{
+    Change, HealthRules, ObjectRef, OwnerKind, is_wave_job, may_hold_data, wave_of, waves,
+};
 use weir_release::{
     Action, ApplyMethod, Delivery, Error, Note, Object, ObjectSet, Record, Revision, Status,
     Unserved,
@@ -35,8 +37,8 @@ pub struct Operation {
     pub(super) inherits_fields: bool,
     /// Their documents, by inventory id.
     pub(super) earlier: HashMap<String, Vec<Value>>,
-    /// The ids of those that the last deployed revision has.
-    deployed: HashSet<String>,
+    /// The manifest with which each Job of a wave has last succeeded, unless another was tried since.
+    finished: HashMap<String, Value>,
     /// The ids of those that the release has had since its install.
     own: HashSet<String>,
     installed: Option<Timestamp>,
@@ -127,15 +129,7 @@ impl Operation {
 
     /// Whether it is a wave's Job that an earlier revision has run as it is.
     pub(super) fn has_run(&self, Object { at, body }: &Object) -> bool {
-        let id = at.inventory_id();
-        is_wave_job(body)
-            && self.deployed.contains(&id)
-            && self
-                .earlier
-                .get(&id)
-                .into_iter()
-                .flatten()
-                .all(|it| it == body)
+        is_wave_job(body) && self.finished.get(&at.inventory_id()) == Some(body)
     }
 
     /// Whether it is one of `crds/`, which are never deleted, even if a template once made them.
@@ -219,7 +213,7 @@ impl Helm<'_> {
             adopted: note.adopted.clone(),
             inherits_fields: false,
             earlier: HashMap::new(),
-            deployed: HashSet::new(),
+            finished: HashMap::new(),
             own: HashSet::new(),
             installed: record.info.first_deployed.map(|time| time.timestamp()),
             method: record.apply_method.unwrap_or(ApplyMethod::ClientSide),
@@ -247,9 +241,14 @@ impl Helm<'_> {
             for Object { at, body } in
                 Object::stored_in(&cluster, &earlier.record, Unserved::Guess).await?
             {
-                operation
-                    .deployed
-                    .extend(is_deployed.then(|| at.inventory_id()));
+                if is_wave_job(&body) {
+                    let passed = earlier.note.as_ref().and_then(|note| note.wave);
+                    if is_deployed || wave_of(&body).is_ok_and(|wave| wave <= passed) {
+                        operation.finished.insert(at.inventory_id(), body.clone());
+                    } else if operation.finished.get(&at.inventory_id()) != Some(&body) {
+                        operation.finished.remove(&at.inventory_id());
+                    }
+                }
                 operation.own.extend(is_own.then(|| at.inventory_id()));
                 operation
                     .earlier

@@ -113,7 +113,7 @@ pub struct Remedy {
     /// With this, nothing is undone, and it is tried again after this pause.
     pub retry_after: Option<Duration>,
     pub(super) undoes_last: bool,
-    retries: i64,
+    pub(super) retries: i64,
 }
 
 impl Remedy {

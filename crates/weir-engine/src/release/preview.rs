@@ -32,6 +32,8 @@ pub struct Premises<'a> {
     pub former_values: Option<Value>,
     /// Whether the chart is released again though its version is the same.
     pub is_forced: bool,
+    /// Whether the chart is from a checkout, and so lacks what the cluster adds to its version.
+    pub is_unpackaged: bool,
 }
 
 /// What an action would do. Its texts and states are masked, but for the names in its forecasts.
@@ -44,6 +46,8 @@ pub struct ReleasePreview {
     pub forecasts: Vec<Forecast>,
     /// Those that would be deleted, and may hold data.
     pub data_at_stake: HashSet<ObjectRef>,
+    /// Whether the chart makes values at random, which the forecasts leave out.
+    pub has_random_values: bool,
     /// Each hook that would run, with its event.
     pub hooks: Vec<String>,
     /// Why the prune guard would hold the deletions, or that the chart's edits would not be released.
@@ -68,7 +72,9 @@ impl Claims {
         };
         // The cluster's copy of a chart from Git has the commit or a generation in its version.
         let known = history::latest(&release.status.history);
-        let packaged = known.and_then(|it| chart.as_packaged(&it.chart_version));
+        let packaged = known
+            .filter(|_| premises.is_unpackaged)
+            .and_then(|it| chart.as_packaged(&it.chart_version));
         let chart = packaged.map_or(chart, Arc::new);
         let wanted = self
             .engine
@@ -228,7 +234,7 @@ impl Helm<'_> {
         self.mask.add_secrets(operation.earlier.values().flatten());
         preview.hooks = self.hooks_of(note.action, &record.hooks);
 
-        let random = self.settle_chance(order, &mut operation).await?;
+        let random = self.settle_chance(order, &mut operation, preview).await?;
         let mut derived = HashSet::new();
         if former_values.is_some() || !secrets.is_empty() {
             derived = self.derived_texts(order, &secrets, &operation).await;
@@ -281,6 +287,7 @@ impl Helm<'_> {
         &self,
         order: &Order<'_>,
         operation: &mut Operation,
+        preview: &mut ReleasePreview,
     ) -> Result<Vec<String>, ActionError> {
         let later = Order {
             skew: SKEW,
@@ -291,6 +298,7 @@ impl Helm<'_> {
             Object::all_of(order.cluster, others, &self.name.namespace, Unserved::Guess).await?;
         let mut unknown = Vec::new();
         for (own, other) in operation.objects.iter_mut().zip(others) {
+            preview.has_random_values |= own.body != other.body;
             let stored = operation
                 .earlier
                 .get(&own.at.inventory_id())

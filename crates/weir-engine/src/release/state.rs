@@ -107,13 +107,28 @@ impl<'a> Situation<'a> {
             })
     }
 
+    /// The rollback of an upgrade that has failed after other inputs came, if the spec asks for one.
+    pub fn overtaken_rollback(&self) -> Option<Step> {
+        let has_failed = self.latest?.record.info.status == Status::Failed;
+        let note = self
+            .own_note()
+            .filter(|it| has_failed && it.stage != Stage::Abandoned)?;
+        let remedy = Remedy::of(ReleaseAction::Upgrade, self.release, self.settings);
+        let rolls_back = remedy.retry_after.is_none()
+            && !remedy.uninstalls
+            && (remedy.undoes_last || remedy.retries != 0);
+        let good = history::previous(&self.release.status.history, remedy.ignores_tests)?;
+        (note.action == Action::Upgrade && rolls_back).then_some(Step::Rollback(good.version))
+    }
+
     /// Whether the latest revision lacks only the health of its objects.
     pub fn may_recover(&self) -> bool {
         self.latest
             .is_some_and(|it| it.record.info.status == Status::Failed)
-            && self
-                .own_note()
-                .is_some_and(|note| note.stage == Stage::Wait)
+            && self.own_note().is_some_and(|note| {
+                note.stage == Stage::Wait
+                    || (note.stage == Stage::Objects && note.unhealthy_wave.is_some())
+            })
             && self.is_as_wanted()
     }
 

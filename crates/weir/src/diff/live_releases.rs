@@ -213,6 +213,7 @@ impl Plan<'_> {
             mask,
             former_values: has_secrets.then(|| subject.former_values.clone()),
             is_forced: chart["spec"]["reconcileStrategy"] == "Revision",
+            is_unpackaged: true,
         }
     }
 
