@@ -33,9 +33,7 @@ fn behind_cycles<'a, K: Ord + Hash>(
 }
 
 /// Each cycle, by the first of its members, which tells of it.
-pub(super) fn cycles<'a, K: Ord + Hash>(
-    edges: &'a HashMap<K, Vec<K>>,
-) -> HashMap<&'a K, Vec<&'a K>> {
+pub(super) fn cycles<K: Ord + Hash>(edges: &HashMap<K, Vec<K>>) -> HashMap<&K, Vec<&K>> {
     let pairs = || (edges.iter()).flat_map(|(from, all)| all.iter().map(move |to| (from, to)));
     // A search from each link of a long chain would cost its square.
     let mut suspects = &behind_cycles(pairs()) & &behind_cycles(pairs().map(|(a, b)| (b, a)));
