@@ -124,6 +124,19 @@ impl Args {
                 patch.at,
                 "the patch needs the `apiVersion` and the `kind` of its objects",
             )),
+            // A policy for a type that cannot exist would be accepted, and never match.
+            _ if !id
+                .version
+                .chars()
+                .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+                || !id.kind.starts_with(|it: char| it.is_ascii_uppercase())
+                || !id.kind.chars().all(|it| it.is_ascii_alphanumeric()) =>
+            {
+                Err(self.fault(
+                    patch.at,
+                    "the `apiVersion` or the `kind` is misspelt; write them as `v1` and `Pod`",
+                ))
+            }
             _ => Ok(patch),
         }
     }

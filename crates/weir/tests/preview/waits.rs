@@ -100,6 +100,8 @@ fn what_a_policy_cannot_do_is_refused_with_its_line() {
     let pod = |spec| format!("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n{spec}");
     for (patch, line, cause) in [
         ("- {op: remove, path: /a}".to_owned(), 1, "JSON patch"),
+        ("{apiVersion: V1, kind: Pod}".to_owned(), 1, "misspelt"),
+        ("{apiVersion: v1, kind: pod}".to_owned(), 1, "misspelt"),
         ("spec: {}".to_owned(), 1, "`apiVersion` and the `kind`"),
         (pod("  - name: a\n  - name: a\n"), 6, "same key"),
         (
