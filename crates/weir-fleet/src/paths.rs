@@ -46,6 +46,21 @@ pub(crate) fn files_below(snapshot: &Snapshot, folder: &str) -> Vec<String> {
     files
 }
 
+/// Whether both have the same at and below `path`. A link in a folder counts as a difference.
+pub(crate) fn are_equal(one: &Snapshot, other: &Snapshot, path: &str) -> bool {
+    let (Ok(own), Ok(others)) = (one.list(path), other.list(path)) else {
+        return one
+            .read(path)
+            .is_ok_and(|own| other.read(path).is_ok_and(|it| it == own));
+    };
+    own.len() == others.len()
+        && own.iter().zip(&others).all(|(own, others)| {
+            (&own.name, own.kind) == (&others.name, others.kind)
+                && own.kind != Kind::Link
+                && are_equal(one, other, &join(path, &own.name))
+        })
+}
+
 /// Some of a file's documents, unparsed. A file that cannot be read is a fault only of a build that needs it.
 pub(crate) fn documents(
     files: &Snapshot,

@@ -13,7 +13,7 @@ use weir_yaml::Node;
 use crate::catalog::Catalog;
 use crate::fetch::{Fetcher, Miss, Request, is_insecure};
 use crate::key::Key;
-use crate::paths::clean;
+use crate::paths::{are_equal, clean};
 use crate::repository::Repository;
 use crate::source::{Source, Unavailable};
 use crate::values::{items, text};
@@ -22,6 +22,8 @@ pub(super) struct ChartAt {
     /// Equal keys give equal charts.
     pub(super) key: String,
     home: Home,
+    /// The files and folders of a source that it is made from.
+    read: Vec<String>,
     values_files: Vec<String>,
     ignores_missing_files: bool,
 }
@@ -131,6 +133,7 @@ impl ChartAt {
         let ignores_missing_files = chart
             .lookup(&["spec", "ignoreMissingValuesFiles"])
             .is_some_and(|it| it.text() == "true");
+        let mut read = Vec::new();
         let content = match &home {
             Home::Remote(request) => request.key(),
             Home::Folder(source, path) => {
@@ -140,21 +143,32 @@ impl ChartAt {
                     .unwrap_or_default();
                 // Such a dependency may be anywhere in the source.
                 let reaches_out = String::from_utf8_lossy(&metadata).contains("file://");
-                let read = [if reaches_out { "" } else { path }]
-                    .into_iter()
-                    .chain(values_files.iter().map(String::as_str));
-                format!(
-                    "{path} {:?}",
-                    Vec::from_iter(read.map(|path| files.content_id(&clean(path)).ok()))
-                )
+                read.push(clean(if reaches_out { "" } else { path }));
+                read.extend(values_files.iter().map(|it| clean(it)));
+                let ids = read.iter().map(|path| files.content_id(path).ok());
+                format!("{path} {:?}", Vec::from_iter(ids))
             }
         };
         Self {
             key: format!("{content} {values_files:?} {ignores_missing_files}"),
             home,
+            read,
             values_files,
             ignores_missing_files,
         }
+    }
+
+    /// A file on disk and the same in a commit have different keys, so their bytes decide.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let (Home::Folder(own, path), Home::Folder(others, other_path)) = (&self.home, &other.home)
+        else {
+            return self.key == other.key;
+        };
+        let is_equal = |path: &String| are_equal(&own.files, &others.files, path);
+        self.key == other.key
+            || ((path, &self.read, self.ignores_missing_files) == (other_path, &other.read, other.ignores_missing_files)
+                // To read a whole source costs more than to render.
+                && self.read.iter().all(|it| !it.is_empty() && is_equal(it)))
     }
 
     /// Where its files are in the repository, if they are.

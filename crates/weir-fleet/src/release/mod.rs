@@ -56,7 +56,15 @@ struct Inputs {
 impl Release {
     /// Whether both render alike, so that neither need be.
     pub fn has_inputs_of(&self, other: &Self) -> bool {
-        self.has_values_of(other) && self.chart_key() == other.chart_key()
+        let (Ok(own), Ok(others)) = (&self.inputs, &other.inputs) else {
+            return false;
+        };
+        self.has_values_of(other)
+            && match (&own.chart, &others.chart) {
+                (Ok(own), Ok(others)) => own.is_same_as(others),
+                (Err(_), Err(_)) => self.chart_reference() == other.chart_reference(),
+                _ => false,
+            }
     }
 
     /// Whether all but their charts is alike.
@@ -88,13 +96,12 @@ impl Release {
         ) == "Revision"
     }
 
-    fn chart_key(&self) -> Option<String> {
-        Some(match &self.inputs.as_ref().ok()?.chart {
-            Ok(chart) => chart.key.clone(),
-            Err(_) => {
-                let spec = self.declaration.node().get("spec")?.to_json();
-                json!([spec["chart"], spec["chartRef"]]).to_string()
-            }
+    fn chart_reference(&self) -> [Option<Value>; 2] {
+        ["chart", "chartRef"].map(|field| {
+            self.declaration
+                .node()
+                .lookup(&["spec", field])
+                .map(|it| it.to_json())
         })
     }
 }

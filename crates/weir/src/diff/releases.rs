@@ -99,11 +99,12 @@ impl Touched {
                 _ => {
                     compare(old, new, others, &mut section);
                     new.inspect(|it| section.note_timing(it.timing()));
-                    if self.chart_edits.contains(key)
-                        && version(old) == version(new)
-                        && !section.changes.is_empty()
-                    {
-                        section.notes.push("the chart's version is the same, so this waits for a new version or other values; see `reconcileStrategy`".to_owned());
+                    if self.chart_edits.contains(key) && version(old) == version(new) {
+                        match section.changes.is_empty() {
+// Nothing is upgraded, so no hook runs.
+true => section.notes.clear(),
+false => section.notes.push("the chart's version is the same, so this waits for a new version or other values; see `reconcileStrategy`".to_owned()),
+}
                     }
                 }
             }
