@@ -50,6 +50,55 @@ pub(crate) fn steps(path: &str) -> ValuePath {
         .collect()
 }
 
+impl ValuePlaces {
+    /// Gives each line of a value that was printed whole, as by `toYaml`, the part that it shows.
+    pub(crate) fn narrow(&self, origins: &[Origin], text: &str) -> Vec<Origin> {
+        let (mut narrowed, mut open) = (origins.to_vec(), Vec::new());
+        for (number, (line, origin)) in text.lines().zip(&mut narrowed).enumerate() {
+            let [value] = &mut origin.values[..] else {
+                continue;
+            };
+            if number == 0 || origins[number - 1] != origins[number] {
+                open.clear();
+            }
+            enter(&mut open, line);
+            let mut path = steps(value);
+            for (_, step) in &open {
+                path.push(step.clone());
+                if !self.lines.contains_key(&path) {
+                    break;
+                }
+                *value = format!("{value}.{step}");
+            }
+        }
+        narrowed
+    }
+}
+
+/// Moves `open`, the keys and list indexes around a line of block YAML after their depths, on to `line`.
+fn enter(open: &mut Vec<(usize, String)>, line: &str) {
+    let mut rest = line.trim_start();
+    // A list may start in the column of its key, so an item is half a step deeper.
+    let depth = |rest: &str| 2 * (line.len() - rest.len());
+    while let Some(item) = rest.strip_prefix("- ") {
+        let own = depth(rest) + 1;
+        open.retain(|it| it.0 <= own);
+        let previous = open
+            .pop_if(|it| it.0 == own)
+            .and_then(|it| it.1.parse::<usize>().ok());
+        open.push((own, previous.map_or(0, |it| it + 1).to_string()));
+        rest = item.trim_start();
+    }
+    if let Some(key) = rest
+        .split_once(": ")
+        .map(|it| it.0)
+        .or(rest.strip_suffix(':'))
+    {
+        open.retain(|it| it.0 < depth(rest));
+        open.push((depth(rest), key.to_owned()));
+    }
+}
+
 impl Origins {
     fn origin(&self, place: &Place) -> Option<&Origin> {
         let lines = self

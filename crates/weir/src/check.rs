@@ -82,7 +82,7 @@ fn check(args: &Args) -> Result<ExitCode> {
     let releases = Vec::from_iter(fleets.iter().map(|it| checkout.render(it, &it.releases())));
     let mut findings = Vec::new();
     for (fleet, releases) in fleets.iter().zip(&releases) {
-        let found = fleet.check(releases).into_iter();
+        let found = fleet.check(releases, &fleets).into_iter();
         findings.extend(found.map(|finding| (finding, fleet.folder.as_str())));
     }
     findings.extend(nothing_built(&fleets));

@@ -37,8 +37,8 @@ impl Fleet<'_> {
     }
 
     /// All findings, in no order. A file that several Kustomizations build gives one for each.
-    /// `releases` are those that it has [rendered](Self::render).
-    pub fn check(&self, releases: &[Member]) -> Vec<Finding> {
+    /// `releases` are those that it has [rendered](Self::render), and `clusters` all of its repository.
+    pub fn check(&self, releases: &[Member], clusters: &[Fleet<'_>]) -> Vec<Finding> {
         let all = self.members.iter().chain(releases);
         let objects = all
             .clone()
@@ -67,7 +67,12 @@ impl Fleet<'_> {
         findings.extend(graph::dependencies(&self.members, &self.members));
         findings.extend(graph::dependencies(releases, &self.members));
         findings.extend(references::misspelt(&self.members, releases));
-        findings.extend(unprocessed::findings(&self.members, &self.repository.files));
+        let peers = clusters.iter().flat_map(|it| &it.members);
+        findings.extend(unprocessed::findings(
+            &self.members,
+            peers,
+            &self.repository.files,
+        ));
         findings.extend(unlisted::findings(&self.members, &self.repository.files));
         findings.extend(waits::findings(all.clone(), &types));
         findings.extend(graph::duplicates(all, &types));

@@ -42,6 +42,12 @@ fn shelf(kind: &str, key: &Key) -> (String, Key) {
     (kind.to_owned(), key.beside(namespace, ""))
 }
 
+/// The name that a generator was given.
+fn without_hash(name: &str) -> Option<&str> {
+    let (stem, hash) = name.rsplit_once('-')?;
+    (hash.len() == 10 && hash.chars().all(|it| "2456789bcdfghkmt".contains(it))).then_some(stem)
+}
+
 impl Names {
     fn add(&mut self, cluster: &str, object: &Node) {
         let (id, key) = (Identity::of(object), Key::of(cluster, object));
@@ -52,6 +58,12 @@ impl Names {
                 .insert(name.to_owned())
         };
         add(id.kind, id.name);
+        // A reference that is misspelt gets no suffix.
+        if let Some(stem) =
+            without_hash(id.name).filter(|_| ["ConfigMap", "Secret"].contains(&id.kind))
+        {
+            add(id.kind, stem);
+        }
         for (_, path, kind) in PRODUCTS.iter().filter(|it| it.0 == id.kind) {
             for name in select(object, path) {
                 add(kind, name.text());
@@ -65,6 +77,14 @@ impl Names {
                 add("Namespace", name.text());
             }
         }
+    }
+
+    /// Whether it is the source that `flux bootstrap` makes, sought in another namespace.
+    fn is_astray(&self, kind: &str, key: &Key) -> bool {
+        (kind, &*key.name) == ("GitRepository", FLUX_SYSTEM)
+            && !["", FLUX_SYSTEM].contains(&&*key.namespace)
+            && !key.namespace.contains("${")
+            && (self.0.get(&shelf(kind, key))).is_none_or(|it| !it.contains(FLUX_SYSTEM))
     }
 
     /// The name that `key` is a slip for, unless it exists.
@@ -129,6 +149,21 @@ pub(super) fn misspelt(members: &[Member], releases: &[Member]) -> Vec<Finding> 
             } in &all
             {
                 let mut key = own.beside(Some(namespace), name.text());
+                let mut warn = |message: String| {
+                    let (owner, place) =
+                        (child.copied().unwrap_or(member), object.place_of(name.at));
+                    findings.push(owner.finding(
+                        Severity::Warning,
+                        Rule::Reference,
+                        place,
+                        message,
+                    ));
+                };
+                if !is_applied && names.is_astray(kind, &key) {
+                    warn(format!(
+                        "{kind}/{key} is not declared; did you mean the one in `{FLUX_SYSTEM}`? Set the reference's `namespace`"
+                    ));
+                }
                 match child {
                     Some(child) if is_applied => key.cluster = child.target(),
                     // Its source was found, by `--source` if not by its name.
@@ -152,14 +187,8 @@ pub(super) fn misspelt(members: &[Member], releases: &[Member]) -> Vec<Finding> 
                     } else {
                         key.to_string()
                     };
-                    let message =
-                        format!("{kind}/{named} is not declared; did you mean `{meant}`?");
-                    let owner = child.copied().unwrap_or(member);
-                    findings.push(owner.finding(
-                        Severity::Warning,
-                        Rule::Reference,
-                        object.place_of(name.at),
-                        message,
+                    warn(format!(
+                        "{kind}/{named} is not declared; did you mean `{meant}`?"
                     ));
                 }
             }

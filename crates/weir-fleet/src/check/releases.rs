@@ -57,6 +57,7 @@ pub(super) fn findings(member: &Member, types: &Types) -> Vec<Finding> {
                 (Severity::Error, Rule::UnmatchedPatch)
             }
             WarningKind::UnmatchedTarget { .. } => (Severity::Warning, Rule::UnmatchedPatch),
+            WarningKind::UnmatchedImage => (Severity::Warning, Rule::UnmatchedImage),
             WarningKind::ReplacedList => (Severity::Warning, Rule::Manifest),
             _ => continue,
         };

@@ -13,8 +13,13 @@ use crate::walk::Member;
 
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
 
-pub(super) fn findings(members: &[Member], files: &Snapshot) -> Vec<Finding> {
-    let builds = members.iter().filter_map(|it| it.outcome.built());
+/// The variables are those of `peers`, since what one cluster substitutes, another may have forgotten.
+pub(super) fn findings<'m>(
+    members: &[Member],
+    peers: impl Iterator<Item = &'m Member>,
+    files: &Snapshot,
+) -> Vec<Finding> {
+    let builds = peers.filter_map(|it| it.outcome.built());
     let variables = HashSet::from_iter(
         builds
             .flat_map(|it| it.variables.defined.keys())

@@ -133,7 +133,11 @@ impl Job<'_> {
         self.origins.documents = self
             .passed(rendered)
             .iter()
-            .map(|it| it.origins.clone())
+            .map(|it| {
+                self.origins
+                    .values
+                    .narrow(&it.origins, &String::from_utf8_lossy(&it.untrimmed))
+            })
             .collect();
         let declaration = &self.release.declaration;
         let context = Context {

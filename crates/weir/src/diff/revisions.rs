@@ -185,7 +185,7 @@ fn new_faults(
         |finding: &Finding| finding.severity == Severity::Error && rules.contains(&finding.rule);
     let fatal = |fleet: Option<&Fleet<'_>>| {
         fleet
-            .map(|fleet| fleet.check(&[]))
+            .map(|fleet| fleet.check(&[], &[]))
             .unwrap_or_default()
             .into_iter()
             .filter(is_fatal)

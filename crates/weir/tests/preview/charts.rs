@@ -452,3 +452,38 @@ fn what_only_the_cluster_has_is_no_fault() {
     assert_eq!(problems(&repo, ""), [""; 0]);
     assert_eq!(repo.weir("render cluster --strict").code, 1);
 }
+
+#[test]
+fn a_chart_that_is_as_in_the_base_is_not_rendered() {
+    let repo = fleet("");
+    // A render would fail.
+    repo.write(&[("charts/web/templates/fails.yaml", "{{ fail \"rendered\" }}")]);
+    repo.commit();
+    let run = repo.weir("diff cluster --base HEAD");
+    assert_eq!((run.code, &*run.out, &*run.err), (0, "", ""));
+}
+
+#[test]
+fn a_fault_in_a_value_that_is_printed_whole_points_to_its_own_line() {
+    let values = "  values:\n    containers:\n    - {name: a, image: a}\n    - name: b\n      image: b\n      resources:\n        limits:\n          cpu: 1\n          memory: 1GB\n";
+    let repo = fleet(values);
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n    {{- toYaml .Values.containers | nindent 2 }}\n";
+    repo.write(&[("charts/web/templates/pod.yaml", pod)]);
+    assert_eq!(problems(&repo, ""), ["error apps/web.yaml:15 wrong-type"]);
+}
+
+#[test]
+fn a_post_renderers_image_and_a_source_in_another_namespace_are_checked() {
+    let images = |name| {
+        format!("  postRenderers:\n  - kustomize:\n      images: [{{name: {name}, newTag: x}}]\n")
+    };
+    assert_eq!(problems(&fleet(&images("web")), ""), [""; 0]);
+    let repo = fleet(&images("wbe"));
+    assert_eq!(
+        problems(&repo, ""),
+        ["warning apps/web.yaml:9 unmatched-image"]
+    );
+    let astray = release(IN_GIT, "").replace("namespace: flux-system", "namespace: default");
+    repo.write(&[("apps/web.yaml", &astray)]);
+    assert_eq!(problems(&repo, ""), ["warning apps/web.yaml:6 reference"]);
+}

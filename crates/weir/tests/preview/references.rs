@@ -130,3 +130,28 @@ fn a_comment_accepts_one_finding() {
     );
     assert_eq!(with("  new: 1 # weir:ignore cycle").len(), 2);
 }
+
+#[test]
+fn a_generated_name_and_another_clusters_variable_are_known() {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: default}\nspec:\n  containers:\n  - name: a\n    \
+               image: a:${TAG}\n    envFrom: [configMapRef: {name: api-confg}]\n";
+    let repo = Repo::new(&[
+        (
+            "clusters/one/a.yaml",
+            &kustomization("a", "  postBuild: {substitute: {TAG: x}}\n"),
+        ),
+        ("clusters/two/a.yaml", &kustomization("a", "")),
+        ("a/pod.yaml", pod),
+        (
+            "a/kustomization.yaml",
+            "resources: [pod.yaml]\nconfigMapGenerator: [{name: api-config, namespace: default, literals: [a=b]}]\n",
+        ),
+    ]);
+    assert_eq!(
+        repo.findings("--offline"),
+        [
+            "warning a/pod.yaml:7 unset-variable",
+            "warning a/pod.yaml:8 reference"
+        ]
+    );
+}
