@@ -30,7 +30,7 @@ fn shows(world: &World, maps: &str) -> Result<()> {
 
 #[test]
 fn a_change_waits_for_its_own_approval_while_drift_is_repaired() -> Result<()> {
-    let mut world = World::new()?;
+    let mut world = World::new()?.with_remote()?;
     let first = config_map("a", "1") + &config_map("old", "1");
     world.deploy(&first, "{}")?;
     world.run(&format!("annotate ks/app {MANUAL}"))?;

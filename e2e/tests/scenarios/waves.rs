@@ -84,7 +84,7 @@ fn a_failed_wave_stops_the_later_ones_and_the_prune() -> Result<()> {
 
 #[test]
 fn waves_are_applied_upward_and_pruned_downward() -> Result<()> {
-    let world = World::behind_proxy(&[])?;
+    let world = World::behind_proxy(&[])?.with_remote()?;
     let written = |method: &str| {
         let calls = world
             .proxy()

@@ -140,6 +140,20 @@ impl World {
         Ok(world)
     }
 
+    /// For `weir diff`. The cluster is shared, and only the URL tells this test's GitRepository from the others.
+    pub(crate) fn with_remote(mut self) -> Result<Self> {
+        // The cluster keeps the sources of earlier tests, and one of them may have had this port.
+        self.repo = self.git.repo(&self.ns)?;
+        self.repo.write("README", "")?.commit("Start")?;
+        self.patch(
+            "gitrepo/repo",
+            &format!("spec: {{url: '{}'}}", self.repo.url()),
+        )?;
+        self.repo
+            .git(&["remote", "add", "served", self.repo.url()])?;
+        Ok(self)
+    }
+
     pub(crate) fn cluster(&self) -> &ControlPlane {
         self.own_cluster.as_ref().unwrap_or_else(|| &SHARED)
     }

@@ -8,20 +8,8 @@ use serde_json::Value;
 use super::{assert_has, weir};
 use crate::world::*;
 
-/// The cluster is shared, and only the URL tells this test's GitRepository from the others.
 pub(super) fn world() -> Result<World> {
-    let mut world = World::new()?;
-    // The cluster keeps the sources of earlier tests, and one of them may have had this port.
-    world.repo = world.git.repo(&world.ns)?;
-    world.repo.write("README", "")?.commit("Start")?;
-    world.patch(
-        "gitrepo/repo",
-        &format!("spec: {{url: '{}'}}", world.repo.url()),
-    )?;
-    world
-        .repo
-        .git(&["remote", "add", "served", world.repo.url()])?;
-    Ok(world)
+    World::new()?.with_remote()
 }
 
 /// Every object of these kinds that a Kustomization has applied, without what the server keeps for itself.
