@@ -210,3 +210,21 @@ fn a_release_that_times_out_after_its_job_recovers_and_does_not_run_it_again() -
     assert_eq!(bed.kubelet.finished().len(), 2);
     Ok(())
 }
+
+#[test]
+fn an_operator_is_healthy_before_its_custom_resources_are_sent() -> Result<()> {
+    let bed = Bed::new()?;
+    let operator = DEPLOYMENT.replace("web:1", "missing:1");
+    let widget = WIDGET.replace("name: one", &format!("name: one, {}", wave(1)));
+    bed.kustomize("app", "{}")?;
+    let revision = bed.push(&[(
+        "app/all.yaml",
+        &[&widget, WIDGET_CRD, &operator].join("\n---\n"),
+    )])?;
+    bed.reports("ks/app", "Progressing", "wave 0: waiting for Deployment/")?;
+    assert_eq!(bed.run("get widgets.$NS.test -o name")?, "");
+    bed.kubelet.provide("missing:1");
+    bed.applied("app", &revision)?;
+    assert_eq!(bed.get("widgets.$NS.test/one")?["spec"]["size"], 1);
+    Ok(())
+}
