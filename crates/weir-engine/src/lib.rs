@@ -40,8 +40,8 @@ pub use build::inputs::{BuildInputs, ChartAccess, Directory, Remotes, SnapshotFi
 pub use build::{Build, BuildError, StoredBuild, drop_nulls};
 pub use checks::{Checks, SpecError};
 pub use claims::{
-    AsKustomization, AsRelease, ChartState, ClaimScan, Claims, Files, FleetView, News, PATIENCE,
-    ReleaseView, Upcoming,
+    AsKustomization, AsRelease, Asker, ChartState, ClaimScan, Claims, Files, FleetView, News,
+    PATIENCE, ReleaseView, Upcoming,
 };
 pub use coalesce::Coalescer;
 pub use dependencies::Requirement;

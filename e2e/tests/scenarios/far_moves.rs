@@ -121,6 +121,26 @@ fn an_object_that_two_shards_declare_stays_while_one_does() -> Result<()> {
 }
 
 #[test]
+fn a_shard_that_hears_late_of_the_others_revision_takes_the_object_then() -> Result<()> {
+    let (mut world, shard, far, before) = two_shards()?;
+    drop(shard);
+    world.add_proxy()?;
+    let _shard = world.another_weir("shard", &["--watch-label-selector=shard=one"])?;
+    push_far(&world, &far, &config_map("moved", "2"))?;
+    world.until("ks/new", |new| condition(new, "Shared").is_object())?;
+
+    let is_of_a_source = |event: &Value| event["object"]["kind"] == "GitRepository";
+    world.proxy().swallow(is_of_a_source);
+    world.push(&[("old/all.yaml", "")])?;
+    holds(&world, "old", "Moving", "")?;
+    assert!(condition(&world.reconcile("ks/new")?, "Shared").is_object());
+    world.proxy().heal();
+    world.proxy().expire_watches();
+    arrives(&world, &before, "new")?;
+    lets_go(&world, "old")
+}
+
+#[test]
 fn a_shard_that_is_down_holds_only_for_a_revision_that_it_has_not_applied() -> Result<()> {
     let (mut world, shard, far, _) = two_shards()?;
     let flags = ["--watch-label-selector=!shard", "--http-retry=0"];

@@ -53,9 +53,8 @@ impl KustomizationReconciler {
         memory: &mut Memory,
     ) -> Result<(), Failure> {
         run.enter_phase(&phase("Detecting drift", revision, kustomization.spec));
-        let applier = memory
-            .applied
-            .lend(self.connect(kustomization).await?, &build);
+        let (applier, rivals) = self.connect(kustomization).await?;
+        let applier = memory.applied.lend(applier, &build);
         let room = self.engine.room_for(&build).await;
         let mut rollout = Rollout::new(applier, kustomization, build).map_err(Failure::Apply)?;
         let rules = rollout.health_rules(checks);
@@ -73,7 +72,7 @@ impl KustomizationReconciler {
         applied?;
         let changed = rollout.describe_changes();
         tell(run, &changed).await;
-        self.report_sharing(run, kustomization, &rollout, &mut memory.sharing)
+        self.report_sharing(run, kustomization, &rollout, &rivals, &mut memory.sharing)
             .await;
 
         if run.conditions().is_true(CHANGE_HELD) {

@@ -41,7 +41,8 @@ impl KustomizationReconciler {
             return true;
         }
         let applier = self.connect(kustomization).await.ok();
-        let Some(applier) = applier.filter(|applier| ledger.is_about(applier.cluster())) else {
+        let Some((applier, _)) = applier.filter(|(applier, _)| ledger.is_about(applier.cluster()))
+        else {
             // The run says why.
             ledger.forget();
             return true;

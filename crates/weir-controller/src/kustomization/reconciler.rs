@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weir_api::Kustomization;
 use weir_apply::Applier;
-use weir_engine::{Claims, ConnectError, Engine, KustomizationRef};
+use weir_engine::{Asker, Claims, ConnectError, Engine, KustomizationRef};
 
 use super::neighbours::Neighbours;
 use crate::owner::configs::ConfigWatches;
@@ -33,9 +33,9 @@ impl KustomizationReconciler {
     pub(super) async fn connect(
         &self,
         kustomization: KustomizationRef<'_>,
-    ) -> Result<Applier, ConnectError> {
+    ) -> Result<(Applier, Arc<Asker>), ConnectError> {
         let applier = self.engine.applier(kustomization).await?;
         let rivals = self.claims.rivals(kustomization, applier.cluster());
-        Ok(applier.with_rivals(rivals))
+        Ok((applier.with_rivals(rivals.clone()), rivals))
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use weir_api::Kustomization;
-use weir_apply::{Action, Guard, ObjectRef};
-use weir_engine::{KustomizationRef, Rollout};
+use weir_apply::{Action, Guard, ObjectRef, OwnerKind};
+use weir_engine::{Asker, KustomizationRef, Rollout};
 
 use super::memory::Sharing;
 use super::reconciler::KustomizationReconciler;
@@ -23,6 +23,7 @@ impl KustomizationReconciler {
         run: &mut KsRun<'_>,
         kustomization: KustomizationRef<'_>,
         rollout: &Rollout,
+        rivals: &Asker,
         sharing: &mut Sharing,
     ) {
         let (mut yielded, mut keepers) = (Vec::new(), BTreeSet::new());
@@ -73,6 +74,16 @@ impl KustomizationReconciler {
         others
             .union(&keepers)
             .for_each(|other| self.neighbours.wake_for_neighbour(run, other));
+        // Another shard's status may tell of a revision before its source does here.
+        for other in others
+            .union(&keepers)
+            .filter(|it| self.fleet.get(it).is_none())
+        {
+            let owner = OwnerKind::Kustomization.named(&other.namespace, &other.name);
+            for news in rivals.news_of(&owner).await {
+                run.triggers.add(format!("Kustomization/{other}"), news);
+            }
+        }
         sharing.yielded = yielded;
         let lines: Vec<_> = lines.iter().map(|line| rollout.mask_names(line)).collect();
         side_condition::report(run, SHARED, "DeclaredTwice", &lines, true).await;

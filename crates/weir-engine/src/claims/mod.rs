@@ -37,6 +37,7 @@ use self::round::{Round, Variant};
 pub use self::scan::ClaimScan;
 pub(crate) use self::scan::{Claimant, Right, Rights, Sight};
 pub use self::upcoming::Upcoming;
+pub use self::writers::Asker;
 use crate::{Build, BuildError, Engine, KustomizationRef, lock, owner_object};
 
 /// Keeps the latest build of each Kustomization, and answers for the fleet from them.

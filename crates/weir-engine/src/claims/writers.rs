@@ -11,7 +11,7 @@ use weir_apply::{Action, Change, Cluster, ObjectRef, Owner, Rivals, Stance};
 use super::declared::prunes;
 use super::rights::{Target, reach, right};
 use super::scan::Right;
-use super::{Claims, PATIENCE};
+use super::{Claims, News, PATIENCE};
 use crate::{Build, ConnectError, KustomizationRef, Rollout, lock, owner_object};
 
 /// Labels can make a cycle of parents.
@@ -19,11 +19,7 @@ const MOST_ANCESTORS: usize = 16;
 
 impl Claims {
     /// Tells `asker`, which writes to `cluster`, what the others want with its objects.
-    pub fn rivals(
-        self: &Arc<Self>,
-        asker: KustomizationRef<'_>,
-        cluster: &Cluster,
-    ) -> Arc<dyn Rivals> {
+    pub fn rivals(self: &Arc<Self>, asker: KustomizationRef<'_>, cluster: &Cluster) -> Arc<Asker> {
         Arc::new(Asker {
             claims: self.clone(),
             name: asker.owner(),
@@ -126,10 +122,13 @@ impl Claims {
 /// What another Kustomization declares, as one run of the asker sees it.
 struct Leaning {
     build: Option<Build>,
+    /// Each ends when its source has other files, or a slow download or build is done.
+    news: Vec<News>,
     yields: OnceCell<bool>,
 }
 
-struct Asker {
+/// One run's questions about other Kustomizations.
+pub struct Asker {
     claims: Arc<Claims>,
     name: Owner,
     cluster: Cluster,
@@ -137,17 +136,27 @@ struct Asker {
 }
 
 impl Asker {
+    /// Each ends when what `owner` was taken to declare may no longer hold.
+    pub async fn news_of(&self, owner: &Owner) -> Vec<News> {
+        let known = self.leanings.lock().await;
+        known.get(owner).map_or(Vec::new(), |it| it.news.clone())
+    }
+
     async fn leaning(&self, owner: &Owner) -> Arc<Leaning> {
         let (claims, mut known) = (&self.claims, self.leanings.lock().await);
         if let Some(leaning) = known.get(owner) {
             return leaning.clone();
         }
-        let build = match claims.fleet.member(owner) {
-            Some(member) => Box::pin(claims.catch_up(owner.clone(), member)).await.build,
-            None => None,
+        let (build, news) = match claims.fleet.member(owner) {
+            Some(member) => {
+                let claimant = Box::pin(claims.catch_up(owner.clone(), member)).await;
+                (claimant.build, claimant.news)
+            }
+            None => (None, Vec::new()),
         };
         let leaning = Arc::new(Leaning {
             build,
+            news,
             yields: OnceCell::new(),
         });
         known.insert(owner.clone(), leaning.clone());
@@ -170,7 +179,7 @@ impl Asker {
         };
         let id = target.object.inventory_id();
         let still_claims = !live.is_deleted() && {
-            let Leaning { build, yields } = &*self.leaning(owner).await;
+            let Leaning { build, yields, .. } = &*self.leaning(owner).await;
             // One that is on its way out yields, but not to another such: they would take turns.
             let is_alone_in_leaving = || {
                 Box::pin(async {
