@@ -50,8 +50,16 @@ pub(crate) fn run(
             .values
             .map(|file| fs::read_to_string(corpus.join(file)))
             .transpose()?;
-        let releases =
-            twins.both(|site| install(site, &namespace, text(&chart["name"]), values.as_deref()));
+        let releases = twins.both(|site| {
+            let attempt = || install(site, &namespace, text(&chart["name"]), values.as_deref());
+            let first = attempt()?;
+            // helm-controller does not always find the kinds of the CRDs that it has just made.
+            if !text(&condition(&first.resource, "Ready")["message"]).contains("ensure CRDs") {
+                return Ok(first);
+            }
+            uninstall(site, &namespace)?;
+            attempt()
+        });
         let releases = releases.context(title.clone())?;
         let outcomes = releases
             .each_ref()

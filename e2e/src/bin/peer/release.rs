@@ -120,10 +120,12 @@ impl Release {
                 );
                 (record["version"].to_string(), record)
             });
+        // A hook that has not run may have a random name.
+        let existing = self.objects.iter().filter(|(_, it)| !it.is_null());
         json!({
             "status": status,
             "records": Map::from_iter(records),
-            "objects": Map::from_iter(self.objects.iter().map(|(path, it)| (path.clone(), content(it)))),
+            "objects": Map::from_iter(existing.map(|(path, it)| (path.clone(), content(it)))),
         })
     }
 }
@@ -236,9 +238,6 @@ fn locate(
 
 /// What was written to an object, and which fields the release's manager owns.
 fn content(live: &Value) -> Value {
-    if live.is_null() {
-        return Value::Null;
-    }
     let mut object = live.clone();
     let metadata = &live["metadata"];
     let managed =
