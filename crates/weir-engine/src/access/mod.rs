@@ -2,6 +2,7 @@
 //! values, and so serves any kind of owner.
 
 mod configs;
+mod definitions;
 mod kubeconfig;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use weir_apply::{ApiError, Cluster, ObjectRef};
 use weir_object::SelectorError;
 
 pub use self::configs::{Configs, ReadError};
+use self::definitions::{Definitions, crd};
 use self::kubeconfig::KubeconfigError;
 use crate::digest::{Digest, Digester};
 use crate::resource::set;
@@ -37,6 +39,9 @@ pub enum ConnectError {
     /// A rule's target does not compile.
     #[error("spec.ignore: {0}")]
     Ignore(#[from] SelectorError),
+    /// The owner's own CRD cannot be read.
+    #[error(transparent)]
+    Definition(#[from] std::sync::Arc<ApiError>),
     /// A request failed.
     #[error(transparent)]
     Api(#[from] ApiError),
@@ -67,6 +72,7 @@ pub struct Access {
     pub local: Cluster,
     /// What that cluster holds of keys, credentials and variables.
     pub configs: Configs,
+    definitions: Definitions,
     settings: Settings,
     /// By the digest of their kubeconfig, so that one's credentials serve nobody else.
     remotes: Mutex<HashMap<Digest, Cluster>>,
@@ -77,6 +83,7 @@ impl Access {
         let local = Cluster::new(client);
         Self {
             configs: Configs::new(local.clone()),
+            definitions: Definitions::default(),
             local,
             settings,
             remotes: Mutex::default(),
@@ -171,13 +178,8 @@ impl Access {
         identity: Identity<'_>,
     ) -> Result<Option<String>, ConnectError> {
         // Deleting the CRD deletes every owner, and nobody means to wipe the cluster by it.
-        match self.local.get(&crd(kind)).await {
-            Ok(Some(crd)) if crd["metadata"].get("deletionTimestamp").is_some() => {
-                return Ok(Some(format!("the {} CRD is being deleted", kind.name)));
-            }
-            // weir may be confined to a namespace.
-            Err(error) if error.code() != Some(403) => return Err(error.into()),
-            _ => {}
+        if self.definitions.is_being_deleted(&self.local, kind).await? {
+            return Ok(Some(format!("the {} CRD is being deleted", kind.name)));
         }
         let Some(name) = self.account(identity) else {
             return Ok(None);
@@ -192,14 +194,4 @@ impl Access {
                 });
         Ok(is_gone.then(|| format!("{account} is gone")))
     }
-}
-
-fn crd(kind: &Kind) -> ObjectRef {
-    let api_version = "apiextensions.k8s.io/v1";
-    ObjectRef::new(
-        api_version,
-        "CustomResourceDefinition",
-        "",
-        &kind.crd_name(),
-    )
 }
