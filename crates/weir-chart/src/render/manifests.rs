@@ -59,9 +59,7 @@ pub struct Manifest {
     pub path: String,
     /// Its text, which is UTF-8. It may hold only comments.
     pub text: Bytes,
-    /// The same, with the white space up to the next `---`, which can be part of a last block
-    /// scalar. helm-controller keeps that.
-    pub untrimmed: Bytes,
+
     /// Its `apiVersion`, if it has one.
     pub api_version: String,
     /// Its `kind`, if it has one.
@@ -218,10 +216,9 @@ pub(super) fn read(path: &str, output: Output) -> impl Iterator<Item = Result<Ma
                 .get(first_line..first_line + count)
                 .unwrap_or_default();
         }
-        let end = text.len() - text[part.end..].trim_ascii_start().len();
+
         match head(path, document) {
             Ok(manifest) => Ok(Manifest {
-                untrimmed: text.slice(part.start..end),
                 origins: own.to_vec(),
                 ..manifest
             }),
@@ -377,6 +374,5 @@ fn head(path: &str, document: Bytes) -> Result<Manifest, Flaw> {
         annotations,
         origins: Vec::new(),
         text: document.clone(),
-        untrimmed: Bytes::new(),
     })
 }

@@ -155,7 +155,7 @@ impl PostRender<'_> {
 
 /// A render has only UTF-8.
 fn text_of(manifest: &Manifest) -> &str {
-    str::from_utf8(&manifest.untrimmed).unwrap_or_default()
+    str::from_utf8(&manifest.text).unwrap_or_default()
 }
 
 /// A patch is meant for the objects of one pass as a rule, so only one that misses both is news.

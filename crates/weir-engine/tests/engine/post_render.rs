@@ -108,8 +108,7 @@ data:
 
 
       two
-  last: |
-    line
+  last: line
 kind: ConfigMap
 metadata:
   labels:
@@ -121,6 +120,24 @@ metadata:
 "#;
     assert_eq!((&*prepared.manifest, &*prepared.notes), (expected, "Hello"));
     assert_eq!(prepared.objects, parse_manifest(expected).unwrap());
+}
+
+#[test]
+fn a_separator_takes_the_white_space_at_the_end_of_a_block_scalar() {
+    for (style, end, expected) in [
+        ("|", "\n---\n", "line"),
+        ("|", "  \n---\n", "line"),
+        ("|+", "\n\n\n---\n", "line"),
+        (">", "\n\n--- # more\n", "line"),
+        ("|", "", "line"),
+        ("|", "\n", "line\n"),
+        ("|+", "\n\n", "line\n\n"),
+    ] {
+        let head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}";
+        let text = format!("{head}\ndata:\n  last: {style}\n    line{end}");
+        let prepared = prepare("", &[("templates/a.yaml", &text)]).unwrap();
+        assert_eq!(prepared.objects[0]["data"]["last"], expected, "{text:?}");
+    }
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn leaves(fields: &Map<String, Value>, above: &str, found: &mut Vec<String>) {
 
 fn each_scalar(rendered: &Rendered, mut visit: impl FnMut(&weir_chart::Manifest, &Node)) {
     for manifest in super::render::documents(rendered, true) {
-        let text = String::from_utf8_lossy(&manifest.untrimmed);
+        let text = String::from_utf8_lossy(&manifest.text);
         let root = weir_yaml::parse_first(&text, &Default::default());
         let mut pending = Vec::from_iter(&root);
         while let Some(node) = pending.pop() {

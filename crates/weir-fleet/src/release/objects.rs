@@ -92,7 +92,7 @@ impl Job<'_> {
         let (renderers, metadata) = steps.map_err(|error| Outcome::fault(None, error))?;
         let passed = self.passed(rendered);
         let numbers = Vec::from_iter((0..passed.len()).map(|number| number.to_string()));
-        let text = |it: &&'_ Manifest| String::from_utf8_lossy(&it.untrimmed).into_owned();
+        let text = |it: &&'_ Manifest| String::from_utf8_lossy(&it.text).into_owned();
         let texts = Vec::from_iter(passed.iter().map(text));
         let documents = Vec::from_iter(
             numbers
@@ -136,7 +136,7 @@ impl Job<'_> {
             .map(|it| {
                 self.origins
                     .values
-                    .narrow(&it.origins, &String::from_utf8_lossy(&it.untrimmed))
+                    .narrow(&it.origins, &String::from_utf8_lossy(&it.text))
             })
             .collect();
         let declaration = &self.release.declaration;
