@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use flate2::Compression;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use weir_chart::Values;
@@ -13,9 +12,6 @@ use super::chart::{Fields, OPENING};
 use super::error::{DEEPEST_VALUES, MOST_STORED_BYTES, MOST_UNPACKED_BYTES, RecordError};
 use super::gzip::{self, Suffix, Unpacked};
 use super::{ApplyMethod, Hook, Info, Record, StoredChart};
-
-/// A record is written several times in one action, and as a rule has room to spare.
-const QUICK: Compression = Compression::new(2);
 
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
@@ -64,7 +60,7 @@ impl Record {
     pub fn encode(&self) -> Result<Vec<u8>, RecordError> {
         let text = self.text_after_bulk()?;
         let mut bulk = self.chart.bulk();
-        let mut suffix = Suffix::new(&text, QUICK);
+        let mut suffix = Suffix::quick(&text);
         let mut is_tight = false;
         loop {
             let (packed, unpacked) = bulk.packed().joined_lens(&suffix);
@@ -81,7 +77,7 @@ impl Record {
             if std::mem::replace(&mut is_tight, true) {
                 bulk = bulk.lighter()?.ok_or(excess)?;
             } else {
-                suffix = Suffix::new(&text, Compression::best());
+                suffix = Suffix::tight(&text);
             }
         }
     }

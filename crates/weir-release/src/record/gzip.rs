@@ -4,6 +4,7 @@
 //! An extra field in the header says where the shared [`Prefix`] ends. With that, weir neither
 //! unpacks it to read a record, nor packs it again to change one.
 
+use std::cell::RefCell;
 use std::io::{Read, Write};
 
 use flate2::Compression;
@@ -49,8 +50,24 @@ fn encoder(text: &[u8], level: Compression) -> DeflateEncoder<Vec<u8>> {
 }
 
 impl<'a> Suffix<'a> {
-    pub(super) fn new(text: &'a [u8], level: Compression) -> Self {
-        let blocks = encoder(text, level).finish().unwrap_or_default();
+    /// A record is written several times in one action, and as a rule has room to spare.
+    pub(super) fn quick(text: &'a [u8]) -> Self {
+        thread_local! {
+            // Fresh memory for its tables would cost more than packing a record does.
+            static QUICK: RefCell<DeflateEncoder<Vec<u8>>> = encoder(b"", Compression::new(2)).into();
+        }
+        let blocks = QUICK.with_borrow_mut(|encoder| {
+            encoder.write_all(text)?;
+            encoder.reset(Vec::new())
+        });
+        let blocks = blocks.unwrap_or_default();
+        Self { text, blocks }
+    }
+
+    pub(super) fn tight(text: &'a [u8]) -> Self {
+        let blocks = encoder(text, Compression::best())
+            .finish()
+            .unwrap_or_default();
         Self { text, blocks }
     }
 }
