@@ -40,6 +40,9 @@ pub struct Note {
     /// The definitions in the chart's `crds/`, if they are known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crds: Option<ObjectSet>,
+    /// The Secrets that `lookup` has found and the chart has printed, as `namespace/name`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub quoted_secrets: BTreeSet<String>,
     /// Whether an install was given up before its post-install hooks, which have not run since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub owes_install_hooks: bool,

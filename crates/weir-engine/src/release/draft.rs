@@ -13,6 +13,7 @@ use weir_release::{
 };
 
 use super::render::{Order, Output};
+use super::secrecy::names_of;
 use super::{ActionError, Helm, LoadedChart, Operation, Wanted};
 
 /// A revision that is not stored yet.
@@ -147,6 +148,7 @@ impl<'a> Helm<'a> {
             wave_of(body).map_err(|error| Error::Wave(at.clone().into(), error))?;
         }
         let mut note = self.next_note(action, order.wanted.inputs.clone());
+        note.quoted_secrets = names_of(&found_secrets);
         note.crds = Some(
             Vec::from_iter(prepared.crds.iter().map(cluster_scoped))
                 .iter()
@@ -189,7 +191,10 @@ impl<'a> Helm<'a> {
             oci: known.and_then(|it| it.oci_digest.clone()),
             ..self.inputs_in_status()
         };
-        let inputs = note.map_or_else(in_status, |note| note.inputs);
+        let (inputs, quoted_secrets) = note.map_or_else(
+            || (in_status(), Default::default()),
+            |note| (note.inputs, note.quoted_secrets),
+        );
         if let Some(latest) = self
             .storage
             .latest()
@@ -217,7 +222,9 @@ impl<'a> Helm<'a> {
             objects => objects?,
         };
         self.mask.add_revision(&objects, &record.hooks);
-        let note = self.next_note(Action::Rollback, inputs);
+        self.learn_quoted(&quoted_secrets).await?;
+        let mut note = self.next_note(Action::Rollback, inputs);
+        note.quoted_secrets = quoted_secrets;
         Ok(Some(self.complete(record, note, objects).await?))
     }
 

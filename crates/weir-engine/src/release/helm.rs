@@ -302,6 +302,8 @@ impl Helm<'_> {
         };
         let objects = Object::stored_in(self.cluster(), &latest.record, Unserved::Refuse).await?;
         self.mask.add_secrets(objects.iter().map(|it| &it.body));
+        let quoted = self.note().map(|note| note.quoted_secrets.clone());
+        self.learn_quoted(&quoted.unwrap_or_default()).await?;
         let (applier, name) = (&self.applier, &self.name);
         let named = objects
             .iter()

@@ -189,9 +189,9 @@ impl Helm<'_> {
         };
         let objects = Object::stored_in(self.cluster(), &record, Unserved::Guess).await?;
         self.mask.add_revision(&objects, &record.hooks);
-        let mut operation = self
-            .operation(&record, &note.unwrap_or_default(), objects)
-            .await?;
+        let note = note.unwrap_or_default();
+        self.learn_quoted(&note.quoted_secrets).await?;
+        let mut operation = self.operation(&record, &note, objects).await?;
         operation.inherits_fields |= !operation.adopted.is_empty();
         Ok(Some(operation))
     }

@@ -1,15 +1,40 @@
 //! Which texts in a release's objects are secrets, or are made of one, now and in its latest revision.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
-use weir_release::Object;
+use weir_apply::ObjectRef;
+use weir_release::{Error, Object};
 
 use super::render::Order;
 use super::{Helm, Operation};
 use crate::redact::text_of;
 
+/// A note has little room. A chart that prints more has listed them, to copy them to its own Secrets.
+const MOST_QUOTED: usize = 256;
+
+/// How a note names these Secrets.
+pub(super) fn names_of(secrets: &[Value]) -> BTreeSet<String> {
+    let all = secrets.iter().map(ObjectRef::of).take(MOST_QUOTED);
+    all.map(|it| format!("{}/{}", it.namespace, it.name))
+        .collect()
+}
+
 impl Helm<'_> {
+    /// Masks the entries of the Secrets that a stored revision was rendered with.
+    pub(super) async fn learn_quoted(&mut self, names: &BTreeSet<String>) -> Result<(), Error> {
+        for (namespace, name) in names.iter().filter_map(|it| it.split_once('/')) {
+            let secret = ObjectRef::new("v1", "Secret", namespace, name);
+            match self.cluster().get(&secret).await {
+                Ok(found) => self.mask.add_secrets(found.iter()),
+                // A release whose account has lost the right must still be able to end.
+                Err(error) if error.code() == Some(403) => {}
+                Err(error) => return Err(Error::Object(secret.into(), error)),
+            }
+        }
+        Ok(())
+    }
+
     /// Masks the values that are secrets, and returns them. `former` are those that the latest revision
     /// is known to have had in plain text, if it may have had others.
     pub(super) fn learn_values(

@@ -126,6 +126,27 @@ data:
 }
 
 #[test]
+fn a_secret_that_was_looked_up_stays_masked_after_a_restart() -> Result<()> {
+    let mut bed = Bed::new()?;
+    bed.apply(&secret_of("login", "password", "not a label!"))?;
+    let template = r#"
+{{- $login := lookup "v1" "Secret" .Release.Namespace "login" }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: seen, labels: {password: {{ b64dec $login.data.password | quote }} } }
+"#;
+    bed.publish("web", "1.0.1", &[("templates/seen.yaml", template)])?;
+    bed.release("values: {hooks: {pre-install: missing}}")?;
+    bed.reports("hr/app", "Progressing", "ImagePullBackOff")?;
+    bed.start_weir(&[])?;
+    bed.kubelet.provide("missing");
+    let message = bed.fails("hr/app", "InstallFailed", "metadata.labels")?;
+    assert!(!message.contains("not a label"), "{message}");
+    assert!(!bed.log().contains("not a label"));
+    Ok(())
+}
+
+#[test]
 fn preserved_values_and_huge_numbers_settle() -> Result<()> {
     let bed = Bed::new()?;
     bed.apply(&secret_of("number", "k", "9007199254740993"))?;
