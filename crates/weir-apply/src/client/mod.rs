@@ -38,7 +38,7 @@ const UNASKED_RETRIES: u32 = 5;
 /// its other idle connections along, so the first repeat may meet one of those.
 const LOST_REPLY_PAUSES_MS: [u64; 4] = [0, 10, 100, 500];
 
-/// A reply that has all arrived, or the stream of a watch.
+/// A reply that has all arrived, or the stream of a watch or a log.
 type Reply = Response<Either<Full<Bytes>, Incoming>>;
 type Stack = BoxService<Request<Body>, Reply, BoxError>;
 
@@ -72,13 +72,13 @@ pub fn client_builder(mut config: Config) -> Result<ClientBuilder<Stack>, Client
     Ok(ClientBuilder::new(stack, namespace))
 }
 
-/// Reads the whole of any reply but a watch's, so that one which breaks off can be asked for again.
+/// Reads the whole of any reply that has an end, so that one which breaks off can be asked for again.
 async fn exchange(session: Arc<Session>, request: Request<Body>) -> Result<Reply, BoxError> {
     let mut parameters = request.uri().query().unwrap_or_default().split('&');
-    let is_watch = parameters.any(|parameter| parameter == "watch=true");
+    let is_endless = parameters.any(|parameter| matches!(parameter, "watch=true" | "follow=true"));
     tracing::debug!(method = %request.method(), uri = %request.uri(), "asking the API server");
     let (head, body) = session.send(request).await?.into_parts();
-    let body = match is_watch {
+    let body = match is_endless {
         true => Either::Right(body),
         false => Either::Left(body.collect().map_err(BrokenOff).await?.to_bytes().into()),
     };
