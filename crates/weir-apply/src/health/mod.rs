@@ -3,6 +3,7 @@
 mod jobs;
 mod kinds;
 mod pods;
+mod report;
 mod wait;
 
 use k8s_openapi::jiff::Timestamp;
@@ -13,6 +14,7 @@ use crate::{Expression, ObjectRef};
 
 pub use jobs::JobOutcomes;
 pub use pods::Pods;
+pub use report::Health;
 pub use wait::{Blocker, HealthError, Progress, Wait};
 
 /// kstatus's states, under their names.

@@ -83,7 +83,7 @@ pub(super) fn outcome(pod: &Value) -> Verdict {
 }
 
 /// It quotes the kubelet and the scheduler, and never what a container printed.
-fn trouble(pod: &Value) -> Option<String> {
+pub(super) fn trouble(pod: &Value) -> Option<String> {
     let name = text(pod, "/metadata/name");
     let told = |state: &Value| {
         let words = [text(state, "/reason"), text(state, "/message")];
