@@ -110,6 +110,14 @@ impl Checks {
     }
 }
 
+/// How an owner with these `healthCheckExprs` judges its objects. One that does not compile is left out.
+pub fn health_rules(written: &[HealthCheckExpr]) -> HealthRules {
+    HealthRules {
+        custom: written.iter().flat_map(custom_rule).collect(),
+        ..HealthRules::default()
+    }
+}
+
 fn custom_rule(written: &HealthCheckExpr) -> Result<CustomRule, ExpressionError> {
     Ok(CustomRule {
         group: split_api_version(&written.api_version).0.to_owned(),

@@ -5,6 +5,7 @@
 mod access;
 mod applied;
 mod applier;
+mod approval;
 mod blocking;
 mod build;
 mod checks;
@@ -35,10 +36,11 @@ mod wait_for;
 
 pub use access::{Access, Configs, ConnectError, Identity, ReadError};
 pub use applied::{Applied, Repaired};
+pub use approval::Approval;
 pub use blocking::blocking;
 pub use build::inputs::{BuildInputs, ChartAccess, Directory, Remotes, SnapshotFiles};
 pub use build::{Build, BuildError, StoredBuild, drop_nulls};
-pub use checks::{Checks, SpecError};
+pub use checks::{Checks, SpecError, health_rules};
 pub use claims::{
     AsKustomization, AsRelease, Asker, ChartState, ClaimScan, Claims, Files, FleetView, News,
     PATIENCE, ReleaseView, Upcoming,

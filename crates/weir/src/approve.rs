@@ -5,10 +5,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use kube::Client;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
-use serde_json::json;
 use weir_api::kinds::{HELM_RELEASE, KUSTOMIZATION, Kind};
 use weir_apply::{Cluster, with_deadline};
-use weir_engine::{APPROVE, APPROVE_PRUNE, CHANGE_HELD, Deposit, HeldChange, PRUNE_HELD};
+use weir_engine::{Approval, Deposit, HeldChange};
 
 use crate::cluster::{self, ClusterArgs};
 use crate::style::inert;
@@ -39,10 +38,7 @@ pub(crate) struct Args {
 struct Waiting {
     kind: &'static Kind,
     owner: DynamicObject,
-    /// The message of its condition.
-    message: String,
-    annotation: &'static str,
-    digest: String,
+    approval: Approval,
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -69,7 +65,7 @@ async fn approve(args: &Args) -> Result<ExitCode> {
         ensure!(agrees, "nothing is approved");
     }
     let metadata = &waiting.owner.metadata;
-    let patch = json!({"metadata": {"uid": metadata.uid, "annotations": {waiting.annotation: waiting.digest}}});
+    let patch = waiting.approval.patch(metadata);
     let api = listing::api(
         &client,
         &waiting.kind.resource(),
@@ -85,8 +81,8 @@ async fn approve(args: &Args) -> Result<ExitCode> {
     report::tell(format_args!(
         "{} is approved: {}={}",
         waiting.title(),
-        waiting.annotation,
-        waiting.digest
+        waiting.approval.annotation,
+        waiting.approval.digest
     ));
     Ok(ExitCode::SUCCESS)
 }
@@ -145,28 +141,11 @@ async fn find(client: &Client, args: &Args) -> Result<Waiting> {
 }
 
 impl Waiting {
-    /// A change comes first, since nothing is pruned while it waits.
     fn of((kind, owner): (&'static Kind, DynamicObject)) -> Option<Self> {
-        let conditions = owner.data["status"]["conditions"].as_array()?;
-        let asked = |(condition, annotation): (&str, &'static str)| {
-            let found = conditions
-                .iter()
-                .find(|it| it["type"] == condition && it["status"] == "True")?;
-            let message = found["message"].as_str()?;
-            let (_, digest) = message
-                .lines()
-                .next()?
-                .rsplit_once(&format!("{annotation}="))?;
-            Some((message.to_owned(), annotation, digest.to_owned()))
-        };
-        let holds = [(CHANGE_HELD, APPROVE), (PRUNE_HELD, APPROVE_PRUNE)];
-        let (message, annotation, digest) = holds.into_iter().find_map(asked)?;
         Some(Self {
             kind,
+            approval: Approval::asked_by(&owner)?,
             owner,
-            message,
-            annotation,
-            digest,
         })
     }
 
@@ -179,16 +158,14 @@ impl Waiting {
 
     /// The diff that the controller has stored, or else the condition's list.
     async fn describe(&self, client: &Client) -> String {
-        let lines = self
-            .message
-            .lines()
-            .map(|line| inert(line.split(": to release it").next().unwrap_or(line)) + "\n");
-        if self.annotation == APPROVE {
+        let lines = self.approval.message.lines();
+        let lines = lines.map(|line| inert(Approval::without_advice(line)) + "\n");
+        if self.approval.is_for_change() {
             match Deposit::held(&Cluster::new(client.clone()), &self.owner.metadata)
                 .read::<HeldChange>()
                 .await
             {
-                Ok(Some(held)) if held.digest == self.digest && !held.edits.is_empty() => {
+                Ok(Some(held)) if held.digest == self.approval.digest && !held.edits.is_empty() => {
                     let diff = diff::of_held(self.title(), *self.kind == HELM_RELEASE, held);
                     return lines.take(1).chain(["\n".to_owned(), diff]).collect();
                 }

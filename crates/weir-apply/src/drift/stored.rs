@@ -26,6 +26,11 @@ impl Drift {
     pub fn object(&self) -> &ObjectRef {
         &self.manifest.object
     }
+
+    /// What it is and what it should be, with their secrets, unless it was removed.
+    pub fn into_states(self) -> Option<[Value; 2]> {
+        self.states
+    }
 }
 
 /// It names the fields, and shows no value.

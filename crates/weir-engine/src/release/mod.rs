@@ -7,6 +7,7 @@ mod chance;
 mod charts;
 pub mod digests;
 mod draft;
+mod drifted;
 mod error;
 mod helm;
 pub mod history;
