@@ -1,10 +1,10 @@
 //! What one resource says of itself beyond its state.
 
-use k8s_openapi::jiff::Timestamp;
 use kube::core::DynamicObject;
 use serde_json::Value;
 use weir_api::kinds::{KUSTOMIZATION, Kind};
 
+use crate::past::Event;
 use crate::resource::{Notice, items, text};
 
 /// The conditions that are True only while something is amiss, and that Ready does not tell.
@@ -31,17 +31,8 @@ impl Details {
             |it: &&Value| it["status"] == "True" && WARNINGS.contains(&text(&it["type"]));
         let mut warnings = Vec::from_iter(conditions.iter().filter(is_warning).map(Notice::of));
 
-        let events = events.iter().map(|event| &event.data);
-        let mut events =
-            Vec::from_iter(
-                events
-                    .filter(|it| it["type"] == "Warning")
-                    .map(|it| Notice {
-                        since: text(&it["lastTimestamp"]).parse::<Timestamp>().ok(),
-                        ..Notice::of(it)
-                    }),
-            );
-        events.sort_by_key(|event| std::cmp::Reverse(event.since));
+        let events = Event::all_of(events).into_iter();
+        let mut events = Vec::from_iter(events.filter(|it| it.is_warning).map(|it| it.notice));
         // A condition's message may be cut short.
         let mut told = Vec::from_iter(
             conditions

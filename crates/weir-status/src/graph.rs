@@ -18,7 +18,7 @@ pub struct Cause {
 }
 
 /// Resources and their root causes.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Graph {
     /// Whatever one of them refers to or waits on is here too.
     pub resources: BTreeMap<Id, Resource>,

@@ -29,7 +29,8 @@ impl Id {
         [KUSTOMIZATION.name, HELM_RELEASE.name].contains(&&*self.kind)
     }
 
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    /// From `Kind/namespace/name`.
+    pub fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split('/').map(str::to_owned);
         Some(Self {
             kind: parts.next()?,

@@ -7,14 +7,26 @@
 mod awaited;
 mod details;
 mod export;
+mod filter;
+mod fold;
 mod graph;
 mod id;
 mod layout;
+mod overview;
+mod past;
+mod plain;
 mod resource;
+mod standing;
 
 pub use details::Details;
 pub use export::{details_json, json, mermaid};
+pub use filter::Filter;
+pub use fold::{Edge, Folded, Link};
 pub use graph::{Cause, Graph};
 pub use id::Id;
 pub use layout::kinds;
-pub use resource::{Notice, Resource, State};
+pub use overview::Overview;
+pub use past::{Event, Run};
+pub use plain::{Statement, Tone};
+pub use resource::{Notice, Resource, State, short_revision};
+pub use standing::Standing;

@@ -47,6 +47,8 @@ pub struct Resource {
     pub state: State,
     /// Its `spec.suspend`.
     pub is_suspended: bool,
+    /// Whether it is mere data, which no controller reconciles.
+    pub is_static: bool,
     /// Ready's reason.
     pub reason: String,
     /// Ready's message.
@@ -88,6 +90,15 @@ impl Notice {
             since: text(&condition["lastTransitionTime"]).parse().ok(),
         }
     }
+}
+
+/// With its hash cut to eight digits. Git's own abbreviation is seldom longer.
+pub fn short_revision(revision: &str) -> &str {
+    const HASH_DIGITS: usize = 8;
+    let Some(colon) = revision.rfind(':') else {
+        return revision;
+    };
+    &revision[..revision.floor_char_boundary(colon + 1 + HASH_DIGITS)]
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -167,6 +178,7 @@ impl Resource {
         Self {
             state,
             is_suspended,
+            is_static,
             reason: reason.to_owned(),
             message: message.to_owned(),
             revision: text(field(layout.revision)).to_owned(),

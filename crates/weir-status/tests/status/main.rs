@@ -1,6 +1,8 @@
 //! Graphs of objects as weir's and Flux's controllers leave them.
 #![allow(clippy::unwrap_used)]
 
+mod page;
+
 use serde_json::{Value, json};
 use weir_status::{Graph, Id, Resource, State};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clap::builder::styling::Style;
 use k8s_openapi::jiff::Timestamp;
 use weir_api::kinds::{HELM_RELEASE, KUSTOMIZATION};
-use weir_status::{Cause, Details, Graph, Id, State};
+use weir_status::{Cause, Details, Graph, Id, State, short_revision};
 
 use crate::style::{BAD, FAINT, GOOD, STRONG, UNSURE, counted, inert, paint};
 
@@ -13,8 +13,6 @@ use crate::style::{BAD, FAINT, GOOD, STRONG, UNSURE, counted, inert, paint};
 const MOST_NAMED: usize = 5;
 /// In characters. A cause has its whole message.
 const LONGEST_REMARK: usize = 60;
-/// Git's own abbreviation is seldom longer.
-const HASH_DIGITS: usize = 8;
 
 fn style(state: State) -> Style {
     match state {
@@ -37,13 +35,6 @@ fn age(since: Option<Timestamp>, now: Timestamp) -> String {
         .find(|(length, _)| seconds >= 2 * length)
         .unwrap_or((1, 's'));
     format!("{}{unit}", seconds / length)
-}
-
-fn short(revision: &str) -> &str {
-    let hash = revision
-        .rfind(':')
-        .map_or(revision.len(), |colon| colon + 1);
-    &revision[..revision.floor_char_boundary(hash + HASH_DIGITS)]
 }
 
 fn names(ids: &[Id]) -> String {
@@ -180,7 +171,7 @@ pub(super) fn text(graph: &Graph, now: Timestamp) -> String {
         let cells = [
             format!("{branches}{id}"),
             state,
-            short(&resource.revision).to_owned(),
+            short_revision(&resource.revision).to_owned(),
             age(resource.created, now),
             remark,
         ];
