@@ -12,7 +12,7 @@ use crate::style::inert;
 use crate::template::logins;
 use crate::{crds, report};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Repository", about = None, long_about = None)]
 pub(crate) struct CheckoutArgs {
     /// Where a Kustomization's path starts [default: Git's top level, else the current directory]
@@ -20,7 +20,7 @@ pub(crate) struct CheckoutArgs {
     root: Option<PathBuf>,
     /// A GitRepository that is this repository, though its URL is no remote's; may be repeated
     #[arg(long, value_name = "NAME")]
-    source: Vec<String>,
+    pub(crate) source: Vec<String>,
     /// Read a source that is pinned to a tag or a commit from that, as diff always does
     #[arg(long)]
     pins: bool,
@@ -65,10 +65,7 @@ impl CheckoutArgs {
             "`{}` is a file; name a cluster's folder",
             named.display()
         );
-        let told = match &self.root {
-            Some(root) => Some(WorkTree::at(root)?),
-            None => WorkTree::around(&dir)?,
-        };
+        let told = self.told(&dir)?;
         let is_root_assumed = told.is_none();
         let work_tree = match (told, std::env::current_dir()?) {
             (Some(work_tree), _) => work_tree,
@@ -78,6 +75,18 @@ impl CheckoutArgs {
             (None, _) => WorkTree::at(&dir)?,
         };
         self.open_in(work_tree, &dir, is_root_assumed)
+    }
+
+    /// The root of the checkout that has `dir`, if Git or the user says where that is.
+    pub(crate) fn root_around(&self, dir: &Path) -> Result<Option<PathBuf>> {
+        Ok(self.told(dir)?.map(|it| it.root().to_owned()))
+    }
+
+    fn told(&self, dir: &Path) -> Result<Option<WorkTree>> {
+        Ok(match &self.root {
+            Some(root) => Some(WorkTree::at(root)?),
+            None => WorkTree::around(dir)?,
+        })
     }
 
     /// The same folder, below a root that is one level higher, if the root was only assumed.

@@ -7,7 +7,7 @@ use kube::config::{Kubeconfig, KubeconfigError};
 use weir_apply::{ApiError, ClientError, with_deadline};
 
 /// Which cluster a command talks to.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Cluster", about = None, long_about = None)]
 pub(crate) struct ClusterArgs {
     /// The kubeconfig [default: $KUBECONFIG, else ~/.kube/config, else the pod's own]
@@ -44,6 +44,15 @@ impl ClusterArgs {
             Ok(_) | Err(ApiError::Refused(_)) => Ok(client),
             Err(error) => Err(Error::Unreachable(server, error)),
         }
+    }
+
+    /// The name of the context, unless it is the pod's own cluster.
+    pub(crate) fn context_name(&self) -> Option<String> {
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map_or_else(from_environment, Kubeconfig::read_from);
+        self.context.clone().or(kubeconfig.ok()?.current_context)
     }
 
     fn config(&self) -> Result<kube::Config, ClientError> {

@@ -24,6 +24,7 @@ mod secrets;
 mod status;
 mod style;
 mod template;
+mod ui;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -54,6 +55,7 @@ enum Command {
     Explain(explain::Args),
     Render(render::Args),
     Status(status::Args),
+    Ui(ui::Args),
     Approve(approve::Args),
     Policy(policy::Args),
     Merge(merge::Args),
@@ -92,6 +94,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args),
         Command::Render(args) => render::run(&args),
         Command::Status(args) => status::run(&args),
+        Command::Ui(args) => ui::run(args),
         Command::Approve(args) => approve::run(&args),
         Command::Policy(args) => policy::run(&args),
         Command::Merge(args) => merge::run(&args),

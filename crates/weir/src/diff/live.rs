@@ -48,10 +48,12 @@ struct Round<'a> {
 
 pub(super) async fn compare(
     args: &Args,
+    client: kube::Client,
     mut checkout: Checkout,
     settings: weir_engine::Settings,
 ) -> Result<Vec<Section>> {
-    let client = args.cluster.client().await?;
+    // The cluster has sources that the working tree has no part in.
+    checkout.repository.reads_others = false;
     let mut live = World::read(&client, args.namespace.as_deref()).await?;
     if let Some(name) = checkout.repository.recognize(&live.sources) {
         report::warning(format_args!(

@@ -7,6 +7,7 @@ mod live;
 mod live_releases;
 mod marks;
 mod objects;
+pub(crate) mod page;
 mod past;
 mod print;
 mod releases;
@@ -152,9 +153,10 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
             })?
         }
         None => {
-            // The cluster has sources that the working tree has no part in.
-            checkout.repository.reads_others = false;
-            cluster::block_on(live::compare(args, checkout, settings(&args.controller)))??
+            let settings = settings(&args.controller);
+            cluster::block_on(async {
+                live::compare(args, args.cluster.client().await?, checkout, settings).await
+            })??
         }
     };
     let is_unmatched = |name: &&String| {
@@ -182,6 +184,15 @@ fn compare(args: &Args) -> Result<Vec<Section>> {
 
 /// A change that a controller holds, as a diff.
 pub(crate) fn of_held(title: String, is_release: bool, held: HeldChange) -> String {
+    let section = Section {
+        title,
+        is_release,
+        ..section_of(held.edits, held.notes)
+    };
+    print::text(&review::arrange(vec![section]))
+}
+
+fn section_of(edits: Vec<Edit>, notes: Vec<String>) -> Section {
     let change = |edit: Edit| {
         let verb = match edit.effect {
             Effect::Created => Verb::Created,
@@ -190,14 +201,11 @@ pub(crate) fn of_held(title: String, is_release: bool, held: HeldChange) -> Stri
         };
         Change::new(verb, edit.object, edit.before, edit.after)
     };
-    let section = Section {
-        title,
-        is_release,
-        changes: held.edits.into_iter().map(change).collect(),
-        notes: held.notes,
+    Section {
+        changes: edits.into_iter().map(change).collect(),
+        notes,
         ..Section::default()
-    };
-    print::text(&review::arrange(vec![section]))
+    }
 }
 
 /// A remote base or a chart is fetched by blocking calls.
@@ -206,7 +214,7 @@ fn off_the_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn settings(controller: &[String]) -> weir_engine::Settings {
+pub(crate) fn settings(controller: &[String]) -> weir_engine::Settings {
     #[derive(clap::Parser)]
     #[command(name = "weir diff --", no_binary_name = true)]
     struct Controller {

@@ -1,6 +1,7 @@
 //! `weir explain`.
 
 mod fields;
+pub(crate) mod page;
 mod story;
 
 use std::collections::HashSet;

@@ -14,7 +14,7 @@ const LONGEST_VALUE: usize = 80;
 pub(super) struct Story {
     pub(super) object: String,
     place: Option<Place>,
-    builder: Option<String>,
+    pub(super) builder: Option<String>,
     cluster: Option<String>,
     fields: Vec<(String, Vec<Turn>)>,
     longest_value: usize,
@@ -114,15 +114,7 @@ impl Story {
         );
         text.push('\n');
         for (path, turns) in &self.fields {
-            let value = turns.last().and_then(|turn| turn.value.as_ref());
-            text += &format!(
-                "{}: {}",
-                paint(STRONG, path),
-                value.map_or("(removed)".to_owned(), |value| shown(
-                    value,
-                    self.longest_value
-                ))
-            );
+            text += &format!("{}: {}", paint(STRONG, path), self.last_value(turns));
             match &turns[..] {
                 [only] => {
                     text += &format!(
@@ -137,6 +129,28 @@ impl Story {
             }
         }
         text
+    }
+
+    fn last_value(&self, turns: &[Turn]) -> String {
+        let value = turns.last().and_then(|turn| turn.value.as_ref());
+        value.map_or("(removed)".to_owned(), |it| shown(it, self.longest_value))
+    }
+
+    pub(super) fn to_page(&self) -> weir_ui::Origin {
+        let turn = |turn: &Turn| weir_ui::Turn {
+            place: turn.whence(),
+            words: turn.words(self.longest_value),
+        };
+        let field = |(path, turns): &(String, Vec<Turn>)| weir_ui::Field {
+            path: path.clone(),
+            value: self.last_value(turns),
+            turns: turns.iter().map(turn).collect(),
+        };
+        weir_ui::Origin {
+            declared_at: self.place.as_ref().map(Place::to_string),
+            cluster: self.cluster.clone(),
+            fields: self.fields.iter().map(field).collect(),
+        }
     }
 
     pub(super) fn to_json(&self) -> Value {
@@ -328,6 +342,14 @@ impl Turn {
     }
 
     fn to_text(&self, longest: usize) -> String {
+        format!(
+            "  {}  {}\n",
+            paint(ASIDE, self.whence()),
+            self.words(longest)
+        )
+    }
+
+    fn words(&self, longest: usize) -> String {
         let value = self
             .value
             .as_ref()
@@ -338,8 +360,7 @@ impl Turn {
             .as_ref()
             .map(|path| inert(format_args!("the value {path} ")));
         format!(
-            "  {}  {}{}{value}{}\n",
-            paint(ASIDE, self.whence()),
+            "{}{}{value}{}",
             subject.unwrap_or_default(),
             self.verb,
             self.agent()

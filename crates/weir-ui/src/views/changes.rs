@@ -1,0 +1,330 @@
+//! What would change: what is held, what has drifted, and what the checkout would do.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use maud::{Markup, html};
+use weir_engine::{APPROVE, Approval, Deposit, HeldChange};
+use weir_status::{Event, Notice, Statement, Tone};
+
+use super::parts::{self, counted, some, toned};
+use super::resource::Subject;
+use super::values::{self, Secrecy};
+use super::{Scene, fields};
+use crate::git_host::{Files, commit_of};
+use crate::planner::{Change, Diff};
+use crate::route::Tab;
+use crate::text;
+use crate::watch::Selection;
+
+const AGAINST: &str = "against";
+/// A new value asks for the same comparison again.
+const ROUND: &str = "round";
+const CHANGES: usize = 50;
+const LINES: usize = 400;
+/// How a condition's message ends if it had no room for all its lines.
+const CUT: &str = "more lines: see the events";
+
+/// When it was made, and what it found. There is none while it is being made.
+type Comparison = Option<Result<Arc<(Timestamp, Vec<Diff>)>, String>>;
+
+pub(super) fn view(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
+    let resource = subject.resource;
+    let approval = Approval::asked_by(subject.object);
+    let observed = Statement::all_of(subject.object)
+        .into_iter()
+        .find(|it| it.kind == "Observed");
+    html! {
+        @if let Some(notice) = &resource.change_held {
+            section #held-change {
+                h2 { "Held change" }
+                (lead(scene, subject, notice))
+                (held_change(scene, subject, notice).map_or_else(|| parts::loading("Reading the diff"), |it| diff(scene, subject, &it)))
+            }
+        }
+        @if let Some(notice) = &resource.prune_held {
+            section #held-prune {
+                h2 { "Held prune" }
+                @if approval.is_some_and(|it| !it.is_for_change()) { (lead(scene, subject, notice)) }
+                (held_prune(scene, subject, notice).map_or_else(|| parts::loading("Reading the list"), |it| diff(scene, subject, &it)))
+            }
+        }
+        @if resource.holds().next().is_none() { section #held { h2 { "Holds" } p .faint { "No change and no prune is held." } } }
+        @if let Some(observed) = observed {
+            section #observed { h2 { "Observed" } (parts::message(scene, subject.id, &observed.notice.message)) }
+        }
+        (comparison(scene, subject))
+    }
+}
+
+/// The first line of a hold's message, which says why.
+pub(super) fn lead(scene: &Scene<'_>, subject: &Subject<'_>, notice: &Notice) -> Markup {
+    let line = notice.message.lines().next().unwrap_or_default();
+    parts::message(scene, subject.id, line)
+}
+
+/// The lines of a hold's message. A condition has room for a few, and its Event for the rest.
+fn all_lines(scene: &Scene<'_>, subject: &Subject<'_>, notice: &Notice) -> Option<Vec<String>> {
+    let lines = |message: &str| message.lines().map(str::to_owned).collect();
+    let Some((head, _)) = notice
+        .message
+        .rsplit_once('\n')
+        .filter(|(_, last)| last.ends_with(CUT))
+    else {
+        return Some(lines(&notice.message));
+    };
+    let listing = scene.watch(Selection::events_about(subject.object))?;
+    let events = Event::all_of(listing.iter().map(|it| &**it));
+    let whole = events
+        .iter()
+        .map(|it| &it.notice)
+        .find(|it| it.message.starts_with(head));
+    Some(lines(&whole.unwrap_or(notice).message))
+}
+
+fn listed(object: &str, verb: &'static str, remark: Option<&str>) -> Change {
+    Change {
+        object: object.to_owned(),
+        verb,
+        deletes: matches!(verb, "pruned" | "held"),
+        remark: remark.map(str::to_owned),
+        hunks: String::new(),
+    }
+}
+
+/// A diff without hunks. `read` gives the change that a line tells of.
+fn from_lines(lines: Vec<String>, read: impl Fn(&str) -> Option<Change>) -> Diff {
+    let mut diff = Diff {
+        is_compared: true,
+        ..Diff::default()
+    };
+    for line in lines
+        .iter()
+        .filter(|it| Approval::without_advice(it) == *it)
+    {
+        match (read(line), line.strip_suffix(CUT)) {
+            (Some(change), _) => diff.changes.push(change),
+            (None, Some(count)) => {
+                let count = count.trim_start_matches("and ");
+                diff.errors.push(format!("{count}more are not listed, since their Event is gone. `weir diff` in a checkout lists all."));
+            }
+            (None, None) => diff.notes.push(line.clone()),
+        }
+    }
+    diff
+}
+
+/// The diff that the controller has stored, or else the condition's list.
+pub(super) fn held_change(
+    scene: &Scene<'_>,
+    subject: &Subject<'_>,
+    notice: &Notice,
+) -> Option<Arc<Diff>> {
+    let approval = Approval::asked_by(subject.object).filter(|it| it.annotation == APPROVE);
+    let digest = approval.map(|it| it.digest).unwrap_or_default();
+    let (cluster, planner, owner) = (
+        scene.app.link.cluster.clone(),
+        scene.app.planner.clone(),
+        subject.object.metadata.clone(),
+    );
+    let stored = scene.once(&format!("held {:?} {digest}", owner.uid), || async move {
+        match Deposit::held(&cluster, &owner).read::<HeldChange>().await {
+            Ok(Some(held)) if held.digest == digest => Ok(Arc::new(planner.held(held))),
+            Ok(_) => Err("the controller has not stored it".to_owned()),
+            Err(error) => Err(error.to_string()),
+        }
+    })?;
+    stored.map_or_else(
+        |cause| {
+            let mut diff = from_lines(all_lines(scene, subject, notice)?, |line| {
+                match line.split_once(' ')? {
+                    (object, "created") => Some(listed(object, "created", None)),
+                    (object, "configured") => Some(listed(object, "changed", None)),
+                    (object, "deleted") => Some(listed(object, "pruned", None)),
+                    _ => None,
+                }
+            });
+            diff.changes.sort_by_key(|it| !it.deletes);
+            diff.notes.push(format!("the diff cannot be read: {cause}"));
+            Some(Arc::new(diff))
+        },
+        Some,
+    )
+}
+
+pub(super) fn held_prune(
+    scene: &Scene<'_>,
+    subject: &Subject<'_>,
+    notice: &Notice,
+) -> Option<Arc<Diff>> {
+    let read = |line: &str| {
+        let (object, rest) = line
+            .split_once(" held")
+            .filter(|(object, _)| !object.contains(' '))?;
+        Some(listed(object, "held", rest.strip_prefix(": ")))
+    };
+    Some(Arc::new(from_lines(
+        all_lines(scene, subject, notice)?,
+        read,
+    )))
+}
+
+/// What the owner would do with the checkout at `commit`, or else with its working tree.
+pub(super) fn compare(
+    scene: &Scene<'_>,
+    subject: &Subject<'_>,
+    commit: Option<&str>,
+) -> Comparison {
+    let (id, commit) = (subject.id.clone(), commit.map(str::to_owned));
+    let inputs = (
+        &subject.resource.revision,
+        subject.object.metadata.generation,
+        scene.parameter(ROUND),
+    );
+    scene.plan(
+        &format!("compare {id} {commit:?} {inputs:?}"),
+        move |planner| Ok((Timestamp::now(), planner.compare(&id, commit.as_deref())?)),
+    )
+}
+
+fn release_drift(scene: &Scene<'_>, subject: &Subject<'_>) -> Comparison {
+    let data = &subject.object.data;
+    let plain = match values::secrecy(scene, subject)? {
+        Secrecy::None => None,
+        Secrecy::Beyond(plain) => Some(plain),
+    };
+    let mut state = DefaultHasher::new();
+    (
+        &data["status"]["history"][0],
+        &plain,
+        scene.parameter(ROUND),
+    )
+        .hash(&mut state);
+    crate::objects::versions(&scene.app.link, scene.reads, subject.object)?.hash(&mut state);
+    let mut release = serde_json::json!(subject.object);
+    (release["apiVersion"], release["kind"]) =
+        (subject.kind.api_version().into(), subject.kind.name.into());
+    scene.plan(
+        &format!("drift {} {}", subject.id, state.finish()),
+        move |planner| {
+            // The cause may quote a value.
+            let release = serde_json::from_value(release).map_err(|_| "its spec cannot be read")?;
+            Ok((
+                Timestamp::now(),
+                vec![planner.drift(&release, plain.as_ref())?],
+            ))
+        },
+    )
+}
+
+/// A Kustomization's is planned only on request, since that dry-runs every Kustomization of the checkout.
+fn comparison(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
+    let checkout = scene.app.planner.checkout();
+    let status = &subject.object.data["status"];
+    let applied = commit_of(
+        status["lastAppliedOriginRevision"]
+            .as_str()
+            .unwrap_or(text(&status["lastAppliedRevision"])),
+    );
+    let has_drift = subject.is_release() || checkout.and(applied).is_some();
+    let chosen = scene
+        .parameter(AGAINST)
+        .or(subject.is_release().then_some("applied"));
+    let result = match chosen {
+        Some("applied") if subject.is_release() => Some(release_drift(scene, subject)),
+        Some("applied") if has_drift => Some(compare(scene, subject, applied)),
+        Some("files") if checkout.is_some() => Some(compare(scene, subject, None)),
+        _ => None,
+    };
+    let chip = |value: &str, label: &str| {
+        html! {
+            a href=(subject.tab(Tab::Changes).with(AGAINST, value)) aria-current=[(chosen == Some(value)).then_some("true")] { (label) }
+        }
+    };
+    let round = scene
+        .parameter(ROUND)
+        .and_then(|it| it.parse().ok())
+        .unwrap_or(0_u32);
+    html! {
+        section #comparison {
+            h2 { @if checkout.is_some() { "Drift and local changes" } @else { "Drift" } }
+            @if let Some(root) = checkout {
+                nav .chips aria-label="Comparisons" {
+                    @if has_drift { (chip("applied", "Drift from what it applied")) }
+                    (chip("files", "What your files would change"))
+                }
+                @if result.is_none() {
+                    p .empty { "Choose one, to compare the cluster with " code { (root.display()) } " as " code { "weir diff" } " does." }
+                }
+            } @else if result.is_none() {
+                p .empty {
+                    "To see a Kustomization's drift, or what your files would change, start " code {
+                        "weir ui"
+                    } " in a checkout of its repository."
+                }
+            }
+            @match result {
+                None => {}
+                Some(None) => (parts::loading("Comparing")),
+                Some(Some(result)) => {
+                    @match &result {
+                        Err(cause) => (parts::failure("It cannot be compared.", cause)),
+                        Ok(found) => @for it in &found.1 { (diff(scene, subject, it)) },
+                    }
+                    p .more.faint {
+                        @if let Ok(found) = &result { "Compared " (parts::time(Some(found.0))) ". " }
+                        a #again href=(scene.route.clone().with(ROUND, round.wrapping_add(1))) { "Compare again" }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn diff(scene: &Scene<'_>, subject: &Subject<'_>, diff: &Diff) -> Markup {
+    let (shown, more) = some(scene, "changes", CHANGES, &diff.changes);
+    let files = subject.builder().and_then(|it| Files::of(scene.fleet, &it));
+    html! {
+        @if !diff.title.is_empty() { h3 .part { (diff.title) } }
+        @for error in &diff.errors { (parts::banner(Tone::Bad, parts::linked(error, files.as_ref()))) }
+        @if diff.changes.is_empty() && diff.is_compared { (parts::banner(Tone::Good, html! { "No object would change." })) }
+        @for it in shown { (change(scene, subject, it)) }
+        (more)
+        @for note in &diff.notes { p .more.faint { "Note: " (note) } }
+    }
+}
+
+fn change(scene: &Scene<'_>, subject: &Subject<'_>, change: &Change) -> Markup {
+    let tone = match change.verb {
+        _ if change.deletes => Tone::Bad,
+        "created" => Tone::Good,
+        _ => Tone::Unsure,
+    };
+    let lines = Vec::from_iter(change.hunks.lines());
+    let (shown, more) = some(scene, "lines", LINES, &lines);
+    html! {
+        div .panel.change data-key=(change.object) {
+            div .line {
+                (toned(tone, change.verb)) span .name { (change.object) }
+                @if let Some(remark) = &change.remark { span .note { (remark) } }
+                @if !lines.is_empty() && scene.app.planner.checkout().is_some() {
+                    span .when { a href=(fields::of(subject, &change.object)) { "Fields" span .unseen { " of " (change.object) } } }
+                }
+            }
+            @if !lines.is_empty() {
+                pre role="group" aria-label={ "Diff of " (change.object) ", " (counted(lines.len(), "line")) } tabindex="0" {
+                    @for line in shown {
+                        @match line.chars().next() {
+                            Some('+') => ins { (line) "\n" },
+                            Some('-') => del { (line) "\n" },
+                            Some('@') => span .faint { (line) "\n" },
+                            _ => span { (line) "\n" },
+                        }
+                    }
+                }
+                (more)
+            }
+        }
+    }
+}
