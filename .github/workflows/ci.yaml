@@ -24,6 +24,9 @@ jobs:
       - name: Let bubblewrap make user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
+        env:
+          # The runner has it, with a ChromeDriver to match.
+          CHROMIUM: google-chrome
       - run: make lint
 
   alerts:

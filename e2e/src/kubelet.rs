@@ -14,8 +14,8 @@ use crate::api_client::ApiClient;
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// A pod's fate is in the image of its first container. One that starts with `missing` cannot be
-/// pulled until it is [provided](Self::provide), and one that starts with `fails` exits with 1. Any
-/// other becomes ready, or succeeds if it is not to be restarted always.
+/// pulled until it is [provided](Self::provide), one that starts with `fails` exits with 1, and one that
+/// starts with `crashes` does so again and again. Any other becomes ready, or succeeds if it is not to be restarted always.
 pub struct Kubelet {
     state: Arc<Mutex<State>>,
     stop: Option<Sender<()>>,
@@ -95,6 +95,10 @@ fn serve(api: &ApiClient, scope: &str, state: &Mutex<State>) -> Result<()> {
                     json!({"waiting": {"reason": "ImagePullBackOff", "message": message}}),
                 )
             }
+            _ if image.starts_with("crashes") => (
+                "Running",
+                json!({"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 40s restarting failed container"}}),
+            ),
             _ if image.starts_with("fails") => (
                 "Failed",
                 json!({"terminated": {"exitCode": 1, "reason": "Error"}}),
@@ -108,13 +112,17 @@ fn serve(api: &ApiClient, scope: &str, state: &Mutex<State>) -> Result<()> {
         if pod["status"]["containerStatuses"][0]["state"] == condition {
             continue;
         }
-        let is_ready = phase == "Running";
+        let (is_ready, has_crashed) = (
+            condition.get("running").is_some(),
+            image.starts_with("crashes"),
+        );
         let status = json!({
             "phase": phase,
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
             "containerStatuses": [{
-                "name": container["name"], "image": image, "imageID": "", "restartCount": 0,
+                "name": container["name"], "image": image, "imageID": "", "restartCount": if has_crashed { 3 } else { 0 },
                 "ready": is_ready, "state": condition,
+                "lastState": {"terminated": has_crashed.then(|| json!({"exitCode": 1, "reason": "Error"}))},
             }],
         });
         write("pods", pod, status)?;

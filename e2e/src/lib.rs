@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tls")]
 pub mod api_client;
+pub mod browser;
 #[cfg(feature = "tls")]
 pub mod bucket;
 #[cfg(feature = "tls")]
@@ -16,11 +17,16 @@ pub mod kubectl;
 #[cfg(feature = "tls")]
 pub mod kubelet;
 pub mod net;
+#[cfg(feature = "tls")]
+pub mod pod_logs;
 pub mod process;
 pub mod registry;
+#[cfg(feature = "tls")]
+pub mod showcase;
 #[cfg(feature = "signing")]
 pub mod signing;
 pub mod tools;
+pub mod ui;
 pub mod weir;
 
 /// Writes a file, with the folders above it.

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs packages.txt from conda-forge into the folder $1, with micromamba or else with Python,
-# and then Azurite.
+# and then Azurite and axe-core.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 prefix=$1
@@ -20,8 +20,10 @@ else
     exit 1
 fi
 
-# Azurite is not on conda-forge. Its makers publish it for the Node.js that was just installed.
-mkdir -p "$prefix/azurite"
-cp "$here/azurite/package.json" "$here/azurite/package-lock.json" "$prefix/azurite"
-PATH="$prefix/bin:$PATH" npm ci --prefix "$prefix/azurite" --ignore-scripts --no-audit --no-fund --loglevel=error
+# These are not on conda-forge. Their makers publish them for the Node.js that was just installed.
+for tool in azurite axe; do
+    mkdir -p "$prefix/$tool"
+    cp "$here/$tool/package.json" "$here/$tool/package-lock.json" "$prefix/$tool"
+    PATH="$prefix/bin:$PATH" npm ci --prefix "$prefix/$tool" --ignore-scripts --no-audit --no-fund --loglevel=error
+done
 ln -sf ../azurite/node_modules/.bin/azurite-blob "$prefix/bin/azurite-blob"

@@ -9,7 +9,9 @@ use signal_hook::iterator::Signals;
 use weir_e2e::control_plane::ControlPlane;
 use weir_e2e::git::{Auth, GitServer, Repo};
 use weir_e2e::kubectl::Kubectl;
+use weir_e2e::showcase::Showcase;
 use weir_e2e::tools;
+use weir_e2e::ui::Ui;
 use weir_e2e::weir::Weir;
 
 /// Not in the sample, which users point at their own repositories.
@@ -76,7 +78,15 @@ fn main() -> Result<()> {
     show_once_applied(&kubectl, &commit, "InstallSucceeded")?;
 
     if stays {
+        step("Adding a fleet to look at: healthy, failing, waiting and held");
+        let showcase = Showcase::deploy(&cluster, &git)?;
+        let page = Ui::start(&cluster.kubeconfig(), dir, showcase.repo.path(), &[])?;
         invite(&cluster, &repo, dir)?;
+        step(&format!(
+            "The fleet's web page, as `weir ui` serves it in {}:",
+            showcase.repo.path().display()
+        ));
+        println!("\n{}", page.url());
         signals.forever().next();
         return Ok(());
     }
@@ -145,6 +155,8 @@ fn invite(cluster: &ControlPlane, repo: &Repo, dir: &Path) -> Result<()> {
     repo.git(&["config", "user.name", "playground"])?;
     repo.git(&["config", "user.email", "playground@example.com"])?;
     repo.git(&["push", "--set-upstream", "origin", "main"])?;
+    // By this `weir diff` tells the repository from the showcase's.
+    repo.git(&["remote", "add", "served", repo.url()])?;
     step("The playground runs until you press Ctrl-C. In another terminal:");
     println!(
         "

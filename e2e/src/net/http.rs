@@ -36,7 +36,23 @@ impl Request {
 
     /// Asks a server on loopback, by HTTP/1.0, under which the answer ends with the connection.
     pub(crate) fn send(&self, server: SocketAddr) -> Result<Response> {
-        let mut head = format!("{} {} HTTP/1.0\r\n", self.method, self.target);
+        let mut stream = self.write("HTTP/1.0", server)?;
+        let (mut response, _) = Response::read_head(&mut stream)?;
+        stream.read_to_end(&mut response.body)?;
+        Ok(response)
+    }
+
+    /// Asks by HTTP/1.1, for an answer that states its length.
+    pub(crate) fn send_current(&self, server: SocketAddr) -> Result<Response> {
+        let mut stream = self.write("HTTP/1.1", server)?;
+        let (mut response, length) = Response::read_head(&mut stream)?;
+        response.body = vec![0; length.context("the answer has no length")?];
+        stream.read_exact(&mut response.body)?;
+        Ok(response)
+    }
+
+    fn write(&self, version: &str, server: SocketAddr) -> Result<BufReader<TcpStream>> {
+        let mut head = format!("{} {} {version}\r\n", self.method, self.target);
         let mut headers = self.headers.clone();
         headers.insert("content-length".into(), self.body.len().to_string());
         for (name, value) in headers.iter().filter(|(name, _)| *name != "connection") {
@@ -44,10 +60,7 @@ impl Request {
         }
         let mut stream = TcpStream::connect(server)?;
         stream.write_all(&[head.as_bytes(), b"\r\n", &self.body].concat())?;
-        let mut stream = BufReader::new(stream);
-        let (mut response, _) = Response::read_head(&mut stream)?;
-        stream.read_to_end(&mut response.body)?;
-        Ok(response)
+        Ok(BufReader::new(stream))
     }
 
     /// The value of the header with this lower-case name, or an empty string.
@@ -112,8 +125,16 @@ impl Response {
     }
 
     /// The value of the header with this lower-case name, or an empty string.
-    pub(crate) fn header(&self, name: &str) -> &str {
+    pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
+    }
+
+    /// Its status, and its body as text.
+    pub fn read(&self) -> (u16, String) {
+        (
+            self.status,
+            String::from_utf8_lossy(&self.body).into_owned(),
+        )
     }
 
     /// Reads up to the body, and gives its length unless it is chunked.

@@ -1,6 +1,7 @@
 //! A private certificate authority, and HTTPS under it.
 
 use std::io::Write;
+use std::net::TcpStream;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -51,6 +52,18 @@ impl Certificates {
         client: ClientCertificate,
         respond: impl Fn(Request) -> Result<Response> + Send + Sync + 'static,
     ) -> Result<Handler> {
+        self.handler(client, move |stream| super::http::serve(stream, &respond))
+    }
+
+    /// Lets `serve` have each connection, under TLS.
+    pub(crate) fn handler(
+        &self,
+        client: ClientCertificate,
+        serve: impl Fn(&mut StreamOwned<ServerConnection, TcpStream>) -> Result<()>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<Handler> {
         #[allow(deprecated, reason = "ring is the provider that weir uses")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = match client {
@@ -72,7 +85,7 @@ impl Certificates {
         let config = Arc::new(config);
         Ok(Arc::new(move |socket| {
             let mut stream = StreamOwned::new(ServerConnection::new(config.clone())?, socket);
-            super::http::serve(&mut stream, &respond)?;
+            serve(&mut stream)?;
             stream.conn.send_close_notify();
             Ok(stream.flush()?)
         }))

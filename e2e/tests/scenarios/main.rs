@@ -70,6 +70,7 @@ mod sync;
 mod teardown;
 mod tenancy;
 mod timing;
+mod ui;
 mod upgrade;
 mod wait_for;
 mod walk;

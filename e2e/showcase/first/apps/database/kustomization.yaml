@@ -1,0 +1,5 @@
+resources: [../../base]
+namespace: shop
+namePrefix: database-
+labels: [{pairs: {app: database}, includeSelectors: true}]
+images: [{name: app, newName: database, newTag: "17"}]

@@ -1,0 +1,1 @@
+resources: [deployment.yaml, service.yaml]

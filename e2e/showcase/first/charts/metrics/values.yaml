@@ -1,0 +1,3 @@
+replicas: 2
+retention: 1d
+admin: {user: admin, password: ""}
