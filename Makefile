@@ -3,12 +3,12 @@ BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
 .PHONY: unit-waiting unit-computing unit-doc
-.PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources bench-releases soak
+.PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources bench-releases bench-ui soak
 
 ## tools: install the pinned test tools into .tools
 tools: $(TOOLS)
 
-$(TOOLS): e2e/tools/packages.txt e2e/tools/azurite/package-lock.json
+$(TOOLS): e2e/tools/packages.txt e2e/tools/azurite/package-lock.json e2e/tools/axe/package-lock.json
 	e2e/tools/install.sh "$(CURDIR)/.tools"
 	touch $@
 
@@ -155,6 +155,10 @@ bench-releases: bench-binaries
 	@$(BENCH) releases $(PROGRAMS) $(call option,sizes,SIZES) $(call option,chart,CHART) $(call option,form,FORM) \
 		$(call option,per-namespace,PER_NAMESPACE) $(call option,pods,PODS) $(call option,contenders,CONTENDERS) \
 		$(call option,connections,CONNECTIONS) $(if $(BREAKDOWN),--breakdown)
+
+## bench-ui: measure the web page in Chromium, with SIZE Kustomizations and as many releases
+bench-ui: bench-binaries
+	@$(BENCH) ui $(call option,weir,WEIR) $(call option,size,SIZE)
 
 ## soak: commit to a fleet of SIZE for MINUTES, every PACE seconds, and follow weir's memory
 soak: bench-binaries

@@ -1,4 +1,4 @@
-//! `make bench`, `bench-sources`, `bench-releases` and `soak`: weir, Flux and a bare client on the
+//! `make bench`, `bench-sources`, `bench-releases`, `bench-ui` and `soak`: weir, Flux and a bare client on the
 //! same generated work. docs/performance.md has the method.
 
 mod api;
@@ -17,6 +17,7 @@ mod report;
 mod soak;
 mod sources;
 mod stage;
+mod ui;
 mod usage;
 
 use std::num::NonZeroUsize;
@@ -40,6 +41,8 @@ enum Mode {
     Sources(sources::Options),
     /// Measure how HelmReleases are installed, upgraded and left alone
     Releases(releases::Options),
+    /// Measure how soon the web page is usable and shows a change, and what it asks while idle
+    Ui(ui::Options),
 }
 
 #[derive(Args)]
@@ -95,6 +98,7 @@ fn main() -> Result<()> {
         Mode::Compare(options) => compare(&options),
         Mode::Sources(options) => sources::run(&options),
         Mode::Releases(options) => releases::run(&options),
+        Mode::Ui(options) => ui::run(&options),
         Mode::Soak(options) => soak::run(
             &options.programs,
             options.size.get(),
