@@ -1,6 +1,7 @@
 //! A release's drift, in a form that is fit to be shown.
 
 use serde_json::Value;
+use weir_release::Revision;
 
 use super::ReleaseRef;
 use crate::preview::tidy;
@@ -8,16 +9,16 @@ use crate::redact::mask_secret_values;
 use crate::{Edit, Effect, Engine};
 
 impl Engine {
-    /// What correcting the drift would do, whether or not the release asks for that. It only reads
-    /// and dry-runs. If its values have secrets, `plain_values` must have those that are none. Every
-    /// text is masked then, since nothing tells what the chart has made of them. The error is masked too.
+    /// What correcting the drift would do, whether or not the release asks for that, and notes on it.
+    /// It only reads and dry-runs. If its values have secrets, `plain_values` must have those that
+    /// are none. The error is masked too.
     pub async fn release_drift(
         &self,
         release: ReleaseRef<'_>,
         plain_values: Option<&Value>,
-    ) -> Result<Vec<Edit>, String> {
+    ) -> Result<(Vec<Edit>, Vec<String>), String> {
         let Some(address) = release.stored_address() else {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         };
         let helm = self.helm(release, address).await;
         let mut helm = helm.map_err(|error| error.to_string())?;
@@ -25,6 +26,9 @@ impl Engine {
             let values = latest.record.config.as_json().clone().into();
             helm.mask.add_values(&values, plain);
         }
+        // Nothing tells what the chart has made of a secret.
+        let hides_texts =
+            plain_values.is_some() || helm.storage.latest().is_some_and(may_quote_secrets);
         let drifts = helm.find_drift().await;
         let drifts = drifts.map_err(|error| helm.mask.hide(&error.to_string()))?;
         let edit = |drift: weir_apply::Drift| {
@@ -37,9 +41,8 @@ impl Engine {
                     after: None,
                 };
             };
-            let is_secret = |text: &str| {
-                (plain_values.is_some() && !is_setting(text)) || helm.mask.covers(&text.into())
-            };
+            let is_secret =
+                |text: &str| (hides_texts && !is_setting(text)) || helm.mask.covers(&text.into());
             mask_secret_values(Some(&mut before), &mut after, &is_secret);
             helm.mask.hide_in(&mut before);
             helm.mask.hide_in(&mut after);
@@ -50,7 +53,17 @@ impl Engine {
                 after: Some(after),
             }
         };
-        Ok(drifts.into_iter().map(edit).collect())
+        let note = "it may have secrets, so every text is masked";
+        let notes = Vec::from_iter((hides_texts && !drifts.is_empty()).then(|| note.to_owned()));
+        Ok((drifts.into_iter().map(edit).collect(), notes))
+    }
+}
+
+/// Whether its chart may have printed a Secret that it looked up. Only weir takes note of that.
+fn may_quote_secrets(Revision { record, note, .. }: &Revision) -> bool {
+    match note.as_ref().filter(|it| !it.is_inherited) {
+        Some(note) => !note.quoted_secrets.is_empty(),
+        None => record.chart.may_mention("lookup") || record.manifest.contains("/charts/"),
     }
 }
 

@@ -105,6 +105,20 @@ impl StoredChart {
         }
     }
 
+    /// False only if all its templates are here, and none has this word.
+    pub fn may_mention(&self, word: &str) -> bool {
+        let fields = self.bulk.fields().unwrap_or_default();
+        let has_word = |template: &Json| {
+            let text = template["data"]
+                .as_str()
+                .and_then(|it| BASE64_STANDARD.decode(it).ok());
+            text.is_none_or(|text| String::from_utf8_lossy(&text).contains(word))
+        };
+        let templates = fields.get("templates").and_then(Json::as_array);
+        !self.metadata().dependencies.is_empty()
+            || templates.is_none_or(|all| all.is_empty() || all.iter().any(has_word))
+    }
+
     /// Roughly the memory that it takes.
     pub fn bytes(&self) -> usize {
         let packed = self.bulk.packed.get().map_or(0, Prefix::packed_len);

@@ -118,12 +118,9 @@ impl weir_ui::Planner for Planner {
     ) -> Result<Diff, PlanError> {
         let cache = Cache::open(&std::env::temp_dir(), Default::default())?;
         let engine = Engine::new(self.client.clone(), Arc::new(cache), self.settings.clone());
-        let edits = self
-            .runtime
-            .block_on(engine.release_drift(release.into(), plain_values))?;
-        let note = "its values may have secrets, so every text is masked";
-        let notes = (plain_values.is_some() && !edits.is_empty()).then(|| note.to_owned());
-        Ok(diff::page::of_edits(edits, notes.into_iter().collect()))
+        let found = engine.release_drift(release.into(), plain_values);
+        let (edits, notes) = self.runtime.block_on(found)?;
+        Ok(diff::page::of_edits(edits, notes))
     }
 
     fn explain(

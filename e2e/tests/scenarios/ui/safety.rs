@@ -248,3 +248,31 @@ fn no_secret_reaches_the_browser() -> Result<()> {
     assert!(SECRETS.iter().all(|it| !source.contains(it)), "{source}");
     Ok(())
 }
+
+#[test]
+fn drift_hides_what_a_chart_has_looked_up() -> Result<()> {
+    const QUOTE: &str = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: quote}, data: {key: x, digest:
+        "{{ (lookup "v1" "Secret" .Release.Namespace "login").data.password | trimSuffix "=" | lower }}"}}"#;
+    let bed = Bed::new()?;
+    bed.apply(&secret_of("login", "password", "hidden"))?;
+    bed.publish("web", "1.1.0", &[("templates/quote.yaml", QUOTE)])?;
+    // The record is not weir's, and so has no note of what was looked up.
+    bed.helm("install app charts/web")?;
+    bed.release("suspend: true")?;
+    let time = "2026-01-01T00:00:00Z";
+    let status = serde_json::json!({"status": {"storageNamespace": bed.ns, "history": [{
+        "name": "app", "namespace": bed.ns, "version": 1, "status": "deployed", "chartName": "web",
+        "chartVersion": "1.1.0", "digest": "", "configDigest": "", "firstDeployed": time, "lastDeployed": time,
+    }]}});
+    let path = "/apis/helm.toolkit.fluxcd.io/v2/namespaces/$NS/helmreleases/app/status";
+    bed.api.merge(&bed.fill(path), &status)?;
+    bed.patch("cm/quote", "data: {key: edited}")?;
+    let derived = text(&bed.get("cm/quote")?["data"]["digest"]).to_owned();
+    assert_eq!(derived, "aglkzgvu");
+
+    let page = Visit::of(&bed)?;
+    page.follow("/resources/HelmRelease/$NS/app/changes")?;
+    page.shows("#comparison", "digest: '***' - key: '*** (before)'")?;
+    assert!(!page.source()?.contains(&derived));
+    Ok(())
+}
