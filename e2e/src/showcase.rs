@@ -16,6 +16,8 @@ use crate::{pod_logs, tools};
 const KUSTOMIZATIONS: &str =
     "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations";
 const RELEASE: &str = "/apis/helm.toolkit.fluxcd.io/v2/namespaces/monitoring/helmreleases/metrics";
+const CHART: &str =
+    "/apis/source.toolkit.fluxcd.io/v1/namespaces/flux-system/helmcharts/monitoring-metrics";
 const SOURCE: &str =
     "/apis/source.toolkit.fluxcd.io/v1/namespaces/flux-system/gitrepositories/fleet";
 
@@ -69,9 +71,23 @@ impl Showcase {
         repo.copy(&files.join("second"), ".")?;
         repo.remove("apps/storefront/banner.yaml")?
             .remove("apps/legacy/all.yaml")?;
-        repo.commit("Release the winter storefront")?;
+        let revision = format!(
+            "main@sha1:{}",
+            repo.commit("Release the winter storefront")?
+        );
         let request = json!({"reconcile.fluxcd.io/requestedAt": "second"});
         api.merge(SOURCE, &json!({"metadata": {"annotations": request}}))?;
+        for name in ["fleet", "gateway", "monitoring", "legacy"] {
+            until(&api, &of(name), |it| {
+                it["status"]["lastAppliedRevision"] == revision
+            })?;
+        }
+        until(&api, &of("search"), |it| {
+            it["status"]["lastAttemptedRevision"] == revision
+        })?;
+        until(&api, CHART, |it| {
+            it["status"]["observedSourceArtifactRevision"] == revision
+        })?;
         for (name, condition, reason) in [
             ("database", "Ready", "ReconciliationFailed"),
             ("orders", "Ready", "DependencyNotReady"),

@@ -97,6 +97,7 @@ fn an_approval_lists_what_it_deletes_and_releases_only_what_was_shown() -> Resul
     page.click("#outcome", "Dismiss")?;
 
     world.run("annotate ks/app weir.gitops/mode-")?;
+    world.reconcile("ks/app")?;
     world.repo.remove("app/all.yaml")?;
     world.push(&[("app/README", "No manifest is left.")])?;
     page.shows("#conditions", "more lines: see the events")?;

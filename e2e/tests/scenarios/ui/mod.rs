@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use weir_e2e::browser::Browser;
+use weir_e2e::net::reserve_port;
 use weir_e2e::ui::Ui;
 
 use crate::world::World;
@@ -43,7 +44,8 @@ impl Visit {
     }
 
     fn new(world: &World, kubeconfig: &Path, folder: &Path, flags: &[&str]) -> Result<Self> {
-        let flags = [flags, &["--addr=:0"]].concat();
+        let address = format!("--addr=:{}", reserve_port()?);
+        let flags = [flags, &[&address]].concat();
         let visit = Self {
             ui: Ui::start(kubeconfig, world.dir.path(), folder, &flags)?,
             browser: Browser::start()?,

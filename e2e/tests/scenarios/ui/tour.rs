@@ -201,8 +201,9 @@ fn changes(page: &Visit, world: &World, showcase: &Showcase) -> Result<()> {
     page.click("#held-change", "Fields of Deployment")?;
     page.click("#fields", "spec.replicas")?;
     page.shows("#fields p", "Show every field")?;
+    let turns = page.shows(".turns", "changed to 3")?;
     assert_eq!(
-        page.text(".turns")?,
+        turns,
         "base/deployment.yaml:6 set to 1 apps/storefront/kustomization.yaml:6 changed to 3 by the replicas transformer"
     );
     page.back()?;
