@@ -95,7 +95,7 @@ pub(super) fn around(scene: &Scene<'_>, main: Markup) -> Markup {
 
 pub(super) fn obstacle(fleet: &Fleet) -> Option<View> {
     if !fleet.is_loaded {
-        let main = html! { h1 tabindex="-1" { "Loading" } (parts::loading("Reading the cluster")) };
+        let main = html! { h1 .heading tabindex="-1" { "Loading" } (parts::loading("Reading the cluster")) };
         return Some(("Loading".to_owned(), main));
     }
     if fleet.outage.is_some() && fleet.graph.resources.is_empty() {

@@ -152,5 +152,22 @@ fn a_large_graph_folds_what_is_healthy() -> Result<()> {
     page.inspect("folded")?;
     page.click("#canvas", "59 Kustomizations")?;
     page.shows(".node .label", "47 Kustomizations")?;
-    page.shows(".node .label", "app-00").map(drop)
+    page.shows(".node .label", "app-00")?;
+
+    for (name, other) in [("hen", "egg"), ("egg", "hen")] {
+        let waiting = format!("dependency '{}/{other}' is not ready", world.ns);
+        report(
+            &world,
+            name,
+            &format!("dependsOn: [{{name: {other}}}, {{name: {name}}}]"),
+            ["False", "DependencyNotReady", &waiting],
+        )?;
+    }
+    page.shows(
+        ".node title",
+        &world.fill("hen, Waiting; waits on Kustomization $NS/egg"),
+    )?;
+    page.click("#top", "Overview")?;
+    page.shows("#causes", "they wait on each other, in a cycle")
+        .map(drop)
 }
