@@ -3,7 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use globset::Glob;
 use ring::hmac;
-use russh::keys::{Algorithm, PublicKey};
+use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Algorithm, Certificate, PublicKey};
 
 use crate::Result;
 use crate::error::fault;
@@ -12,7 +13,10 @@ use crate::error::fault;
 pub(super) struct HostKeys {
     /// The host as the file would name it.
     name: String,
+    /// The host as a certificate would name it.
+    host: String,
     accepted: Vec<PublicKey>,
+    authorities: Vec<PublicKey>,
     revoked: Vec<PublicKey>,
 }
 
@@ -26,23 +30,26 @@ impl HostKeys {
             } else {
                 format!("[{host}]:{port}")
             },
+            host: host.clone(),
             accepted: Vec::new(),
+            authorities: Vec::new(),
             revoked: Vec::new(),
         };
         let parse = |kind, key| PublicKey::from_openssh(&format!("{kind} {key}")).ok();
+        let name = keys.name.clone();
+        let names_it = |hosts| matches_hash(hosts, &name) || matches_patterns(hosts, &host, port);
         for line in known_hosts.lines() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["@revoked", _, kind, key, ..] => keys.revoked.extend(parse(kind, key)),
-                [first, ..] if first.starts_with(['#', '@']) => {}
-                [hosts, kind, key, ..]
-                    if matches_hash(hosts, &keys.name) || matches_patterns(hosts, &host, port) =>
-                {
-                    keys.accepted.extend(parse(kind, key));
+                ["@cert-authority", hosts, kind, key, ..] if names_it(hosts) => {
+                    keys.authorities.extend(parse(kind, key));
                 }
+                [first, ..] if first.starts_with(['#', '@']) => {}
+                [hosts, kind, key, ..] if names_it(hosts) => keys.accepted.extend(parse(kind, key)),
                 _ => {}
             }
         }
-        if keys.accepted.is_empty() {
+        if keys.accepted.is_empty() && keys.authorities.is_empty() {
             return Err(fault!(Refused, "known_hosts has no key for {}", keys.name));
         }
         Ok(keys)
@@ -56,16 +63,46 @@ impl HostKeys {
         self.accepted.iter().map(PublicKey::algorithm).any(fits)
     }
 
-    pub(super) fn check(&self, offered: &PublicKey) -> Result<()> {
-        let lists =
-            |keys: &[PublicKey]| keys.iter().any(|key| key.key_data() == offered.key_data());
+    pub(super) fn takes_certificates(&self) -> bool {
+        !self.authorities.is_empty()
+    }
+
+    /// As in OpenSSH, a certificate of no use is no fault if the file lists its key.
+    pub(super) fn check_certificate(&self, offered: &Certificate) -> Result<()> {
+        let (name, key, authority) = (&self.name, offered.public_key(), offered.signature_key());
+        let fingerprint = authority.fingerprint(Default::default());
+        let now = u64::try_from(jiff::Timestamp::now().as_second()).unwrap_or_default();
+        let mut principals = offered.valid_principals().iter();
+        let fault = if lists(&self.revoked, key) || lists(&self.accepted, key) {
+            return self.check(key);
+        } else if lists(&self.revoked, authority) {
+            format!("is signed by {fingerprint}, which known_hosts revokes")
+        } else if !lists(&self.authorities, authority) {
+            format!("is signed by {fingerprint}, which is no @cert-authority for it in known_hosts")
+        } else if !(offered.valid_after()..offered.valid_before()).contains(&now) {
+            "has expired, or is not valid yet".into()
+        } else if offered.validate_at(now, [&fingerprint]).is_err() {
+            "has a signature that is not valid".into()
+        } else if !offered.cert_type().is_host() {
+            "is a user's, and not a host's".into()
+        } else if !offered.critical_options().is_empty() {
+            "has a critical option".into()
+        } else if !principals.any(|it| wildcard(&it.to_lowercase(), &self.host)) {
+            format!("does not name '{}'", self.host)
+        } else {
+            return Ok(());
+        };
+        Err(fault!(Refused, "the certificate of {name} {fault}"))
+    }
+
+    pub(super) fn check(&self, offered: &KeyData) -> Result<()> {
         let (name, fingerprint) = (&self.name, offered.fingerprint(Default::default()));
-        if lists(&self.revoked) {
+        if lists(&self.revoked, offered) {
             Err(fault!(
                 Refused,
                 "known_hosts revokes the key of {name} ({fingerprint})"
             ))
-        } else if lists(&self.accepted) {
+        } else if lists(&self.accepted, offered) {
             Ok(())
         } else {
             Err(fault!(
@@ -74,6 +111,10 @@ impl HostKeys {
             ))
         }
     }
+}
+
+fn lists(keys: &[PublicKey], offered: &KeyData) -> bool {
+    keys.iter().any(|key| key.key_data() == offered)
 }
 
 /// `|1|salt|hash`, as `ssh-keygen -H` writes it.

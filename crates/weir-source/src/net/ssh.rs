@@ -127,9 +127,12 @@ impl client::Handler for HostKeys {
 
     async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool> {
         match offered {
-            PublicKeyOrCertificate::PublicKey { key, .. } => self.check(key).map(|()| true),
-            PublicKeyOrCertificate::Certificate(_) => Ok(false),
+            PublicKeyOrCertificate::PublicKey { key, .. } => self.check(key.key_data())?,
+            PublicKeyOrCertificate::Certificate(certificate) => {
+                self.check_certificate(certificate)?
+            }
         }
+        Ok(true)
     }
 }
 
@@ -141,7 +144,7 @@ impl From<russh::Error> for Error {
                 ..
             } => fault!(
                 Refused,
-                "the server has no host key of a type that known_hosts lists for it"
+                "the server has no host key of a type that known_hosts lists for it, nor a certificate that it could check"
             ),
             error => unreachable(error).context("ssh"),
         }

@@ -34,6 +34,10 @@ pub(super) fn config(host_keys: &HostKeys) -> Result<Config> {
         preferred: Preferred {
             kex: KEY_EXCHANGES.into(),
             key: keys.cloned().collect(),
+            host_key_certificates: match host_keys.takes_certificates() {
+                true => usual.key.clone(),
+                false => Default::default(),
+            },
             cipher: [&*usual.cipher, &[cipher::AES_128_GCM]].concat().into(),
             mac: [&*usual.mac, &[mac::HMAC_SHA1_ETM, mac::HMAC_SHA1]]
                 .concat()

@@ -223,3 +223,56 @@ fn a_group_of_2048_bits_is_taken_and_the_strongest_exchange_is_preferred() -> Re
     assert!(log.contains("/2048"), "{log}");
     Ok(())
 }
+
+#[test]
+fn an_authority_in_known_hosts_vouches_for_a_host() -> Result<()> {
+    let (bed, folder) = (bed()?, tempfile::tempdir()?);
+    let keygen = |arguments: &str| {
+        let mut keygen = tools::command("ssh-keygen")?;
+        process::run(keygen.current_dir(&folder).args(arguments.split(' ')))
+    };
+    // The two spaces after `-N` hold the empty passphrase.
+    for (name, kind) in [
+        ("ca", "ed25519"),
+        ("other", "ecdsa"),
+        ("host", "ecdsa"),
+        ("rsa", "rsa -b 2048"),
+    ] {
+        keygen(&format!("-q -N  -f {name} -t {kind}"))?;
+    }
+    let public = |name| std::fs::read_to_string(folder.path().join(format!("{name}.pub")));
+    let serve = |host: &str, options: &str| {
+        keygen(&format!("-q -I test {options} {host}.pub"))?;
+        let key = folder.path().join(host).display().to_string();
+        (bed.server).configure_sshd(&format!("HostKey {key}\nHostCertificate {key}-cert.pub\n"))
+    };
+    let pattern = format!("[127.0.0.*]:{}", bed.server.port());
+    let trusted = format!(
+        "@cert-authority {pattern} {}@cert-authority * {}",
+        public("ca")?,
+        public("rsa")?
+    );
+    let with = |known_hosts: &str| bed.fetch_as(&[("known_hosts", known_hosts)]);
+
+    assert_fails!(with(&trusted), Refused, "nor a certificate");
+    for (options, cause) in [
+        ("-s other -h -n 127.0.0.1", "no @cert-authority for it"),
+        ("-s ca -h -n git.example", "does not name '127.0.0.1'"),
+        ("-s ca -h -n 127.0.0.1 -V 20200101:20200102", "has expired"),
+    ] {
+        serve("host", options)?;
+        assert_fails!(with(&trusted), Refused, cause);
+    }
+    with(&format!("{trusted}{pattern} {}", public("host")?))?;
+    for (host, authority) in [("rsa", "ca"), ("host", "rsa"), ("host", "ca")] {
+        serve(host, &format!("-s {authority} -h -n git.example,127.0.0.1"))?;
+        with(&trusted)?;
+    }
+    for revoked in ["ca", "host"] {
+        let known_hosts = format!("{trusted}@revoked * {}", public(revoked)?);
+        assert_fails!(with(&known_hosts), Refused, "revokes");
+    }
+    let elsewhere = format!("@cert-authority git.example {}", public("ca")?);
+    assert_fails!(with(&elsewhere), Refused, "has no key for");
+    Ok(())
+}
