@@ -34,7 +34,7 @@ pub struct Cache {
     bases: Slots<BaseState>,
     /// For each source, newest first, by digest and URL.
     artifacts: Slots<Vec<(String, Snapshot)>>,
-    registries: oci::Registries,
+    registries: Arc<oci::Registries>,
     helm_repositories: Arc<helm_repo::Repositories>,
     buckets: bucket::Buckets,
     /// What each source keeps alive of those three.
@@ -62,7 +62,7 @@ impl Cache {
             sources: Mutex::default(),
             bases: Slots::default(),
             artifacts: Slots::default(),
-            registries: oci::Registries::default(),
+            registries: Arc::default(),
             helm_repositories: Arc::default(),
             buckets: bucket::Buckets::default(),
             holds: Mutex::default(),
@@ -117,7 +117,7 @@ impl Cache {
         source: &helm_repo::Source,
     ) -> Result<helm_repo::Repository> {
         self.helm_repositories
-            .open(source, &self.store, self.hold(key))
+            .open(source, &self.registries, &self.store, self.hold(key))
     }
 
     /// Lists a bucket, and downloads the objects that are not yet known.

@@ -15,7 +15,7 @@ use crate::error::fault;
 use crate::net::{Address, Deadline, secrets};
 use crate::shared::{Hold, Shared, Turns, turn};
 use crate::store::Store;
-use crate::{Blob, Result, SecretData};
+use crate::{Blob, Result, SecretData, oci};
 
 const SCHEMES: [&str; 2] = ["http", "https"];
 
@@ -89,6 +89,9 @@ pub struct Repository {
     client: Client,
     timeout: Duration,
     shared: Arc<Repositories>,
+    /// For a chart that the index places in a registry.
+    registries: Arc<oci::Registries>,
+    registry: oci::Source,
     store: Store,
     hold: Hold,
 }
@@ -97,6 +100,7 @@ impl Repositories {
     pub(crate) fn open(
         self: &Arc<Self>,
         source: &Source,
+        registries: &Arc<oci::Registries>,
         store: &Store,
         hold: Hold,
     ) -> Result<Repository> {
@@ -106,9 +110,21 @@ impl Repositories {
             tls: secrets::tls(source.cert_secret.as_ref(), source.secret.as_ref())?,
             proxy: None,
         };
+        let password = login.as_ref().map_or(Ok(None), Login::header)?;
+        let has_tls = transport.tls != Default::default();
+        let registry = oci::Source {
+            credentials: login.map(oci::Credentials::Login).unwrap_or_default(),
+            cert_secret: (source.cert_secret.clone()).or(source.secret.clone().filter(|_| has_tls)),
+            // Whoever can change such a connection can change the index too.
+            insecure: address.url().scheme() == "http",
+            timeout: source.timeout,
+            ..oci::Source::new("")
+        };
         Ok(Repository {
             address,
-            password: login.as_ref().map_or(Ok(None), Login::header)?,
+            password,
+            registries: registries.clone(),
+            registry,
             pass_credentials: source.pass_credentials,
             client: transport.client()?,
             transport,
@@ -181,6 +197,10 @@ impl Repository {
     /// The source's key keeps it until its next chart. While any source with equal credentials
     /// keeps it, an entry that has a digest costs no request.
     pub fn chart(&self, entry: &Entry) -> Result<Blob> {
+        if let Some(reference) = entry.url.strip_prefix("oci://") {
+            let package = self.pull(entry, reference);
+            return package.map_err(|error| error.context(format_args!("chart '{}'", entry.name)));
+        }
         let deadline = Deadline::after(self.timeout);
         let address = self.locate(entry)?;
         let get = self.get(&address)?;
@@ -228,13 +248,40 @@ impl Repository {
             url.set_query(self.address.url().query());
             Ok::<_, url::ParseError>(url)
         });
-        match url.map_err(|error| invalid(&error))? {
-            url if url.scheme() == "oci" => Err(invalid(&format_args!(
-                "the index places it in a registry, at '{}{}'; use that as an oci:// source",
-                url.host_str().unwrap_or_default(),
-                url.path()
-            ))),
-            url => Address::parse(url.as_str(), &SCHEMES).map_err(|error| invalid(&error)),
+        let url = url.map_err(|error| invalid(&error))?;
+        Address::parse(url.as_str(), &SCHEMES).map_err(|error| invalid(&error))
+    }
+
+    /// `reference` is `<host>/<path>`, with a tag or a digest if it is not the entry's version.
+    fn pull(&self, entry: &Entry, reference: &str) -> Result<Blob> {
+        let (folder, last) = reference.rsplit_once('/').unwrap_or_default();
+        let (tagged, digest) = last
+            .split_once('@')
+            .map_or((last, None), |(a, b)| (a, Some(b)));
+        let (name, tag) = tagged.split_once(':').unwrap_or((tagged, &entry.version));
+        let mut source = oci::Source {
+            url: format!("oci://{folder}"),
+            ..self.registry.clone()
+        };
+        let host = folder.split('/').next().unwrap_or_default();
+        let own = self.address.url();
+        let there = Url::parse(&format!("{}://{host}", own.scheme()));
+        if !self.pass_credentials && !there.is_ok_and(|it| it.origin() == own.origin()) {
+            source.credentials = oci::Credentials::Anonymous;
+        }
+        let registry =
+            (self.registries).open(&source, Some(name), &self.store, self.hold.clone())?;
+        let target = match digest {
+            Some(digest) => oci::Target::Digest(digest.into()),
+            None => oci::Target::Tag(tag.replace('+', "_")),
+        };
+        let manifest = registry.resolve(&target)?.digest;
+        let package = registry.pull_chart(&manifest)?;
+        // An index may list the digest of the package, or that of its manifest.
+        match entry.digest.as_ref().filter(|listed| **listed != manifest) {
+            Some(listed) => (package.checked(&Digest::parse(listed)?))
+                .map_err(|error| error.context("it is not what the index lists")),
+            None => Ok(package),
         }
     }
 

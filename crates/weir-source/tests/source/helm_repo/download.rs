@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use weir_e2e::net::{Certificates, ClientCertificate, Front, Gate, Response};
+use weir_e2e::registry::Registry;
 use weir_source::helm_repo::Source;
 
 use super::{Bed, index_of};
@@ -191,5 +192,50 @@ fn tls_files_come_from_either_secret() -> Result<()> {
     fetch(None, files(["ca.crt", "tls.crt", "tls.key"]))?;
     fetch(files(["caFile", "certFile", "keyFile"]), None)?;
     assert_fails!(fetch(None, None), Unreachable, "UnknownIssuer");
+    Ok(())
+}
+
+#[test]
+fn an_entry_may_be_in_a_registry() -> Result<()> {
+    let (bed, registry) = (Bed::new(Gate::Open)?, Registry::start()?);
+    let package = bed.repo.package("app", "1.0.0+a", &[])?;
+    registry.push_chart("charts", &package)?;
+    let (bytes, guarded) = (
+        std::fs::read(package)?,
+        Front::http(registry.address(), Gate::Basic)?,
+    );
+    let pull = |url: &str, more: &str, pass_credentials| {
+        let entry = format!("version: 1.0.0+a, urls: ['{url}'], {more}");
+        bed.repo.put("index.yaml", index_of(&[&entry]))?;
+        let source = Source {
+            secret: Some(crate::data([
+                ("username", Front::USERNAME),
+                ("password", Front::PASSWORD),
+            ])),
+            pass_credentials,
+            ..bed.source()
+        };
+        bed.cache.forget("repo");
+        let repository = bed.cache.helm_repository("repo", &source)?;
+        anyhow::Ok(repository.chart(&repository.index()?.find("app", "*")?))
+    };
+    let url = registry.url("charts/app");
+    let digest = pull(&url, "", false)??.digest().to_owned();
+    let tagged = pull(
+        &format!("{url}:1.0.0_a"),
+        &format!("digest: '{digest}'"),
+        false,
+    )??;
+    assert_eq!(tagged.read(tagged.size())?, bytes);
+    let other = format!("digest: {}", "a".repeat(64));
+    assert_fails!(
+        pull(&url, &other, false)?,
+        DigestMismatch,
+        "not what the index lists"
+    );
+
+    let url = format!("oci://{}/charts/app", guarded.address());
+    assert_fails!(pull(&url, "", false)?, Refused, "authentication required");
+    assert_eq!(pull(&url, "", true)??.digest(), digest);
     Ok(())
 }
