@@ -32,7 +32,8 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+    /// `message` must hold no credential.
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self {
             kind,
             retry_after: None,
@@ -40,9 +41,23 @@ impl Error {
         }
     }
 
-    pub(crate) fn context(mut self, context: impl Display) -> Self {
+    /// The same failure, with `context` before its message.
+    #[must_use]
+    pub fn context(mut self, context: impl Display) -> Self {
         self.message = format!("{context}: {}", self.message);
         self
+    }
+
+    /// The same failure, with `remedy` after its message.
+    #[must_use]
+    pub fn advising(mut self, remedy: impl Display) -> Self {
+        self.message = format!("{}; {remedy}", self.message);
+        self
+    }
+
+    /// Whether a server failed or could not be reached, so that the same request may yet succeed.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.kind, ErrorKind::Unreachable | ErrorKind::TimedOut)
     }
 }
 
@@ -101,6 +116,7 @@ impl Limit {
 }
 
 /// An [`Error`] of the named kind, with a formatted message.
+#[macro_export]
 macro_rules! fault {
     ($kind:ident, $($message:tt)+) => {
         $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))

@@ -7,15 +7,17 @@
 mod deadline;
 mod error;
 pub mod http;
+mod lease;
 pub mod secret;
 mod token;
 mod transport;
 
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Limit};
+pub use lease::{Keeping, Lease, Leases};
 pub use secret::SecretData;
 pub use token::{
-    EntraApp, GitHubApp, GoogleKey, Grant, Login, RegistryGrant, Token, TokenRequest, Tokens,
+    EntraApp, GitHubApp, GoogleKey, Grant, Login, RegistryGrant, Token, TokenRequest, Tokens, oauth,
 };
 pub use transport::{Tls, Transport};
 

@@ -5,7 +5,7 @@ mod response;
 mod retry;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{ClientBuilder, Method, RequestBuilder, Response};
 use url::Url;
 
@@ -34,6 +34,14 @@ impl Client {
     pub(crate) fn new(builder: ClientBuilder) -> Result<Self> {
         let builder = builder.redirect(reqwest::redirect::Policy::none());
         Ok(Self(builder.user_agent(USER_AGENT).build()?))
+    }
+
+    /// One that takes no proxy, for a service of the machine itself. It does not wait long for a
+    /// connection, since a machine that lacks the service may never answer.
+    pub fn direct() -> Result<Self> {
+        let tls = weir_net::tls_config(weir_net::Trust::System, None);
+        let builder = weir_net::http_client(tls, None).no_proxy();
+        Self::new(builder.connect_timeout(std::time::Duration::from_secs(3)))
     }
 
     /// A user and a password in `url` become basic credentials.
@@ -77,6 +85,21 @@ impl Request {
     pub fn body(mut self, body: Vec<u8>) -> Self {
         self.builder = self.builder.body(body);
         self
+    }
+
+    /// Sets a form as the [`body`](Self::body).
+    pub fn form(self, fields: &[(&str, &str)]) -> Self {
+        let mut form = url::form_urlencoded::Serializer::new(String::new());
+        self.fixed_header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .body(form.extend_pairs(fields).finish().into())
+    }
+
+    /// Adds a header that is a credential, so that no redirect takes it to another origin.
+    pub fn secret_header(self, name: &str, value: &str) -> Result<Self> {
+        let invalid = || fault!(InvalidCredentials, "a credential holds a control character");
+        let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
+        value.set_sensitive(true);
+        Ok(self.header(name.parse().map_err(|_| invalid())?, value))
     }
 
     /// Refuses a redirect that [`leads_inward`].

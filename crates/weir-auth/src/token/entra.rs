@@ -29,6 +29,8 @@ pub struct EntraApp {
 enum Proof {
     Secret(String),
     Certificate(CertificateFile),
+    /// A token of an issuer that the application trusts.
+    Federated(String),
 }
 
 /// A key and its certificates, in PEM or PKCS #12.
@@ -59,6 +61,28 @@ impl EntraApp {
         let Some((proof, (tenant, client_id))) = proof.zip(ids) else {
             return Ok(None);
         };
+        let authority = word(secret, "authorityHost");
+        Self::new(authority.as_deref(), &tenant, client_id, proof, scope).map(Some)
+    }
+
+    /// An application that takes `assertion`, the token of another issuer, as its proof.
+    pub fn federated(
+        authority: Option<&str>,
+        [tenant, client_id]: [&str; 2],
+        assertion: String,
+        scope: &str,
+    ) -> Result<Self> {
+        let proof = Proof::Federated(assertion);
+        Self::new(authority, tenant, client_id.into(), proof, scope)
+    }
+
+    fn new(
+        authority: Option<&str>,
+        tenant: &str,
+        client_id: String,
+        proof: Proof,
+        scope: &str,
+    ) -> Result<Self> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
         if !tenant.starts_with(char::is_alphanumeric) || !tenant.chars().all(is_allowed) {
             return Err(fault!(
@@ -66,34 +90,36 @@ impl EntraApp {
                 "'tenantId' is not a tenant's id or domain"
             ));
         }
-        let authority = word(secret, "authorityHost");
-        let authority =
-            oauth::https_url(authority.as_deref().unwrap_or(AUTHORITY), "authorityHost")?;
-        Ok(Some(Self {
+        let authority = oauth::https_url(authority.unwrap_or(AUTHORITY), "authorityHost")?;
+        Ok(Self {
             token_url: http::below(&authority, &format!("{tenant}/oauth2/v2.0/token")),
             client_id,
             proof,
             scope: scope.into(),
-        }))
+        })
     }
 
-    pub(super) async fn token(&self, client: &Client) -> Result<Token> {
+    /// A new token.
+    pub async fn token(&self, client: &Client) -> Result<Token> {
         let mut form = vec![
             ("grant_type", "client_credentials"),
             ("client_id", &self.client_id),
             ("scope", &self.scope),
         ];
-        let assertion;
-        match &self.proof {
-            Proof::Secret(secret) => form.push(("client_secret", secret)),
-            Proof::Certificate(file) => {
-                assertion = self.assertion(file)?;
-                let kind = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
-                form.extend([
-                    ("client_assertion_type", kind),
-                    ("client_assertion", &assertion),
-                ]);
+        let assertion = match &self.proof {
+            Proof::Secret(secret) => {
+                form.push(("client_secret", secret));
+                None
             }
+            Proof::Certificate(file) => Some(self.assertion(file)?),
+            Proof::Federated(token) => Some(token.clone()),
+        };
+        if let Some(assertion) = &assertion {
+            let kind = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+            form.extend([
+                ("client_assertion_type", kind),
+                ("client_assertion", assertion),
+            ]);
         }
         let token = oauth::exchange(client, self.token_url.clone(), &form).await;
         token.map_err(|error| error.context("Microsoft Entra"))

@@ -62,7 +62,13 @@ impl GoogleKey {
         })
     }
 
-    pub(super) async fn token(&self, client: &Client) -> Result<Token> {
+    /// The service account.
+    pub fn email(&self) -> &str {
+        &self.email
+    }
+
+    /// A new token.
+    pub async fn token(&self, client: &Client) -> Result<Token> {
         // Dated back a little, for clocks that differ.
         let issued = jwt::now().saturating_sub(10);
         let header = json!({"alg": "RS256", "typ": "JWT", "kid": self.key_id});

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
-use url::{Url, form_urlencoded};
+use url::Url;
 
 use super::Token;
 use crate::error::fault;
@@ -26,19 +25,15 @@ struct Answer {
 }
 
 /// An `https` URL, from the Secret's `entry`.
-pub(super) fn https_url(text: &str, entry: &str) -> Result<Url> {
+pub fn https_url(text: &str, entry: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "https");
     url.ok_or_else(|| fault!(InvalidCredentials, "'{entry}' must be an https:// URL"))
 }
 
-pub(super) async fn exchange(client: &Client, url: Url, form: &[(&str, &str)]) -> Result<Token> {
-    let body = form_urlencoded::Serializer::new(String::new())
-        .extend_pairs(form)
-        .finish();
-    let request = (client.request(Method::POST, url).staying_outside())
-        .fixed_header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-        .body(body.into());
-    let response = request.answer().await?;
+/// Posts `form`, and reads the token. An error has the server's code, and none of its prose.
+pub async fn exchange(client: &Client, url: Url, form: &[(&str, &str)]) -> Result<Token> {
+    let request = client.request(Method::POST, url).staying_outside();
+    let response = request.form(form).answer().await?;
     let (status, outcome) = (response.status(), http::success(&response, true));
     let body = http::read_to_vec(response, Limit("token", 64 << 10)).await?;
     let answer: Answer = serde_json::from_slice(&body).unwrap_or_default();
@@ -48,7 +43,7 @@ pub(super) async fn exchange(client: &Client, url: Url, form: &[(&str, &str)]) -
     };
     if let Some(code) = answer
         .error
-        .filter(|code| status.is_client_error() && is_code(code))
+        .filter(|code| status.is_client_error() && status != 429 && is_code(code))
     {
         let number = answer
             .error_codes

@@ -6,7 +6,7 @@ use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use url::{Url, form_urlencoded};
 
-use super::{LONGEST_USE, Token};
+use super::Token;
 use crate::error::fault;
 use crate::http::{self, Client, Request};
 use crate::{Deadline, ErrorKind, Limit, Result};
@@ -123,7 +123,7 @@ fn read(body: &[u8]) -> Result<Token> {
         Some(Seconds::Number(seconds @ 1..)) => Duration::from_secs(seconds),
         // Most such tokens outlive the minute that the protocol gives them, and one that is
         // refused is renewed.
-        _ => LONGEST_USE,
+        _ => Duration::from_hours(1),
     };
     Ok(Token::new(secret, life))
 }
