@@ -44,7 +44,10 @@ mod wave;
 mod writer;
 
 pub use applier::{Action, Applier, Change, Options, Outcome, Rivals, Stance};
-pub use client::{ClientError, PluginFault, client_builder, client_config};
+pub use client::{
+    Bearer, ClientError, PluginFault, TokenSource, client_builder, client_config,
+    client_with_tokens,
+};
 pub use cluster::{ApiError, Cluster, with_deadline};
 pub use container::{Container, may_hold_data};
 pub use contents::ListError;

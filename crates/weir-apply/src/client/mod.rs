@@ -26,6 +26,7 @@ use tower::{BoxError, ServiceBuilder};
 pub use self::config::client_config;
 pub use self::error::{ClientError, PluginFault};
 use self::session::Session;
+pub use self::session::{Bearer, TokenSource};
 use crate::cluster::REQUEST_TIMEOUT;
 
 /// A little later than `with_deadline`, whose error says more.
@@ -55,10 +56,25 @@ struct BrokenOff(#[source] hyper::Error);
 /// `resourceVersion`, its repeat is refused as a conflict, which the caller settles by reading.
 ///
 /// It blocks while the program of a kubeconfig runs.
-pub fn client_builder(mut config: Config) -> Result<ClientBuilder<Stack>, ClientError> {
+pub fn client_builder(config: Config) -> Result<ClientBuilder<Stack>, ClientError> {
+    builder(config, None)
+}
+
+/// A client as of [`client_builder`], which asks `tokens` for the credential of each request.
+pub fn client_with_tokens(
+    config: Config,
+    tokens: TokenSource,
+) -> Result<kube::Client, ClientError> {
+    Ok(builder(config, Some(tokens))?.build())
+}
+
+fn builder(
+    mut config: Config,
+    tokens: Option<TokenSource>,
+) -> Result<ClientBuilder<Stack>, ClientError> {
     config.read_timeout = Some(READ_TIMEOUT);
     let namespace = config.default_namespace.clone();
-    let session = Session::open(config)?;
+    let session = Session::open(config, tokens)?;
     let retries = Retries {
         policy: RetryPolicy::server_retry(),
         unasked: 0,

@@ -1,9 +1,11 @@
-//! Signing in, and signing in again when a program's credential has expired or is refused.
+//! Signing in, and signing in again when a credential has expired or is refused.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use http::{Request, Response, StatusCode};
+use futures::future::BoxFuture;
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Config;
@@ -23,8 +25,20 @@ const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 /// As long as kube keeps what it has read.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
+/// Gives a token that is good now. It keeps and renews them itself.
+pub type TokenSource = Box<dyn Fn() -> BoxFuture<'static, Result<Bearer, BoxError>> + Send + Sync>;
+
+/// A token of a [`TokenSource`].
+pub struct Bearer {
+    /// What is sent.
+    pub token: String,
+    /// Tells the source that the server does not know it.
+    pub discard: Box<dyn FnOnce() + Send>,
+}
+
 pub(super) struct Session {
     config: Config,
+    tokens: Option<TokenSource>,
     current: Arc<Mutex<Arc<Login>>>,
 }
 
@@ -37,27 +51,54 @@ struct Login {
 
 impl Session {
     /// Blocks while a program runs.
-    pub(super) fn open(config: Config) -> Result<Arc<Self>, ClientError> {
+    pub(super) fn open(
+        config: Config,
+        tokens: Option<TokenSource>,
+    ) -> Result<Arc<Self>, ClientError> {
         let current = Arc::new(Mutex::new(Arc::new(Login::new(config.clone())?)));
-        Ok(Arc::new(Self { config, current }))
+        Ok(Arc::new(Self {
+            config,
+            tokens,
+            current,
+        }))
     }
 
     pub(super) async fn send(
         &self,
         request: Request<Body>,
     ) -> Result<Response<Incoming>, BoxError> {
-        let can_renew = program(&self.config.auth_info).is_some();
+        let can_renew = self.tokens.is_some() || program(&self.config.auth_info).is_some();
         let repeat = can_renew.then(|| copy(&request)).flatten();
-        let login = self.login().await?;
-        let response = login.transport.clone().oneshot(request).await?;
-        if !can_renew || response.status() != StatusCode::UNAUTHORIZED {
-            return Ok(response);
-        }
-        login.is_refused.store(true, Ordering::Relaxed);
-        match repeat {
-            Some(request) => self.login().await?.transport.clone().oneshot(request).await,
+        let response = self.attempt(request, can_renew).await?;
+        match repeat.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+            Some(request) => self.attempt(request, false).await,
             None => Ok(response),
         }
+    }
+
+    /// With `renews`, a credential that is refused is not used again.
+    async fn attempt(
+        &self,
+        mut request: Request<Body>,
+        renews: bool,
+    ) -> Result<Response<Incoming>, BoxError> {
+        let (login, mut discard) = (self.login().await?, None);
+        if let Some(tokens) = &self.tokens {
+            let bearer = tokens().await?;
+            let header = HeaderValue::try_from(format!("Bearer {}", bearer.token));
+            let mut header = header.map_err(|_| ClientError::Token)?;
+            header.set_sensitive(true);
+            request.headers_mut().insert(AUTHORIZATION, header);
+            discard = Some(bearer.discard);
+        }
+        let response = login.transport.clone().oneshot(request).await?;
+        if renews && response.status() == StatusCode::UNAUTHORIZED {
+            match discard {
+                Some(discard) => discard(),
+                None => login.is_refused.store(true, Ordering::Relaxed),
+            }
+        }
+        Ok(response)
     }
 
     /// All who find the credential spent wait for one run of the program.
