@@ -28,13 +28,11 @@ pub enum Problem {
     )]
     NoMatchingKey(String),
     /// A key service that might open the document could not be asked. A later try may succeed.
-    #[error("cannot get sops data key: {0}")]
+    #[error("cannot get sops data key, as a key service is unavailable: {0}")]
     Unavailable(String),
-    /// Only a key service that weir does not speak could open the document.
-    #[error(
-        "cannot get sops data key: it needs {0}, which weir does not support; add an age or OpenPGP recipient"
-    )]
-    Unsupported(&'static str),
+    /// The key services that might open the document would not, for these causes.
+    #[error("cannot get sops data key: {0}")]
+    Refused(String),
     /// The keys open some of the document's key groups, and not enough.
     #[error(
         "cannot get sops data key: {needed} key groups are needed, and the decryption Secret opens {opened}"
@@ -71,6 +69,14 @@ pub enum Problem {
 }
 
 impl Problem {
+    /// Whether a key service could not be asked, so that the same document and keys may yet do.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::InField(_, problem) => problem.is_outage(),
+            problem => matches!(problem, Self::Unavailable(_)),
+        }
+    }
+
     pub(crate) fn at(self, at: Location) -> Error {
         Error {
             at: (at.line > 0).then_some(at),

@@ -30,7 +30,7 @@ struct OpenPgp(Vec<SignedSecretKey>);
 impl Keys {
     /// Reads the `*.agekey` and `*.asc` entries of a `decryption.secretRef` Secret.
     ///
-    /// Credentials for Vault or a cloud KMS are no error until a document needs them.
+    /// Credentials for Vault or a cloud KMS are left to a service that is added [`with`](Self::with).
     pub fn from_secret(secret: &BTreeMap<String, Vec<u8>>) -> Result<Self, Error> {
         let keys = Self::age_from_secret(secret)?;
         Ok(keys.with(OpenPgp(read_entries(secret, OPENPGP_SUFFIX, openpgp_keys)?)))

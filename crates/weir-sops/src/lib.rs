@@ -1,4 +1,4 @@
-//! Decrypts SOPS documents with age and OpenPGP keys, as Flux does.
+//! Decrypts SOPS documents with age and OpenPGP keys, or through a [`KeyService`], as Flux does.
 //!
 //! A decrypted file has the bytes that `sops --decrypt` prints, because a generated Secret's name
 //! ends in a hash of them. The MAC is not checked: kustomize has changed an object by the time it

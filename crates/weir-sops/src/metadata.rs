@@ -9,16 +9,11 @@ use crate::cipher::Cipher;
 use crate::tree::{Item, Value};
 use crate::{DataKey, KeyError, Keys, Problem, Wrapped, shamir};
 
-const UNSUPPORTED: [(&str, &str); 5] = [
-    ("kms", "AWS KMS"),
-    ("gcp_kms", "Google Cloud KMS"),
-    ("azure_kv", "Azure Key Vault"),
-    ("hc_vault", "HashiCorp Vault"),
-    ("hckms", "Huawei Cloud KMS"),
-];
 /// Each may cost an RSA decryption. Shamir's scheme has no more shares than this either.
 const MOST_RECIPIENTS: usize = 255;
 const MOST_NAMED: usize = 3;
+/// Each is long, and a condition has room for two.
+const MOST_REFUSALS: usize = 2;
 /// No field that sops writes has a longer name, and each field holds the names of all above it.
 const LONGEST_NAME: usize = 200;
 const LONGEST_PATTERN: usize = 8 << 10;
@@ -34,6 +29,7 @@ pub(crate) struct Metadata {
 #[derive(Default)]
 struct Failures {
     remedy: Option<String>,
+    refusals: Vec<String>,
     outage: Option<String>,
 }
 
@@ -80,15 +76,28 @@ impl Metadata {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (name, key) in &self.fields {
             if let Some(owner) = name.strip_suffix("__map_enc")
-                && let Some((list, _)) = owner.rsplit_once("__list_")
+                && let Some((list, index)) = owner.rsplit_once("__list_")
+                // An encryption context may have an entry of this name too.
+                && index.bytes().all(|c| c.is_ascii_digit())
             {
                 let (group, service) = list.split_once("__map_").unwrap_or(("", list));
                 let sibling = |name| self.field(&format!("{owner}__map_{name}"));
-                let recipient = sibling("recipient").or_else(|| sibling("fp"));
+                let names = [
+                    "recipient",
+                    "fp",
+                    "arn",
+                    "resource_id",
+                    "vault_url",
+                    "vault_address",
+                    "key_id",
+                ];
+                let recipient = names.into_iter().find_map(sibling);
                 groups.entry(group).or_default().push(Wrapped {
                     service,
                     recipient: recipient.unwrap_or_default(),
                     key,
+                    section: &self.fields,
+                    item: owner,
                 });
             }
         }
@@ -129,7 +138,7 @@ impl Metadata {
         }
         Err(match failures.outage {
             Some(cause) => Problem::Unavailable(cause),
-            None => explain(&closed, shares.len(), needed, failures.remedy),
+            None => explain(&closed, shares.len(), needed, failures),
         })
     }
 
@@ -180,6 +189,7 @@ fn open_group(group: &[Wrapped], keys: &Keys, failures: &mut Failures) -> Option
                 Ok(Some(key)) => return Some(key),
                 Ok(None) | Err(KeyError::WrongKey(None)) => {}
                 Err(KeyError::WrongKey(remedy)) => failures.remedy = remedy,
+                Err(KeyError::Refused(cause)) => failures.refusals.push(cause),
                 Err(KeyError::Unavailable(cause)) => failures.outage = Some(cause),
             }
         }
@@ -187,47 +197,38 @@ fn open_group(group: &[Wrapped], keys: &Keys, failures: &mut Failures) -> Option
     None
 }
 
-impl Wrapped<'_> {
-    fn unsupported(&self) -> Option<&'static str> {
-        let known = UNSUPPORTED
-            .iter()
-            .find(|(service, _)| *service == self.service);
-        known.map(|(_, name)| *name)
-    }
-}
-
-fn explain(
-    closed: &[&Vec<Wrapped>],
-    opened: usize,
-    needed: usize,
-    remedy: Option<String>,
-) -> Problem {
-    let (hopeless, possible): (Vec<_>, Vec<_>) =
-        (closed.iter()).partition(|group: &&&Vec<Wrapped>| {
-            group.iter().all(|wrapped| wrapped.unsupported().is_some())
-        });
-    let service = hopeless
-        .iter()
-        .find_map(|group: &&Vec<Wrapped>| group.first()?.unsupported());
-    if let Some(service) = service.filter(|_| opened + possible.len() < needed) {
-        return Problem::Unsupported(service);
+fn explain(closed: &[&Vec<Wrapped>], opened: usize, needed: usize, failures: Failures) -> Problem {
+    let Failures {
+        remedy, refusals, ..
+    } = failures;
+    let closed = closed.iter().copied().flatten();
+    if !refusals.is_empty() {
+        let mut causes = first_of(&refusals, MOST_REFUSALS, "; ");
+        if opened > 0 {
+            causes = format!("{needed} key groups are needed, and {opened} opened: {causes}");
+        }
+        if closed.count() > refusals.len() {
+            causes += "; no key in the decryption Secret opens it either";
+        }
+        return Problem::Refused(causes);
     }
     if opened > 0 {
         return Problem::TooFewGroups { needed, opened };
     }
-    let name = |wrapped: &Wrapped| match wrapped.unsupported() {
-        Some(service) => format!("{service} (not supported)"),
-        None => format!("{:.8} {:.64}", wrapped.service, wrapped.recipient),
-    };
-    let all: Vec<_> = closed.iter().copied().flatten().map(name).collect();
-    let mut named = all[..all.len().min(MOST_NAMED)].join(", ");
-    if all.len() > MOST_NAMED {
-        named += &format!(" and {} more", all.len() - MOST_NAMED);
-    }
+    let name = |wrapped: &Wrapped| format!("{:.8} {:.64}", wrapped.service, wrapped.recipient);
+    let mut named = first_of(&Vec::from_iter(closed.map(name)), MOST_NAMED, ", ");
     if let Some(remedy) = remedy {
         named += &format!("; {remedy}");
     }
     Problem::NoMatchingKey(named)
+}
+
+fn first_of(all: &[String], most: usize, separator: &str) -> String {
+    let named = all[..all.len().min(most)].join(separator);
+    match all.len().saturating_sub(most) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
 }
 
 /// Which fields of a document are encrypted.

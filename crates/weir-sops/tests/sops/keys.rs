@@ -147,33 +147,36 @@ fn key_groups_need_their_threshold() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_key_service_is_named_only_when_it_is_needed() -> Result<()> {
-    let sops = Sops::new()?;
-    let encrypted = sops.encrypt("a.yaml", PLAIN, &[])?;
-    let key = [("a.agekey", &*sops.identity)];
-    for (field, name) in [
-        ("kms", "AWS KMS"),
-        ("hc_vault", "HashiCorp Vault"),
-        ("azure_kv", "Azure Key Vault"),
-    ] {
-        let beside = encrypted.replace(
-            "sops:\n",
-            &format!("sops:\n    {field}: [{{enc: wrapped}}]\n"),
-        );
-        open(&beside, &key)?;
-        assert!(
-            open(&beside, &[])
-                .unwrap_err()
-                .to_string()
-                .ends_with(&format!("{name} (not supported)"))
-        );
-        let alone = encrypted.replace("    age:", &format!("    {field}:"));
-        assert_eq!(
-            open(&alone, &key).unwrap_err().problem,
-            Problem::Unsupported(name)
-        );
+/// A server of keys that refuses, and says what it was told of the key.
+struct Refusing;
+
+impl weir_sops::KeyService for Refusing {
+    fn unwrap(&self, key: &weir_sops::Wrapped) -> Result<Option<Vec<u8>>, weir_sops::KeyError> {
+        let context = Vec::from_iter(key.entries("context"));
+        match key.field("arn") {
+            Some(arn) => Err(weir_sops::KeyError::Refused(format!("{arn} {context:?}"))),
+            None => Ok(None),
+        }
     }
+}
+
+#[test]
+fn a_key_service_is_asked_only_when_it_is_needed() -> Result<()> {
+    let (own, other) = (Sops::new()?, Sops::new()?);
+    let kms = "sops:\n    kms: [{enc: wrapped, arn: key, context: {enc: a, b: ''}}]\n";
+    let document = own.encrypt("a.yaml", PLAIN, &[])?.replace("sops:\n", kms);
+    let open = |keys: Keys| keys.decrypt_file(document.as_bytes(), Format::Yaml);
+    open(own.keys()?.with(Refusing))?;
+    let causes =
+        r#"key [("b", ""), ("enc", "a")]; no key in the decryption Secret opens it either"#;
+    let refused = open(other.keys()?.with(Refusing)).unwrap_err().problem;
+    assert_eq!(refused, Problem::Refused(causes.into()));
+    assert!(
+        open(other.keys()?)
+            .unwrap_err()
+            .to_string()
+            .ends_with(", kms key")
+    );
     Ok(())
 }
 
