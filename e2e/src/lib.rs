@@ -17,6 +17,7 @@ pub mod kubectl;
 #[cfg(feature = "tls")]
 pub mod kubelet;
 pub mod net;
+pub mod offline;
 #[cfg(feature = "tls")]
 pub mod pod_logs;
 pub mod process;

@@ -43,6 +43,7 @@ pub fn isolated(name: &str, home: &Path) -> Result<Command> {
     let mut command = command(name)?;
     let closed = format!("http://127.0.0.1:{}", crate::net::reserve_port()?);
     command.env_clear().envs(tuning(name)).env("HOME", home);
+    command.envs(crate::offline::no_metadata()?);
     command.envs(["HTTP_PROXY", "HTTPS_PROXY", "TUF_MIRROR"].map(|name| (name, &closed)));
     Ok(command)
 }

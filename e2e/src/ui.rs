@@ -36,6 +36,7 @@ impl Ui {
         let mut command = Command::new(binary);
         command.arg("ui").arg("--kubeconfig").arg(kubeconfig);
         command.env("TMPDIR", dir).env("XDG_CACHE_HOME", dir);
+        command.envs(crate::offline::no_metadata()?);
         configure(&mut command);
         let log = dir.join("ui.log");
         std::fs::write(&log, "")?;

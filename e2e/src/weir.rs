@@ -8,6 +8,7 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Context, Result, ensure};
 
 use crate::net::reserve_port;
+use crate::offline;
 use crate::process::Server;
 
 /// The `weir` that cargo built beside the running test or program.
@@ -17,6 +18,13 @@ pub fn binary() -> Result<PathBuf> {
     candidates
         .find(|path| path.is_file())
         .context("weir is not built: run `cargo build -p weir`")
+}
+
+/// A command for that `weir`, which finds no metadata service.
+pub fn command() -> Result<Command> {
+    let mut command = Command::new(binary()?);
+    command.envs(offline::no_metadata()?);
+    Ok(command)
 }
 
 /// A running `weir run`, which is killed when this is dropped.
@@ -58,6 +66,7 @@ impl Weir {
         ]);
         command.args(["--storage-addr", "127.0.0.1:0"]);
         command.env("TMPDIR", dir).env_remove("RUNTIME_NAMESPACE");
+        command.envs(offline::no_metadata()?);
         configure(&mut command);
         let mut server = Server::start(&command, &dir.join("weir.log"))?;
         server.wait_until(|| http_get(&health_address, "/readyz").map(drop))?;

@@ -15,6 +15,7 @@ pub use front::{Front, Gate};
 pub use http::{Request, Response, http_handler};
 pub use listener::{Handler, Listener};
 pub use openssl::Pki;
+pub(crate) use port::bind_port;
 pub use port::reserve_port;
 pub use proxy::Proxy;
 #[cfg(feature = "tls")]

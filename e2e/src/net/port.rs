@@ -16,14 +16,20 @@ const MOST_RESERVED: usize = 256;
 /// and Rust set, listen there all the same.
 pub fn reserve_port() -> Result<u16> {
     static RESERVED: Mutex<VecDeque<Socket>> = Mutex::new(VecDeque::new());
+    let (socket, port) = bind_port()?;
+    let mut reserved = RESERVED.lock().unwrap_or_else(PoisonError::into_inner);
+    reserved.push_front(socket);
+    reserved.truncate(MOST_RESERVED);
+    Ok(port)
+}
+
+/// A port that is reserved for as long as its socket lives.
+pub(crate) fn bind_port() -> Result<(Socket, u16)> {
     let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;
     let address = socket.local_addr()?.as_socket().context("no IP address")?;
-    let mut reserved = RESERVED.lock().unwrap_or_else(PoisonError::into_inner);
-    reserved.push_front(socket);
-    reserved.truncate(MOST_RESERVED);
-    Ok(address.port())
+    Ok((socket, address.port()))
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! The image, built as the manual says, pushed to a registry on loopback, and pulled from there.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -96,7 +95,7 @@ fn it_holds_weir_its_libraries_and_certificates_and_no_shell() -> Result<()> {
 
 #[test]
 fn its_ports_are_the_defaults_of_the_flags() -> Result<()> {
-    let help = process::run(Command::new(weir::binary()?).args(["run", "--help"]))?;
+    let help = process::run(weir::command()?.args(["run", "--help"]))?;
     for (port, flag) in PORTS {
         let after = help.split_once(&format!("{flag} <ADDR>")).unwrap().1;
         assert!(

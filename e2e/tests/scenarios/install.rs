@@ -17,7 +17,7 @@ const COMPONENTS: [&str; 6] = [
 /// From a folder that is not the checkout, and with no cluster.
 fn weir(arguments: &str) -> Result<Output> {
     let dir = tempfile::tempdir()?;
-    let mut command = Command::new(weir::binary()?);
+    let mut command = weir::command()?;
     command.current_dir(&dir).env("KUBECONFIG", "absent");
     process::output(command.args(arguments.split_whitespace()), b"")
 }

@@ -1,7 +1,6 @@
 //! Kubeconfigs that kubectl accepts: a tenant's, weir's own, and that of a command.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -34,7 +33,7 @@ fn wrapped(file: &Path) -> Result<String> {
 fn complaint(world: &World, kubeconfig: &str, environment: &[(&str, &str)]) -> Result<String> {
     let file = world.dir.path().join("kubeconfig-of-a-command");
     std::fs::write(&file, kubeconfig)?;
-    let mut status = Command::new(weir::binary()?);
+    let mut status = weir::command()?;
     status
         .args(["status", "-n", &world.ns, "--kubeconfig"])
         .arg(file);

@@ -97,7 +97,7 @@ fn a_wrong_call_exits_with_2_and_names_the_flag() -> Result<()> {
         "--leader-election-renew-deadline=1h",
     ] {
         let output = process::output(
-            Command::new(weir::binary()?).args(["run", "--kubeconfig=absent", flag]),
+            weir::command()?.args(["run", "--kubeconfig=absent", flag]),
             b"",
         )?;
         let complaint = String::from_utf8(output.stderr)?;
@@ -239,7 +239,7 @@ fn a_shard_runs_only_what_its_selector_matches() -> Result<()> {
 fn the_deploy_folder_installs_and_its_arguments_run() -> Result<()> {
     let mut world = World::alone(ControlPlane::with_crds)?;
     let manifests = process::run(
-        Command::new(weir::binary()?)
+        weir::command()?
             .arg("build")
             .arg(tools::project_root().join("deploy/base")),
     )?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use weir_e2e::{process, tools, weir};
+use weir_e2e::{offline, process, tools, weir};
 
 use crate::world::World;
 
@@ -28,8 +28,10 @@ impl Terminal {
             home.join(".gitconfig"),
             "[user]\nname = weir\nemail = weir@example.com\n",
         )?;
+        let mut variables = vec![("PATH", path.into()), ("HOME", home.into())];
+        variables.extend(offline::no_metadata()?.map(|(name, value)| (name, value.into())));
         Ok(Self {
-            variables: vec![("PATH", path.into()), ("HOME", home.into())],
+            variables,
             examples: Vec::new(),
             folder: folder.to_owned(),
         })

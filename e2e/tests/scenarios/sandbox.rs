@@ -115,6 +115,9 @@ impl Sandbox {
                 .fold(text, |it, name| it.replace(name, own)),
             None => text,
         };
+        for (name, value) in weir_e2e::offline::no_metadata()? {
+            command.args(["--setenv", name, &value]);
+        }
         let variables = variables(kubectl, pod, image)?;
         for (name, value) in &variables {
             command.args(["--setenv", name, &relocate(value.clone())]);

@@ -1,7 +1,5 @@
 //! The main job: a commit reaches the cluster, and status says so.
 
-use std::process::Command;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 use weir_e2e::control_plane::ControlPlane;
@@ -96,7 +94,7 @@ fn a_commit_reaches_a_bare_cluster() -> Result<()> {
     );
 
     let offline = process::run(
-        Command::new(weir::binary()?)
+        weir::command()?
             .arg("build")
             .arg(world.repo.path().join("app")),
     )?;

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -267,7 +266,7 @@ fn it_does_not_start_without_a_secret() -> Result<()> {
         ("--log-level=info", 2),
         ("--webhook-secret-file=/dev/null", 1),
     ] {
-        let mut command = Command::new(weir::binary()?);
+        let mut command = weir::command()?;
         command.args(
             "run --metrics-addr=0 --health-addr=0 --storage-addr=0 --webhook-addr=127.0.0.1:0"
                 .split(' '),

@@ -15,7 +15,7 @@ use crate::world::World;
 
 /// In the repository's working tree, with the test's cluster and namespace.
 fn command(world: &World, arguments: &str) -> Result<Command> {
-    let mut command = Command::new(weir_e2e::weir::binary()?);
+    let mut command = weir_e2e::weir::command()?;
     command
         .current_dir(world.repo.path())
         .args(arguments.split(' '));

@@ -1,7 +1,7 @@
 //! `weir status` shows what the controller reports, root causes first.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -63,7 +63,7 @@ fn the_cluster_is_chosen_as_kubectl_chooses_it() -> Result<()> {
     )?;
     let files = std::env::join_paths([absent, contexts, world.cluster().kubeconfig()])?;
     let sees = |arguments: &str| -> Result<[bool; 2]> {
-        let mut command = Command::new(weir_e2e::weir::binary()?);
+        let mut command = weir_e2e::weir::command()?;
         let screen = process::run(command.args(arguments.split(' ')).env("KUBECONFIG", &files))?;
         Ok(
             [&world, &neighbour]

@@ -51,7 +51,7 @@ fn ready(world: &World, source: &str) -> Result<Value> {
 
 /// Of a fleet whose bucket fails.
 fn metrics_and_status_show_each_kind(world: &World) -> Result<()> {
-    let mut status = Command::new(weir_e2e::weir::binary()?);
+    let mut status = weir_e2e::weir::command()?;
     status.args(["status", "-n", &world.ns]);
     status.env("KUBECONFIG", world.cluster().kubeconfig());
     let screen = String::from_utf8(process::output(&mut status, b"")?.stdout)?;
