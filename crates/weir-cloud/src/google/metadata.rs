@@ -1,0 +1,64 @@
+//! The metadata server of a machine or a pod.
+
+use weir_auth::Token;
+use weir_auth::http::{self, Client};
+
+use super::SCOPES;
+use crate::call::{self, Answer};
+use crate::text::{self, field, life_of};
+use crate::{Environment, Result, environment};
+
+async fn get(
+    environment: &Environment,
+    path: &str,
+    query: &[(&str, &str)],
+    remedy: &str,
+) -> Result<Answer> {
+    let base = environment.url(&["GCE_METADATA_HOST"], "http")?;
+    let base = base.map_or_else(|| text::url("http://169.254.169.254"), Ok)?;
+    let mut url = http::below(&base, &format!("computeMetadata/v1/{path}"));
+    if !query.is_empty() {
+        url.query_pairs_mut().extend_pairs(query);
+    }
+    let request = Client::direct()?
+        .get(url)
+        .secret_header("metadata-flavor", "Google")?;
+    call::ask_machine(request, remedy).await
+}
+
+pub(super) async fn token(environment: &Environment) -> Result<Token> {
+    let (path, scopes) = (
+        "instance/service-accounts/default/token",
+        SCOPES.replace(' ', ","),
+    );
+    let remedy = "run `gcloud auth application-default login`, or give the pod a workload identity";
+    let answer = get(environment, path, &[("scopes", &scopes)], remedy).await;
+    let answer = answer.and_then(Answer::json);
+    let answer = answer.map_err(|error| error.context("it has no login for Google Cloud"))?;
+    Ok(Token::new(
+        field(&answer, "/access_token")?,
+        life_of(&answer["expires_in"]),
+    ))
+}
+
+/// The workload identity pool of the GKE cluster that this runs in, and its name as an issuer there.
+pub(super) async fn cluster(environment: &Environment, remedy: &str) -> Result<(String, String)> {
+    let mut values = Vec::new();
+    for path in [
+        "project/project-id",
+        "instance/attributes/cluster-location",
+        "instance/attributes/cluster-name",
+    ] {
+        let value = get(environment, path, &[], remedy).await?.success();
+        values.push(environment::token(
+            &value.map_err(|error| error.context(path).advising(remedy))?,
+        ));
+    }
+    let (project, location, name) = (&values[0], &values[1], &values[2]);
+    Ok((
+        format!("{project}.svc.id.goog"),
+        format!(
+            "https://container.googleapis.com/v1/projects/{project}/locations/{location}/clusters/{name}"
+        ),
+    ))
+}

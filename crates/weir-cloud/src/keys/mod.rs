@@ -1,0 +1,190 @@
+//! Unwrapping the data keys of SOPS documents at a key service.
+
+mod credentials;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use serde_json::Value;
+use weir_auth::{Deadline, Lease, SecretData, fault, lock};
+
+use crate::text::field;
+use crate::vault::Transit;
+use crate::{Clouds, Error, Identity, Provider, Result, VaultLogins, aws, azure, google};
+
+/// For a login, its renewal, and the call itself.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+/// A data key as a service has wrapped it, with all that the document says of it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct WrappedKey {
+    key: Key,
+    ciphertext: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Aws {
+        arn: String,
+        role: String,
+        profile: String,
+        context: BTreeMap<String, String>,
+    },
+    Google(String),
+    /// The vault, the name and the version.
+    Azure([String; 3]),
+    /// The address, the engine and the name.
+    Vault([String; 3]),
+}
+
+impl WrappedKey {
+    /// An item of the list `service` in a `sops` section, or `None` if that is no key service.
+    pub fn new<'a>(
+        service: &str,
+        field: impl Fn(&str) -> Option<&'a str>,
+        context: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Option<Self> {
+        let text = |name| field(name).unwrap_or_default().to_owned();
+        let key = match service {
+            "kms" => Key::Aws {
+                arn: text("arn"),
+                role: text("role"),
+                profile: text("aws_profile"),
+                context: context
+                    .into_iter()
+                    .map(|(a, b)| (a.into(), b.into()))
+                    .collect(),
+            },
+            "gcp_kms" => Key::Google(text("resource_id")),
+            "azure_kv" => Key::Azure(["vault_url", "name", "version"].map(text)),
+            "hc_vault" => Key::Vault(["vault_address", "engine_path", "key_name"].map(text)),
+            _ => return None,
+        };
+        let ciphertext = text("enc");
+        Some(Self { key, ciphertext })
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (service, name) = match self {
+            Self::Aws { arn, .. } => ("AWS KMS", arn.clone()),
+            Self::Google(id) => ("Google Cloud KMS", id.clone()),
+            Self::Azure([vault, name, _]) => {
+                ("Azure Key Vault", format!("{}/keys/{name}", host(vault)))
+            }
+            Self::Vault([address, engine, name]) => {
+                ("Vault", format!("{}/{engine}/keys/{name}", host(address)))
+            }
+        };
+        write!(f, "{service} key '{name:.140}'")
+    }
+}
+
+/// Without a password that may stand before it.
+fn host(address: &str) -> &str {
+    let rest = address.rsplit('@').next().unwrap_or_default();
+    rest.trim_end_matches('/')
+}
+
+/// The ways to the key services that one build has.
+pub struct KeyRing {
+    clouds: Arc<Clouds>,
+    secret: SecretData,
+    identity: Result<Identity>,
+    vault_logins: Result<VaultLogins>,
+    /// So that a build waits for a service once, and not for each of its documents.
+    outages: Mutex<HashMap<Key, Error>>,
+}
+
+impl KeyRing {
+    /// An entry of `secret` serves its own service, and `identity` the others. A fault in any of
+    /// them is no error until a document needs it.
+    pub fn new(
+        clouds: Arc<Clouds>,
+        secret: SecretData,
+        identity: Result<Identity>,
+        vault_logins: Result<VaultLogins>,
+    ) -> Self {
+        Self {
+            clouds,
+            secret,
+            identity,
+            vault_logins,
+            outages: Mutex::default(),
+        }
+    }
+
+    /// The data key, if the same identity has unwrapped it before. It makes no request.
+    pub fn recall(&self, wrapped: &WrappedKey) -> Option<Vec<u8>> {
+        let key = self.identity_for(&wrapped.key).ok()?.key_for(wrapped);
+        Some(self.clouds.data_keys.peek(&key)?.value().clone())
+    }
+
+    /// The data key, from its service. It blocks. An error names the key and the identity.
+    pub fn unwrap(&self, wrapped: &WrappedKey) -> Result<Vec<u8>> {
+        let key = &wrapped.key;
+        if let Some(error) = lock(&self.outages).get(key) {
+            return Err(error.clone());
+        }
+        let identity = self.identity_for(key).map_err(|error| error.context(key))?;
+        let ask = async {
+            Ok(Lease::new(
+                self.decrypt(&identity, wrapped).await?,
+                Duration::MAX,
+            ))
+        };
+        let known = identity.key_for(wrapped);
+        let plain = Deadline::after(PATIENCE).run(self.clouds.data_keys.get(&known, Box::pin(ask)));
+        plain.map(|it| it.value().clone()).map_err(|error| {
+            let who = match key {
+                Key::Aws { .. } => identity.on(Provider::Aws),
+                Key::Google(_) => identity.on(Provider::Gcp),
+                Key::Azure(_) => identity.on(Provider::Azure),
+                Key::Vault(_) => identity.to_string(),
+            };
+            let error = error.context(format_args!("{key}, as {who}"));
+            if error.is_outage() {
+                lock(&self.outages).insert(key.clone(), error.clone());
+            }
+            error
+        })
+    }
+
+    async fn decrypt(&self, identity: &Identity, wrapped: &WrappedKey) -> Result<Vec<u8>> {
+        let ciphertext = &wrapped.ciphertext;
+        match &wrapped.key {
+            Key::Aws {
+                arn, role, context, ..
+            } => {
+                let role = Some(role.as_str()).filter(|it| !it.is_empty());
+                aws::kms::decrypt(identity, arn, role, context, ciphertext).await
+            }
+            Key::Google(id) => google::kms::decrypt(identity, id, ciphertext).await,
+            Key::Azure([vault, name, version]) => {
+                azure::key_vault::decrypt(identity, vault, name, version, ciphertext).await
+            }
+            Key::Vault([address, engine, key]) => {
+                let transit = Transit {
+                    address,
+                    engine,
+                    key,
+                    logins: &self.vault_logins,
+                };
+                transit.decrypt(identity, ciphertext).await
+            }
+        }
+    }
+}
+
+/// The bytes at `pointer` in an answer, in either alphabet of base64.
+pub(crate) fn plaintext(answer: &Value, pointer: &str) -> Result<Vec<u8>> {
+    let text = field(answer, pointer)?.replace('-', "+").replace('_', "/");
+    let bytes = BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('='));
+    // A share of a key is one byte longer than the key.
+    let key = bytes.ok().filter(|bytes| matches!(bytes.len(), 32 | 33));
+    key.ok_or_else(|| fault!(InvalidData, "the answer is no data key"))
+}
