@@ -36,12 +36,40 @@ pub(super) async fn copy(client: &Client, image: &str) -> Result<Target> {
 
     // Flux's labels would put the pod into the original's Deployment.
     let labels = json!({NAME_LABEL: "weir", "app.kubernetes.io/instance": NAME});
+    let metadata = pod_metadata(&live.data["spec"]["template"]["metadata"], &labels);
     let mut trial = deployment(NAME);
     trial["metadata"]["labels"] = labels.clone();
     trial["spec"] = json!({
         "replicas": 1,
         "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
+        "template": {"metadata": metadata, "spec": pod},
     });
     Ok(Target::new(client, trial))
+}
+
+/// `labels`, and what makes Azure's webhook give the original its identity.
+fn pod_metadata(original: &Value, labels: &Value) -> Value {
+    let mut metadata = json!({"labels": labels});
+    for part in ["labels", "annotations"] {
+        for (key, value) in original[part].as_object().into_iter().flatten() {
+            if key.starts_with("azure.workload.identity/") {
+                metadata[part][key] = value.clone();
+            }
+        }
+    }
+    metadata
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_has_the_originals_identity_and_none_of_its_other_labels() {
+        let original = json!({"labels": {"app": "flux", "azure.workload.identity/use": "true"}});
+        assert_eq!(
+            pod_metadata(&original, &json!({"name": "trial"})),
+            json!({"labels": {"name": "trial", "azure.workload.identity/use": "true"}})
+        );
+    }
 }
