@@ -97,7 +97,7 @@ spec:
                 - name
                 type: object
               serviceAccountName:
-                description: A workload identity. Not supported.
+                description: A workload identity.
                 type: string
               sts:
                 description: For S3, a service that issues keys.

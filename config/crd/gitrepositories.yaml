@@ -120,7 +120,7 @@ spec:
                 - name
                 type: object
               serviceAccountName:
-                description: The workload identity for `aws` or `azure`. Not supported.
+                description: The workload identity for `aws` or `azure`.
                 type: string
               sparseCheckout:
                 description: The only folders to keep.

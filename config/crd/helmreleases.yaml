@@ -359,7 +359,7 @@ spec:
                 description: The remote cluster to install in.
                 properties:
                   configMapRef:
-                    description: The ConfigMap that describes a workload identity. Not supported.
+                    description: The ConfigMap that describes a workload identity.
                     properties:
                       name:
                         description: The object's name.

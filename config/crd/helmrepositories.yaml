@@ -79,7 +79,7 @@ spec:
                 type: boolean
               provider:
                 default: generic
-                description: For a registry, a cloud's workload identity if there is no Secret. Not supported.
+                description: For a registry, a cloud's workload identity if there is no Secret.
                 enum:
                 - generic
                 - aws

@@ -74,7 +74,7 @@ spec:
                     - sops
                     type: string
                   secretRef:
-                    description: The Secret that holds the keys, as `*.agekey` and `*.asc` entries.
+                    description: The Secret that holds the keys, as `*.agekey` and `*.asc` entries, and logins for key services.
                     properties:
                       name:
                         description: The object's name.
@@ -83,7 +83,7 @@ spec:
                     - name
                     type: object
                   serviceAccountName:
-                    description: The workload identity for a cloud KMS. Not supported.
+                    description: The workload identity for a cloud KMS or Vault.
                     type: string
                 required:
                 - provider
@@ -236,7 +236,7 @@ spec:
                 description: The remote cluster to apply to.
                 properties:
                   configMapRef:
-                    description: The ConfigMap that describes a workload identity. Not supported.
+                    description: The ConfigMap that describes a workload identity.
                     properties:
                       name:
                         description: The object's name.

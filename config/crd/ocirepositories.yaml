@@ -74,7 +74,7 @@ spec:
                 type: object
               provider:
                 default: generic
-                description: A cloud's workload identity, if there is no pull Secret. Not supported.
+                description: A cloud's workload identity, if there is no pull Secret.
                 enum:
                 - generic
                 - aws

@@ -62,7 +62,7 @@ pub struct BucketSpec {
     /// For S3, a service that issues keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sts: Option<BucketSts>,
-    /// A workload identity. Not supported.
+    /// A workload identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
     /// The Secret that holds `ca.crt`, or a client's `tls.crt` and `tls.key`.
@@ -118,7 +118,7 @@ pub struct BucketSts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum StsProvider {
-    /// By a workload identity. Not supported.
+    /// By a workload identity.
     Aws,
     /// By a user name and password, as MinIO does.
     Ldap,

@@ -54,7 +54,7 @@ pub struct GitRepositorySpec {
     /// How to sign in. Defaults to `generic`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<GitProvider>,
-    /// The workload identity for `aws` or `azure`. Not supported.
+    /// The workload identity for `aws` or `azure`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
     /// The signatures to require.
@@ -124,9 +124,9 @@ pub struct GitReference {
 pub enum GitProvider {
     /// With the Secret's password, token or key.
     Generic,
-    /// With an AWS workload identity. Not supported.
+    /// With an AWS workload identity.
     Aws,
-    /// With an Azure workload identity. Not supported.
+    /// With an Azure workload identity.
     Azure,
     /// As the GitHub App that the Secret describes.
     Github,

@@ -53,7 +53,7 @@ pub struct HelmRepositorySpec {
     /// Sends the password to charts that the index places on another host too.
     #[serde(default, skip_serializing_if = "is_false")]
     pub pass_credentials: bool,
-    /// For a registry, a cloud's workload identity if there is no Secret. Not supported.
+    /// For a registry, a cloud's workload identity if there is no Secret.
     #[serde(default)]
     pub provider: CloudProvider,
     /// For a registry, allows plain HTTP.

@@ -360,6 +360,16 @@ pub enum SubstituteKind {
     ConfigMap,
 }
 
+impl SubstituteKind {
+    /// The kind's name.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Secret => "Secret",
+            Self::ConfigMap => "ConfigMap",
+        }
+    }
+}
+
 /// When substitution runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum SubstituteStrategy {
@@ -375,10 +385,10 @@ pub enum SubstituteStrategy {
 pub struct Decryption {
     /// The encryption format.
     pub provider: DecryptionProvider,
-    /// The Secret that holds the keys, as `*.agekey` and `*.asc` entries.
+    /// The Secret that holds the keys, as `*.agekey` and `*.asc` entries, and logins for key services.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<LocalReference>,
-    /// The workload identity for a cloud KMS. Not supported.
+    /// The workload identity for a cloud KMS or Vault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
 }
@@ -402,9 +412,18 @@ pub struct KubeConfig {
     /// The Secret that holds a kubeconfig.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretKeyReference>,
-    /// The ConfigMap that describes a workload identity. Not supported.
+    /// The ConfigMap that describes a workload identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map_ref: Option<LocalReference>,
+}
+
+impl KubeConfig {
+    /// The kind and the name of the object that it names.
+    pub fn source(&self) -> Option<(SubstituteKind, &String)> {
+        let secret = (self.secret_ref.as_ref()).map(|it| (SubstituteKind::Secret, &it.name));
+        let map = (self.config_map_ref.as_ref()).map(|it| (SubstituteKind::ConfigMap, &it.name));
+        map.or(secret)
+    }
 }
 
 /// One entry of a Secret in the same namespace.

@@ -59,7 +59,7 @@ pub struct OCIRepositorySpec {
     /// The Secret that holds a proxy's `address`, `username` and `password`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy_secret_ref: Option<LocalReference>,
-    /// A cloud's workload identity, if there is no pull Secret. Not supported.
+    /// A cloud's workload identity, if there is no pull Secret.
     #[serde(default)]
     pub provider: CloudProvider,
     /// The signature to require.

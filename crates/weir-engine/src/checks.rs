@@ -10,9 +10,6 @@ use crate::{Engine, Identity, KustomizationRef, Requirement};
 /// Why a spec can never work as it is.
 #[derive(Debug, thiserror::Error)]
 pub enum SpecError {
-    /// It sets this field.
-    #[error("{0} is not supported: weir has no workload identity")]
-    Unsupported(&'static str),
     /// A CEL expression does not compile.
     #[error(transparent)]
     Expression(#[from] ExpressionError),
@@ -29,7 +26,7 @@ pub struct Checks {
 }
 
 impl Engine {
-    /// Refuses what is not supported, and compiles the CEL.
+    /// Compiles the CEL.
     pub fn checks(&self, kustomization: KustomizationRef<'_>) -> Result<Checks, SpecError> {
         let settings = &self.settings;
         Checks::new(
@@ -52,13 +49,6 @@ impl Checks {
         additive: bool,
     ) -> Result<Self, SpecError> {
         let spec = kustomization.spec;
-        let decrypts_as = spec
-            .decryption
-            .as_ref()
-            .and_then(|it| set(&it.service_account_name));
-        if decrypts_as.is_some() {
-            return Err(SpecError::Unsupported("spec.decryption.serviceAccountName"));
-        }
         let (exprs, depends_on) = (&spec.health_check_exprs, &spec.depends_on);
         Self::compile(
             kustomization.identity(),
@@ -76,12 +66,6 @@ impl Checks {
         outlast_failures: bool,
         additive: bool,
     ) -> Result<Self, SpecError> {
-        if identity
-            .kube_config
-            .is_some_and(|remote| remote.config_map_ref.is_some())
-        {
-            return Err(SpecError::Unsupported("spec.kubeConfig.configMapRef"));
-        }
         let mut health = HealthRules {
             outlast_failures,
             ..HealthRules::default()

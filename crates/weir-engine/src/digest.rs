@@ -27,6 +27,13 @@ impl Digester {
             .fold(self, |all, (key, value)| all.add(key).add(value))
     }
 
+    /// All that tells one account from another, and from weir itself.
+    pub(crate) fn add_identity(&mut self, identity: &weir_cloud::Identity) -> &mut Self {
+        let parts = Vec::from_iter(identity.account().into_iter().flat_map(|it| it.parts()));
+        self.add(parts.len().to_le_bytes());
+        parts.into_iter().fold(self, |all, part| all.add(part))
+    }
+
     pub(crate) fn finish(&self) -> Digest {
         let mut digest = Digest::default();
         digest.copy_from_slice(self.0.clone().finish().as_ref());

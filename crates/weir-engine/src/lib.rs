@@ -34,7 +34,7 @@ mod settings;
 mod timing;
 mod wait_for;
 
-pub use access::{Access, Configs, ConnectError, Identity, ReadError};
+pub use access::{Access, Configs, ConnectError, Identity, Need, ReadError};
 pub use applied::{Applied, Repaired};
 pub use approval::Approval;
 pub use blocking::blocking;
@@ -60,11 +60,12 @@ pub use redact::mask_secret_values;
 pub use release::ReleaseRef;
 pub use resource::{ResourceRef, UnknownMode};
 pub use rollout::{Rollout, RolloutError};
-pub use settings::Settings;
+pub use settings::{CloudSettings, Settings};
 pub use timing::{
     APPROVE, BadSpan, CHANGE_HELD, Closed, FREEZE, MODE, Timing, WINDOW, change_digest,
 };
 pub use wait_for::{Awaited, BadWait, Obstacle, WAIT_FOR};
+pub use weir_cloud::Keeping;
 
 /// A panic fails one Kustomization, and must not lock the others out.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

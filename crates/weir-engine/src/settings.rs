@@ -7,6 +7,8 @@ pub struct Settings {
     pub default_service_account: Option<String>,
     /// The Secret, in the runtime namespace, with age keys for a Kustomization that names none.
     pub sops_age_secret: Option<String>,
+    /// Who an object is to a cloud.
+    pub cloud: CloudSettings,
     /// Whether a kustomization may name a URL.
     pub remote_bases: bool,
     /// Whether a kustomization may have `helmCharts`.
@@ -42,4 +44,23 @@ pub struct Settings {
     pub retries_by_default: bool,
     /// Whether a chart's version is left without the digest of its OCI artifact.
     pub plain_chart_versions: bool,
+}
+
+/// What the flags decide about workload identity.
+#[derive(Clone, Debug, Default)]
+pub struct CloudSettings {
+    /// Whether this is a person's command, which uses that person's logins in place of any account.
+    pub is_user: bool,
+    /// Whether an object is refused that names an account for a cloud.
+    pub refuses_accounts: bool,
+    /// The account for a decryption that names none, before the general default.
+    pub decryption_account: Option<String>,
+    /// The same for a kubeconfig's ConfigMap.
+    pub kubeconfig_account: Option<String>,
+    /// The namespaces where what names no account has weir's own identity, whatever the defaults.
+    pub shared_with: Vec<String>,
+    /// The ConfigMap, in the runtime namespace, with the Vault servers that accounts sign in to.
+    pub vault_config_map: Option<String>,
+    /// How many tokens are kept, and for how long.
+    pub tokens: weir_cloud::Keeping,
 }

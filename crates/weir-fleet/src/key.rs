@@ -33,8 +33,8 @@ impl Key {
 
     /// The cluster that an owner of this name writes to.
     pub fn target(&self, remote: Option<&KubeConfig>) -> String {
-        match remote.and_then(|remote| remote.secret_ref.as_ref()) {
-            Some(secret) => self.beside(None, &secret.name).to_string(),
+        match remote.and_then(KubeConfig::source) {
+            Some((_, name)) => self.beside(None, name).to_string(),
             None => self.cluster.clone(),
         }
     }

@@ -27,8 +27,6 @@ pub enum ErrorKind {
     InvalidProvider,
     /// The provider needs a Secret, and the source names none.
     MissingProviderSecret,
-    /// The source needs workload identity, which is not supported for it.
-    Unsupported,
     /// A commit hash, a tag, a digest, a bucket's name, a semver range or its filter cannot be parsed.
     InvalidReference,
     /// No tag of a registry is in the range, or an index lacks the chart or the version.
@@ -96,6 +94,14 @@ impl Error {
 
     pub(crate) fn context(self, context: impl Display) -> Self {
         self.reworded(format_args!("{context}: {self}"))
+    }
+
+    /// Adds to a refusal who was refused, and what that one must be granted.
+    pub(crate) fn blaming(self, who: impl Display, right: &str) -> Self {
+        match self.kind {
+            ErrorKind::Refused => self.reworded(format_args!("{self}; {who} needs {right}")),
+            _ => self,
+        }
     }
 
     /// The same failure, under another message.

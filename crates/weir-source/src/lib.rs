@@ -29,6 +29,7 @@ pub use net::LocalUser;
 pub use signature::VerifyMode;
 pub use snapshot::{Content, ContentId, Entry, Include, Kind, Selection, Snapshot, TOOL_PATTERNS};
 pub use weir_auth::SecretData;
+pub use weir_cloud::{Identity, Provider as Cloud};
 
 use weir_auth::lock;
 use weir_auth::secret::text;

@@ -175,29 +175,6 @@ fn a_missing_source_is_awaited() -> Result<()> {
 }
 
 #[test]
-fn unsupported_settings_fail_by_name() -> Result<()> {
-    let world = World::new()?;
-    world.kustomize("identity", "kubeConfig: {configMapRef: {name: cloud}}")?;
-    world.kustomize(
-        "kms",
-        "decryption: {provider: sops, serviceAccountName: kms}",
-    )?;
-    world.apply(&git_repository(
-        "cloud",
-        json!({"url": world.repo.url(), "provider": "azure"}),
-    ))?;
-    for (object, field) in [
-        ("ks/identity", "spec.kubeConfig.configMapRef"),
-        ("ks/kms", "spec.decryption.serviceAccountName"),
-        ("gitrepo/cloud", "spec.provider"),
-    ] {
-        let live = world.reports(object, "UnsupportedField", field)?;
-        assert_eq!(condition(&live, "Stalled")["status"], "True");
-    }
-    Ok(())
-}
-
-#[test]
 fn an_undecodable_object_stops_no_other() -> Result<()> {
     let mut world = World::alone(ControlPlane::with_crds)?;
     // As under the CRD of a later Flux.

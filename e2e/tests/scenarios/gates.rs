@@ -23,7 +23,10 @@ fn a_custom_stage_is_applied_before_the_last() -> Result<()> {
 fn gates_tighten_dependencies_and_loosen_health_checks() -> Result<()> {
     let mut world = World::new()?;
     let revision = world.push(&[("app/a.yaml", ""), ("check/a.yaml", "")])?;
-    world.kustomize("stalled", "kubeConfig: {configMapRef: {name: cloud}}")?;
+    world.kustomize(
+        "stalled",
+        "healthCheckExprs: [{apiVersion: v1, kind: Pod, current: '('}]",
+    )?;
     world.kustomize("app", "dependsOn: [{name: stalled, readyExpr: 'true'}]")?;
     let check = |name| {
         format!(

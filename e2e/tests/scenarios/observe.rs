@@ -84,7 +84,7 @@ fn a_fault_a_typo_and_a_deletion_touch_nothing() -> Result<()> {
 }
 
 fn verdict(world: &World) -> Result<Vec<String>> {
-    verdict_up_to(world, "--token-cache-max-size")
+    verdict_up_to(world, "--kube-api-burst")
 }
 
 /// The lines of the verdict, once one holds this text.
@@ -107,7 +107,7 @@ pub(crate) fn verdict_up_to(world: &World, last: &str) -> Result<Vec<String>> {
 const TRIAL: [&str; 3] = [
     "--observe",
     "--enable-leader-election",
-    "--token-cache-max-size=1",
+    "--kube-api-burst=1",
 ];
 
 #[test]
@@ -125,7 +125,10 @@ fn a_trial_gives_its_verdict_with_only_reads_and_dry_runs() -> Result<()> {
     let revision = world.push(&[("app/all.yaml", &config_map("a", "2"))])?;
     world.run("delete ks/deleted --wait=false")?;
     world.kustomize("broken", "")?;
-    world.kustomize("cloud", "kubeConfig: {configMapRef: {name: cloud}}")?;
+    world.kustomize(
+        "cloud",
+        "{path: same, kubeConfig: {configMapRef: {name: cloud}}}",
+    )?;
     world.kustomize("paused", "suspend: true")?;
     world.apply(&held_lease("kustomize-controller-leader-election"))?;
     world.add_proxy()?;
@@ -133,13 +136,13 @@ fn a_trial_gives_its_verdict_with_only_reads_and_dry_runs() -> Result<()> {
 
     let verdict = verdict(&world)?;
     let expected = [
-        "Verdict: 1 of 5 Kustomizations would change nothing, 1 would change something, 1 would fail, 1 not supported, 1 suspended",
+        "Verdict: 1 of 5 Kustomizations would change nothing, 1 would change something, 2 would fail, 0 not supported, 1 suspended",
         &format!(
             "Verdict on $NS/app: it would change something: Observed revision {revision}: 2 changes are not applied\nConfigMap/$NS/a configured\nConfigMap/$NS/old held: "
         ),
         "Verdict on $NS/broken: it would fail: kustomization path not found",
-        "Verdict on $NS/cloud: it is not supported: spec.kubeConfig.configMapRef",
-        "Verdict on --token-cache-max-size: it is not supported",
+        "Verdict on $NS/cloud: it would fail: unable to read KubeConfig configmap",
+        "Verdict on --kube-api-burst: it is not supported",
     ];
     assert_eq!(verdict.len(), expected.len(), "{verdict:?}");
     for (line, start) in verdict.iter().zip(expected) {

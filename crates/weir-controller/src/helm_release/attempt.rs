@@ -108,13 +108,9 @@ impl ReleaseReconciler {
                 chart
             }
         };
-        let kubeconfig = release
-            .spec
-            .kube_config
-            .iter()
-            .flat_map(|remote| &remote.secret_ref);
-        let kubeconfig =
-            kubeconfig.map(|it| ObjectRef::new("v1", "Secret", &run.key.namespace, &it.name));
+        let kubeconfig = release.spec.kube_config.as_ref().and_then(|it| it.source());
+        let kubeconfig = kubeconfig
+            .map(|(kind, name)| ObjectRef::new("v1", kind.as_str(), &run.key.namespace, name));
         let watched = release.values_objects().chain(kubeconfig).collect();
         let mut makers = self.values.wake_for(run, watched).await;
         makers.extend(found.maker());

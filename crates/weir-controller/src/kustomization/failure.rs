@@ -95,7 +95,7 @@ impl Failure {
         requeue: Duration,
     ) -> Next {
         let retry = match &self {
-            Self::Build(error) if error.is_crowded_out() => {
+            Self::Build(error) if error.may_pass() => {
                 Next::BackOff(spec.effective_retry_interval())
             }
             _ => Next::After(spec.effective_retry_interval()),

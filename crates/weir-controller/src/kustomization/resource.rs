@@ -36,15 +36,10 @@ pub(super) fn configs_of(
         .iter()
         .flat_map(|decryption| &decryption.secret_ref)
         .map(|secret| &secret.name);
-    let kubeconfig = spec
-        .kube_config
-        .iter()
-        .flat_map(|remote| &remote.secret_ref)
-        .map(|secret| &secret.name);
-    let secrets = keys
-        .chain(kubeconfig)
-        .map(|name| (SubstituteKind::Secret, name));
-    variables.map(|from| (from.kind, &from.name)).chain(secrets)
+    let secrets = keys.map(|name| (SubstituteKind::Secret, name));
+    let kubeconfig = spec.kube_config.as_ref().and_then(|remote| remote.source());
+    let variables = variables.map(|from| (from.kind, &from.name));
+    variables.chain(secrets).chain(kubeconfig)
 }
 
 pub(super) fn tag_events(run: &mut KsRun<'_>, revision: Option<&String>, origin: Option<&String>) {

@@ -7,7 +7,7 @@ use weir_api::{FluxResource, FluxStatus};
 use weir_engine::SpecError;
 
 use crate::Config;
-use crate::runtime::conditions::{READY, UNSUPPORTED};
+use crate::runtime::conditions::READY;
 use crate::runtime::notice::Severity;
 use crate::runtime::run::Run;
 use crate::runtime::schedule::Next;
@@ -16,9 +16,6 @@ use crate::runtime::watch_map::Key;
 pub(crate) const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
 
 pub(crate) async fn bad_spec<K: FluxResource>(run: &mut Run<'_, K>, error: &SpecError) -> Next {
-    if let SpecError::Unsupported(_) = error {
-        return run.stall(UNSUPPORTED, &error.to_string()).await;
-    }
     let message = format!("Reconciliation failed terminally due to configuration error: {error}");
     run.stall("InvalidCELExpression", &message).await
 }

@@ -33,12 +33,14 @@ fn writes<B>(request: &Request<B>) -> bool {
     let mut parameters = request.uri().query().unwrap_or_default().split('&');
     match *request.method() {
         Method::GET => false,
-        // A question, which nothing stores.
+        // Questions and tokens, which nothing stores.
         Method::POST
-            if request
-                .uri()
-                .path()
-                .ends_with("/authorization.k8s.io/v1/selfsubjectaccessreviews") =>
+            if matches!(
+                Vec::from_iter(request.uri().path().rsplit('/'))[..],
+                ["selfsubjectaccessreviews", "v1", "authorization.k8s.io", ..]
+                    | ["selfsubjectreviews", "v1", "authentication.k8s.io", ..]
+                    | ["token", _, "serviceaccounts", ..]
+            ) =>
         {
             false
         }
@@ -70,6 +72,12 @@ mod tests {
                 true,
             ),
             ("POST", "/api/v1/namespaces", true),
+            (
+                "POST",
+                "/api/v1/namespaces/a/serviceaccounts/b/token?",
+                false,
+            ),
+            ("POST", "/api/v1/namespaces/token/serviceaccounts", true),
             ("DELETE", "/api/v1/namespaces/a?dryRun=All", true),
         ] {
             let request = http::Request::builder().method(method).uri(target).body(());

@@ -33,7 +33,6 @@ impl Fetch for Buckets {
         });
         let content = job.await.map_err(|error| match error.kind() {
             ErrorKind::InvalidProvider => Step::Fetch.stalls("InvalidSTSConfiguration", error),
-            ErrorKind::Unsupported => Step::Fetch.fails("AuthenticationFailed", error),
             _ => Step::Fetch.failed("BucketOperationFailed", &error, &error),
         })?;
         let bucket::Content {
@@ -61,16 +60,11 @@ impl Fetch for Buckets {
 
 impl Buckets {
     async fn request(&self, key: &Key, spec: &BucketSpec) -> Result<bucket::Source, Failure> {
-        let provider = match (spec.provider, &spec.secret_ref) {
-            (CloudProvider::Generic, _) => bucket::Provider::Generic,
-            (_, None) => {
-                return Err(Failure::Unsupported(
-                    "a cloud's spec.provider with no secretRef",
-                ));
-            }
-            (CloudProvider::Aws, _) => bucket::Provider::Aws,
-            (CloudProvider::Azure, _) => bucket::Provider::Azure,
-            (CloudProvider::Gcp, _) => bucket::Provider::Gcp,
+        let provider = match spec.provider {
+            CloudProvider::Generic => bucket::Provider::Generic,
+            CloudProvider::Aws => bucket::Provider::Aws,
+            CloudProvider::Azure => bucket::Provider::Azure,
+            CloudProvider::Gcp => bucket::Provider::Gcp,
         };
         let read = |reference| self.0.credentials(key, reference);
         let sts = match &spec.sts {
@@ -85,12 +79,18 @@ impl Buckets {
             }),
             None => None,
         };
+        let secret = read(&spec.secret_ref).await?;
+        let identity = match provider.needs_identity(secret.as_ref()) {
+            true => Some(self.0.identity(key, &spec.service_account_name).await?),
+            false => None,
+        };
         Ok(bucket::Source {
             region: spec.region.clone().unwrap_or_default(),
             prefix: spec.prefix.clone().unwrap_or_default(),
             ignore: spec.ignore.clone().unwrap_or_default(),
             insecure: spec.insecure,
-            secret: read(&spec.secret_ref).await?,
+            secret,
+            identity,
             sts,
             cert_secret: read(&spec.cert_secret_ref).await?,
             proxy_secret: read(&spec.proxy_secret_ref).await?,

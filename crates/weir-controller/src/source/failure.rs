@@ -7,7 +7,7 @@ use weir_api::FluxResource;
 use weir_source::{Error, ErrorKind};
 
 use super::storage::StorageError;
-use crate::runtime::conditions::{Truth, UNSUPPORTED};
+use crate::runtime::conditions::Truth;
 use crate::runtime::notice::Severity;
 use crate::runtime::run::Run;
 use crate::runtime::schedule::Next;
@@ -97,9 +97,6 @@ pub(super) enum Failure {
     /// It needs a source that is being fetched for the first time since weir started.
     #[error("another source is being fetched")]
     Postponed,
-    /// The spec has this setting, which asks for a workload identity.
-    #[error("{0} is not supported: weir has no workload identity")]
-    Unsupported(&'static str),
     #[error("{message}")]
     Failed {
         step: Step,
@@ -128,7 +125,6 @@ impl Failure {
     pub(super) async fn report<K: FluxResource>(self, run: &mut Run<'_, K>) -> Next {
         let (step, reason, message, retry) = match self {
             Self::Postponed => return Next::Postponed,
-            Self::Unsupported(_) => return run.stall(UNSUPPORTED, &self.to_string()).await,
             Self::Failed {
                 step,
                 reason,

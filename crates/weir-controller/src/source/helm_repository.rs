@@ -1,12 +1,12 @@
 //! Fetches the index of a HelmRepository. One of the type `oci` has none, and never comes here.
 
-use weir_api::{CloudProvider, HelmRepository, HelmRepositorySpec};
+use weir_api::{HelmRepository, HelmRepositorySpec};
 use weir_source::{ErrorKind, helm_repo, oci};
 
 use super::content::{Content, Payload};
 use super::failure::{Failure, Step};
 use super::fetch::{Fetch, Fetched, Wording};
-use super::means::Means;
+use super::means::{Means, cloud};
 use crate::runtime::decoded::Decoded;
 use crate::runtime::run::Run;
 use crate::runtime::watch_map::{Key, WatchMap};
@@ -98,13 +98,15 @@ impl Remote {
                 timeout,
             }));
         }
-        if secret.is_none() && spec.provider != CloudProvider::Generic {
-            return Err(Failure::Unsupported(
-                "a HelmRepository's spec.provider with no secretRef",
-            ));
-        }
+        let credentials = match (secret, cloud(spec.provider)) {
+            (Some(secret), _) => oci::Credentials::Helm(secret),
+            (None, Some(cloud)) => {
+                oci::Credentials::Cloud(cloud, means.identity(user, &None).await?)
+            }
+            (None, None) => oci::Credentials::Anonymous,
+        };
         Ok(Self::Registry(oci::Source {
-            credentials: secret.map(oci::Credentials::Helm).unwrap_or_default(),
+            credentials,
             cert_secret,
             insecure: spec.insecure,
             timeout,

@@ -1,4 +1,4 @@
-//! What every kind of source fetches with: the cache, Secrets, and threads for its server.
+//! What every kind of source fetches with: the cache, Secrets, identities, and threads for its server.
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
-use weir_api::{FluxResource, FluxStatus, LocalReference};
-use weir_engine::{Access, blocking};
-use weir_source::{Cache, SecretData};
+use weir_api::{CloudProvider, FluxResource, FluxStatus, LocalReference};
+use weir_engine::{Access, Need, blocking};
+use weir_source::{Cache, Cloud, Identity, SecretData};
 
 use super::failure::{Failure, Step};
 use super::offers::Sources;
@@ -24,6 +24,16 @@ const FETCHES_PER_TENANT: usize = 16;
 /// A fetch that takes longer says so, and goes on without its worker.
 const SLOW: Duration = Duration::from_secs(1);
 const MOST_SLOW_FETCHES: usize = 128;
+
+/// The cloud that a spec's `provider` names.
+pub(super) fn cloud(provider: CloudProvider) -> Option<Cloud> {
+    match provider {
+        CloudProvider::Generic => None,
+        CloudProvider::Aws => Some(Cloud::Aws),
+        CloudProvider::Azure => Some(Cloud::Azure),
+        CloudProvider::Gcp => Some(Cloud::Gcp),
+    }
+}
 
 /// Clones share everything.
 #[derive(Clone)]
@@ -69,6 +79,19 @@ impl Means {
             let message = format!("failed to get secret '{namespace}/{name}': {error}");
             Step::Fetch.fails("AuthenticationFailed", message)
         })
+    }
+
+    /// Who a source is to a cloud, if it names `account` or none.
+    pub(super) async fn identity(
+        &self,
+        source: &Key,
+        account: &Option<String>,
+    ) -> Result<Identity, Failure> {
+        let account = account.as_deref().filter(|name| !name.is_empty());
+        let identity = self
+            .access
+            .workload(&source.namespace, account, Need::Source);
+        (identity.await).map_err(|error| Step::Fetch.fails("AuthenticationFailed", error))
     }
 
     /// Does `job`, which talks to the host of `url`, off the async threads. It gets the cache, and

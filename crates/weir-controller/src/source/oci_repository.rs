@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use weir_api::{
-    Artifact, CloudProvider, LayerOperation, LayerSelector, LocalReference, OCIReference,
-    OCIRepository, OCIRepositorySpec,
+    Artifact, LayerOperation, LayerSelector, LocalReference, OCIReference, OCIRepository,
+    OCIRepositorySpec,
 };
 use weir_apply::ObjectRef;
 use weir_source::oci::{self, Registry};
@@ -12,7 +12,7 @@ use weir_source::{Error, ErrorKind, SecretData};
 use super::content::{Content, Payload};
 use super::failure::{Failure, Step, VERIFICATION_ERROR};
 use super::fetch::{Fetch, Fetched, Wording};
-use super::means::Means;
+use super::means::{Means, cloud};
 use super::signatures::{self, Demand, Judged};
 use crate::runtime::decoded::Decoded;
 use crate::runtime::run::Run;
@@ -113,24 +113,21 @@ impl Oci {
     async fn source(&self, key: &Key, spec: &OCIRepositorySpec) -> Result<oci::Source, Failure> {
         let read = |reference| self.0.credentials(key, reference);
         let mut secrets = Vec::from_iter(read(&spec.secret_ref).await?);
-        if let Some(account) = spec
-            .service_account_name
-            .as_ref()
-            .filter(|name| !name.is_empty())
-        {
-            secrets.extend(self.pull_secrets_of(key, account).await?);
+        let (account, mut wants_token) = (&spec.service_account_name, false);
+        if let Some(name) = account.as_ref().filter(|name| !name.is_empty()) {
+            let live = self.account(key, name).await?;
+            secrets.extend(self.pull_secrets_of(key, &live).await?);
+            wants_token = live["metadata"]["annotations"][oci::ACCOUNT_TOKEN].is_string();
         }
-        if secrets.is_empty() && spec.provider != CloudProvider::Generic {
-            let unsupported = Failure::Unsupported("a cloud's spec.provider with no pull Secret");
-            return Err(match spec.service_account_name {
-                // The account may yet get one.
-                Some(_) => Step::Fetch.fails("AuthenticationFailed", unsupported),
-                None => unsupported,
-            });
-        }
+        let credentials = match cloud(spec.provider) {
+            _ if !secrets.is_empty() => oci::Credentials::PullSecrets(secrets),
+            Some(cloud) => oci::Credentials::Cloud(cloud, self.0.identity(key, account).await?),
+            None if wants_token => oci::Credentials::Account(self.0.identity(key, account).await?),
+            None => oci::Credentials::Anonymous,
+        };
         Ok(oci::Source {
             url: spec.url.clone(),
-            credentials: oci::Credentials::PullSecrets(secrets),
+            credentials,
             cert_secret: read(&spec.cert_secret_ref).await?,
             proxy_secret: read(&spec.proxy_secret_ref).await?,
             insecure: spec.insecure,
@@ -138,7 +135,7 @@ impl Oci {
         })
     }
 
-    async fn pull_secrets_of(&self, key: &Key, account: &str) -> Result<Vec<SecretData>, Failure> {
+    async fn account(&self, key: &Key, account: &str) -> Result<Value, Failure> {
         let account = ObjectRef::new("v1", "ServiceAccount", &key.namespace, account);
         let found = self
             .0
@@ -148,13 +145,20 @@ impl Oci {
             .await
             .map_err(|error| error.to_string());
         let live = found.and_then(|live| live.ok_or_else(|| "not found".to_owned()));
-        let live = live.map_err(|cause| {
+        live.map_err(|cause| {
             Step::Fetch.fails(
                 "AuthenticationFailed",
                 format_args!("failed to get {account}: {cause}"),
             )
-        })?;
-        let named = live["imagePullSecrets"].as_array().into_iter().flatten();
+        })
+    }
+
+    async fn pull_secrets_of(
+        &self,
+        key: &Key,
+        account: &Value,
+    ) -> Result<Vec<SecretData>, Failure> {
+        let named = account["imagePullSecrets"].as_array().into_iter().flatten();
         let mut secrets = Vec::new();
         for name in
             Vec::from_iter(named.filter_map(|secret| secret.get("name").and_then(Value::as_str)))

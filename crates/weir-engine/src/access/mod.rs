@@ -3,20 +3,26 @@
 
 mod configs;
 mod definitions;
+mod issuer;
 mod kubeconfig;
+mod remote;
+mod workload;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use kube::Client;
 use weir_api::KubeConfig;
 use weir_api::kinds::{self, Kind};
 use weir_apply::{ApiError, Cluster, ObjectRef};
+use weir_cloud::{Clouds, Environment};
 use weir_object::SelectorError;
 
 pub use self::configs::{Configs, ReadError};
 use self::definitions::{Definitions, crd};
+use self::issuer::TokenRequests;
 use self::kubeconfig::KubeconfigError;
+pub use self::workload::Need;
 use crate::digest::{Digest, Digester};
 use crate::resource::set;
 use crate::{Settings, lock};
@@ -30,8 +36,14 @@ pub enum ConnectError {
     /// The kubeconfig is of no use.
     #[error("KubeConfig secret '{0}' {1}")]
     Kubeconfig(String, KubeconfigError),
+    /// The ConfigMap that describes the cluster cannot be read.
+    #[error("unable to read KubeConfig configmap '{0}': {1}")]
+    ConfigMap(String, ReadError),
+    /// That ConfigMap is of no use, or its cloud gives no address or no token.
+    #[error("KubeConfig configmap '{0}': {1}")]
+    Workload(String, weir_cloud::Error),
     /// Falling back to the local cluster would write to the wrong one.
-    #[error("spec.kubeConfig needs a secretRef: weir has no workload identity")]
+    #[error("spec.kubeConfig needs a secretRef or a configMapRef")]
     NoKubeconfig,
     /// Its cluster did not answer in the time that another owner can wait.
     #[error("its cluster does not answer")]
@@ -45,6 +57,19 @@ pub enum ConnectError {
     /// A request failed.
     #[error(transparent)]
     Api(#[from] ApiError),
+}
+
+impl ConnectError {
+    /// The Secret or ConfigMap that leads to the cluster, if it no longer exists.
+    pub(crate) fn missing_config(&self) -> Option<String> {
+        match self {
+            Self::Secret(name, ReadError::NotFound { .. }) => Some(format!("secret '{name}'")),
+            Self::ConfigMap(name, ReadError::NotFound { .. }) => {
+                Some(format!("configmap '{name}'"))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// As whom an owner writes, and to which cluster.
@@ -73,6 +98,7 @@ pub struct Access {
     /// What that cluster holds of keys, credentials and variables.
     pub configs: Configs,
     definitions: Definitions,
+    pub(crate) clouds: Arc<Clouds>,
     settings: Settings,
     /// By the digest of their kubeconfig, so that one's credentials serve nobody else.
     remotes: Mutex<HashMap<Digest, Cluster>>,
@@ -80,8 +106,13 @@ pub struct Access {
 
 impl Access {
     pub(crate) fn new(client: Client, settings: Settings) -> Self {
-        let local = Cluster::new(client);
+        let environment = match settings.cloud.is_user {
+            true => Environment::of_user(),
+            false => Environment::of_controller(),
+        };
+        let (issuer, local) = (TokenRequests::new(client.clone()), Cluster::new(client));
         Self {
+            clouds: Clouds::new(environment, issuer, settings.cloud.tokens),
             configs: Configs::new(local.clone()),
             definitions: Definitions::default(),
             local,
@@ -104,6 +135,9 @@ impl Access {
         let Some(remote) = identity.kube_config else {
             return Ok(self.local.clone());
         };
+        if let Some(map) = &remote.config_map_ref {
+            return Box::pin(self.by_workload(identity.namespace, &map.name)).await;
+        }
         let reference = remote
             .secret_ref
             .as_ref()
@@ -124,12 +158,14 @@ impl Access {
         }
         let client = kubeconfig::client(&secret, key, &self.settings).await;
         let client = client.map_err(|error| ConnectError::Kubeconfig(name(), error))?;
+        Ok(self.keep(digest, client))
+    }
+
+    fn keep(&self, digest: Digest, client: Client) -> Cluster {
         let mut remotes = lock(&self.remotes);
         remotes.retain(|_, cluster| cluster.is_in_use());
-        Ok(remotes
-            .entry(digest)
-            .or_insert_with(|| Cluster::new(client))
-            .clone())
+        let kept = remotes.entry(digest);
+        kept.or_insert_with(|| Cluster::new(client)).clone()
     }
 
     /// The ServiceAccount that it names, or else the default one.
@@ -189,7 +225,7 @@ impl Access {
         let is_gone = self.local.get(&account).await?.is_none()
             && (identity.kube_config.is_none()
                 || match self.unconfined(identity).await {
-                    Err(ConnectError::Secret(_, ReadError::NotFound { .. })) => true,
+                    Err(error) if error.missing_config().is_some() => true,
                     remote => matches!(remote?.get(&account).await, Ok(None)),
                 });
         Ok(is_gone.then(|| format!("{account} is gone")))

@@ -1,5 +1,6 @@
 //! Decrypts for one build, and notes what it uncovered so that no message shows it.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use weir_api::Decryption;
@@ -7,6 +8,7 @@ use weir_build::{EncryptedFile, InputError};
 use weir_sops::{Format, Keys};
 use weir_yaml::{Node, ParseOptions};
 
+use super::key_services;
 use crate::digest::{Digest, Digester};
 use crate::redact::{Secrets, values};
 use crate::resource::set;
@@ -15,9 +17,10 @@ use crate::{BuildError, Engine};
 /// One Kustomization's keys, for one build.
 pub(crate) struct Decryptor {
     keys: Keys,
-    /// Of the Secret that the keys came from. What they unlocked is kept only under it.
+    /// Of the Secret and the identity that the keys came from. What they unlocked is kept only under it.
     pub(crate) digest: Digest,
     uncovered: Mutex<Secrets>,
+    has_met_outage: AtomicBool,
 }
 
 impl Engine {
@@ -36,9 +39,10 @@ impl Engine {
                     .await
                     .map_err(|error| BuildError::KeysUnread(id(), error))?;
                 let keys = parse(&secret).map_err(|error| BuildError::Keys(id(), error))?;
-                Ok::<_, BuildError>((keys, Digester::default().add_secret(&secret).finish()))
+                Ok::<_, BuildError>((keys, secret))
             };
-        let (keys, digest) = match (&decryption.secret_ref, set(&self.settings.sops_age_secret)) {
+        let (keys, mut secret) = match (&decryption.secret_ref, set(&self.settings.sops_age_secret))
+        {
             (Some(own), _) => load(namespace, &own.name, Keys::from_secret).await?,
             (None, Some(shared)) => {
                 load(
@@ -50,9 +54,16 @@ impl Engine {
             }
             (None, None) => Default::default(),
         };
+        let mut digest = Digester::default();
+        digest.add_secret(&secret);
+        // weir's own Secret lends only its age keys.
+        secret.retain(|_, _| decryption.secret_ref.is_some());
+        let account = set(&decryption.service_account_name);
+        let ring = self.key_ring(namespace, account, secret, &mut digest).await;
         Ok(Decryptor {
-            keys,
-            digest,
+            keys: key_services::after(keys, ring),
+            digest: digest.finish(),
+            has_met_outage: AtomicBool::default(),
             uncovered: Mutex::default(),
         })
     }
@@ -65,7 +76,7 @@ impl Decryptor {
         } else {
             Format::of_file(file.name)
         };
-        let plain = self.keys.decrypt_file(file.bytes, format)?;
+        let plain = self.watch(self.keys.decrypt_file(file.bytes, format))?;
         // A generator's input is noted later, with the Secret that it becomes. This is for patches.
         if let Some(plain) = plain
             .as_ref()
@@ -83,10 +94,20 @@ impl Decryptor {
     }
 
     pub(crate) fn object(&self, object: &Node) -> Result<Option<Node>, InputError> {
-        Ok(self
-            .keys
-            .decrypt_object(object)?
-            .inspect(|plain| self.note(object, plain)))
+        let plain = self.watch(self.keys.decrypt_object(object))?;
+        Ok(plain.inspect(|plain| self.note(object, plain)))
+    }
+
+    pub(crate) fn has_met_outage(&self) -> bool {
+        self.has_met_outage.load(Relaxed)
+    }
+
+    fn watch<T>(&self, outcome: Result<T, weir_sops::Error>) -> Result<T, weir_sops::Error> {
+        let is_outage = outcome
+            .as_ref()
+            .is_err_and(|error| error.problem.is_outage());
+        self.has_met_outage.fetch_or(is_outage, Relaxed);
+        outcome
     }
 
     pub(crate) fn into_uncovered(self) -> Secrets {

@@ -10,6 +10,9 @@ pub enum BuildError {
     /// The files or the spec are at fault.
     #[error("{}", .0.condition_message())]
     Build(weir_build::Error),
+    /// A key service could not be asked.
+    #[error("{}", .0.condition_message())]
+    Outage(Box<weir_build::Error>),
     /// The spec does not fit the build's idea of it.
     #[error("kustomize build failed: spec: {0}")]
     Spec(#[from] serde_json::Error),
@@ -33,8 +36,9 @@ impl BuildError {
         matches!(self, Self::Build(error) if error.class == Class::PathNotFound)
     }
 
-    /// Whether it was other builds that left this one no memory, so that it may soon succeed.
-    pub fn is_crowded_out(&self) -> bool {
-        matches!(self, Self::Build(error) if error.class == Class::Interrupted)
+    /// Whether it may soon succeed as it is: other builds left it no memory, or a key service is down.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Outage(_))
+            || matches!(self, Self::Build(error) if error.class == Class::Interrupted)
     }
 }

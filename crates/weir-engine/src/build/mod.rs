@@ -5,6 +5,7 @@ mod decrypt;
 mod error;
 pub(crate) mod inputs;
 mod key;
+mod key_services;
 mod lines;
 mod output;
 mod stored;
@@ -127,8 +128,11 @@ impl Engine {
             {
                 return Ok(earlier);
             }
-            let mut built = weir_build::build_flux(&inputs, &path, &overlay, &options)
-                .map_err(BuildError::Build)?;
+            let built = weir_build::build_flux(&inputs, &path, &overlay, &options);
+            let mut built = built.map_err(|error| match &inputs.decryptor {
+                Some(decryptor) if decryptor.has_met_outage() => BuildError::Outage(error.into()),
+                _ => BuildError::Build(error),
+            })?;
             let key = BuildKey::new(given, std::mem::take(&mut built.reads), &inputs);
             let uncovered = inputs.decryptor.map(|decryptor| decryptor.into_uncovered());
             let variables = variables.results(&built);

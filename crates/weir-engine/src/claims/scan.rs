@@ -163,7 +163,7 @@ impl ClaimScan {
         self.claimants.push(claimant);
     }
 
-    pub(super) fn note_leavers(&mut self, access: &Access) {
+    pub(super) async fn note_leavers(&mut self, access: &Access) {
         let kustomizations = self.live.iter().filter_map(|(name, member)| {
             let leaver = member
                 .kustomization()
@@ -171,18 +171,16 @@ impl ClaimScan {
             (leaver.is_deleted() || self.named(name).is_none()).then(|| (name, leaver.identity()))
         });
         let mut leavers = HashMap::<_, Vec<_>>::new();
-        for (name, identity) in kustomizations.chain(self.releases.leavers()) {
-            let kubeconfig = identity
-                .kube_config
-                .iter()
-                .flat_map(|remote| &remote.secret_ref);
-            let account = access
-                .account(identity)
-                .map(|account| ("ServiceAccount", account));
-            for (kind, needed) in kubeconfig
-                .map(|secret| ("Secret", &*secret.name))
-                .chain(account)
-            {
+        for (name, identity) in Vec::from_iter(kustomizations.chain(self.releases.leavers())) {
+            let kubeconfig = identity.kube_config.and_then(|it| it.source());
+            let kubeconfig = kubeconfig.map(|(kind, name)| (kind.as_str(), &**name));
+            let signs_in_as = access.cluster_account(identity).await;
+            let accounts = [access.account(identity), signs_in_as.as_deref()];
+            let accounts = accounts
+                .into_iter()
+                .flatten()
+                .map(|it| ("ServiceAccount", it));
+            for (kind, needed) in kubeconfig.into_iter().chain(accounts) {
                 let needed = ObjectRef::new("v1", kind, &name.namespace, needed);
                 leavers.entry(needed).or_default().push(name.clone());
             }
@@ -191,7 +189,7 @@ impl ClaimScan {
         self.leavers = leavers;
     }
 
-    /// Those on their way out that need this ServiceAccount or Secret to delete their objects.
+    /// Those on their way out that need this ServiceAccount or kubeconfig to delete their objects.
     pub(crate) fn leavers_using(&self, object: &ObjectRef) -> &[Owner] {
         self.leavers.get(object).map_or(&[], Vec::as_slice)
     }

@@ -50,7 +50,7 @@ impl Claims {
         round.add_declared().await;
         mark_removed(&mut round.scan);
         round.scan.releases = Box::pin(self.scan_releases(&round.scan)).await;
-        round.scan.note_leavers(&self.engine.access);
+        round.scan.note_leavers(&self.engine.access).await;
 
         let Round {
             scan,

@@ -10,9 +10,7 @@ use weir_release::{Address, Status};
 
 use super::{Wanted, history};
 use crate::resource::{ResourceRef, set};
-use crate::{
-    CHANGE_HELD, Checks, ConnectError, Engine, Identity, ReadError, SpecError, drop_nulls,
-};
+use crate::{CHANGE_HELD, Checks, ConnectError, Engine, Identity, SpecError, drop_nulls};
 
 /// A HelmRelease, borrowed in parts.
 pub type ReleaseRef<'a> = ResourceRef<'a, HelmRelease>;
@@ -195,7 +193,7 @@ pub fn read_manifest(mut body: Value) -> serde_json::Result<HelmRelease> {
 }
 
 impl Engine {
-    /// Refuses what is not supported, and compiles the CEL.
+    /// Compiles the CEL.
     pub fn release_checks(&self, release: ReleaseRef<'_>) -> Result<Checks, SpecError> {
         let (spec, additive) = (release.spec, self.settings.additive_ready_expr);
         Checks::compile(
@@ -212,10 +210,9 @@ impl Engine {
         &self,
         release: ReleaseRef<'_>,
     ) -> Result<Option<String>, ConnectError> {
-        match self.access.unconfined(release.identity()).await {
-            Err(ConnectError::Secret(name, ReadError::NotFound { .. })) => {
-                Ok(Some(format!("the KubeConfig secret '{name}' is gone")))
-            }
+        let failure = self.access.unconfined(release.identity()).await.err();
+        match failure.and_then(|error| error.missing_config()) {
+            Some(config) => Ok(Some(format!("the KubeConfig {config} is gone"))),
             _ => {
                 self.access
                     .reason_to_orphan(&HELM_RELEASE, release.identity())

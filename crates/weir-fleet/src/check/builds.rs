@@ -1,7 +1,7 @@
 //! What each build failed on or warned of.
 
 use weir_build::{Error, Read, Warning, WarningKind};
-use weir_engine::{Checks, SpecError};
+use weir_engine::Checks;
 use weir_object::spelling::{nearest, suggestion};
 
 use super::finding::{Finding, Severity};
@@ -40,12 +40,11 @@ pub(super) fn findings(member: &Member, shared: &SharedPatches) -> Vec<Finding> 
             refuse(&["metadata", "annotations", "weir.gitops/mode"], &error);
         }
         if let Err(error) = Checks::of(kustomization.as_ref()) {
-            let path = match &error {
-                SpecError::Unsupported(field) => field.split('.').collect(),
-                _ if kustomization.spec.health_check_exprs.is_empty() => vec!["spec", "dependsOn"],
-                _ => vec!["spec", "healthCheckExprs"],
+            let field = match kustomization.spec.health_check_exprs.is_empty() {
+                true => "dependsOn",
+                false => "healthCheckExprs",
             };
-            refuse(&path, &error);
+            refuse(&["spec", field], &error);
         }
     }
     if let Some(built) = member.outcome.built() {

@@ -102,12 +102,6 @@ fn in_object(object: &Declared) -> Vec<(Option<Place>, String)> {
         );
     }
     if (id.group, id.kind) == ("source.toolkit.fluxcd.io", "GitRepository") {
-        if matches!(text(node, &["spec", "provider"]), "aws" | "azure") {
-            note(
-                &["spec", "provider"],
-                "only source-controller can fetch with this provider",
-            );
-        }
         let range = text(node, &["spec", "ref", "semver"]).replace([' ', 'v'], "");
         let is_wild = |pair: &[u8]| b"^<>=".contains(&pair[0]) && b"*xX".contains(&pair[1]);
         if range.as_bytes().windows(2).any(is_wild) {

@@ -11,12 +11,12 @@ use weir_auth::http::Client;
 use weir_auth::secret::word;
 use weir_auth::{EntraApp, Grant, TokenRequest, Tokens, Transport};
 
-use super::source::{Source, no_workload_identity};
+use super::source::Source;
 use super::wire::{self, Opened};
 use crate::error::fault;
 use crate::net::Deadline;
 use crate::store::Store;
-use crate::{Result, SecretData};
+use crate::{Identity, Result};
 
 const VERSION: &str = "2021-12-02";
 const SCOPE: &str = "https://storage.azure.com/.default";
@@ -34,6 +34,7 @@ pub(super) struct Azure {
 
 enum Login {
     Entra(Box<TokenRequest>, Arc<Tokens>),
+    Workload(Identity),
     SharedKey {
         account: String,
         key: Box<hmac::Key>,
@@ -45,11 +46,9 @@ enum Login {
 impl Azure {
     pub(super) fn new(source: &Source, store: &Store) -> Result<Self> {
         let account_url = wire::endpoint("endpoint", &source.endpoint)?;
-        let secret = source.secret.as_ref().filter(|secret| !secret.is_empty());
-        let secret = secret.ok_or_else(|| no_workload_identity(NEEDS))?;
-        let transport = source.transport(source.cert_secret.as_ref())?;
+        let mut transport = source.transport(source.cert_secret.as_ref())?;
+        let login = Login::new(source, &account_url, &mut transport, store)?;
         let client = transport.client()?;
-        let login = Login::new(secret, &account_url, transport, store)?;
         let mut query = BTreeMap::from_iter(account_url.query_pairs().into_owned());
         if let Login::Sas(sas) = &login {
             query.extend(
@@ -109,19 +108,28 @@ impl Azure {
             let signature = BASE64_STANDARD.encode(signature);
             headers.push(("authorization", format!("SharedKey {account}:{signature}")));
         }
-        let request = wire::get(&self.client, url, &headers, deadline)?;
+        let request = || wire::get(&self.client, url.clone(), &headers, deadline);
         match &self.login {
-            Login::Entra(login, tokens) => {
-                wire::answer_with(request, &tokens.token(login).await?).await
+            Login::Entra(login, tokens) => wire::answer_with(request, || tokens.token(login)).await,
+            Login::Workload(identity) => {
+                wire::answer_with(request, || identity.azure_storage_token(&url)).await
             }
-            _ => Ok(request.answer().await?),
+            _ => Ok(request()?.answer().await?),
         }
     }
 }
 
 impl Login {
     /// In Flux's order, in which a `clientId` alone names a managed identity.
-    fn new(secret: &SecretData, url: &Url, transport: Transport, store: &Store) -> Result<Self> {
+    fn new(source: &Source, url: &Url, transport: &mut Transport, store: &Store) -> Result<Self> {
+        let mut workload = || {
+            let identity;
+            (identity, *transport) = source.workload(transport.clone(), NEEDS)?;
+            Ok::<_, crate::Error>(identity)
+        };
+        let Some(secret) = &source.secret else {
+            return workload().map(Self::Workload);
+        };
         if let Some(app) = EntraApp::from_secret(secret, SCOPE)? {
             if url.scheme() != "https" {
                 return Err(fault!(
@@ -129,11 +137,11 @@ impl Login {
                     "'endpoint' must be https:// for an Entra token"
                 ));
             }
-            let grant = Grant::Entra(app);
+            let (grant, transport) = (Grant::Entra(app), transport.clone());
             let request = TokenRequest { grant, transport };
             Ok(Self::Entra(request.into(), store.tokens.clone()))
-        } else if secret.contains_key("clientId") {
-            Err(no_workload_identity(NEEDS))
+        } else if let Some(client) = word(secret, "clientId") {
+            Ok(Self::Workload(workload()?.managed(&client)?))
         } else if let Some(key) = word(secret, "accountKey") {
             let key = BASE64_STANDARD.decode(key);
             let key = key.map_err(|_| fault!(InvalidCredentials, "'accountKey' is not base64"))?;

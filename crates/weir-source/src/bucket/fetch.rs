@@ -13,7 +13,7 @@ use crate::memory::Account;
 use crate::net::Deadline;
 use crate::shared::{Hold, Shared, Turns, turn};
 use crate::store::Store;
-use crate::{Result, Snapshot};
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// How often a bucket is listed in one fetch, if objects vanish before they are downloaded.
 const MOST_LISTINGS: usize = 3;
@@ -48,8 +48,18 @@ impl Buckets {
             ..source.clone()
         });
         hold.keep("bucket", &known);
-        known.fetch(source, store).map_err(|error| {
+        let mut content = known.fetch(source, store);
+        // S3 has many answers for keys that have ended, with the status 400 or 403.
+        let is_refusal =
+            |error: &Error| matches!(error.kind(), ErrorKind::Refused | ErrorKind::InvalidData);
+        if content.as_ref().is_err_and(is_refusal) && known.session.discard_keys() {
+            content = known.fetch(source, store);
+        }
+        content.map_err(|mut error| {
             known.session.end();
+            if let Some((cloud, identity)) = source.acting() {
+                error = error.blaming(identity.on(cloud), cloud.right_to_read());
+            }
             error.context(format_args!("bucket '{}'", source.bucket))
         })
     }

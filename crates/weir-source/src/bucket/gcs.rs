@@ -6,15 +6,15 @@ use reqwest::Response;
 use url::Url;
 use weir_auth::http::Client;
 use weir_auth::secret::entry;
-use weir_auth::{GoogleKey, Grant, TokenRequest, Tokens};
+use weir_auth::{GoogleKey, Grant, TokenRequest, Tokens, Transport};
 
 use super::parse::Object;
-use super::source::{Source, no_workload_identity};
+use super::source::Source;
 use super::wire::{self, Opened};
-use crate::Result;
 use crate::error::fault;
 use crate::net::Deadline;
 use crate::store::Store;
+use crate::{Identity, Result};
 
 const API: &str = "https://storage.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/devstorage.read_only";
@@ -24,28 +24,41 @@ pub(super) struct Gcs {
     client: Client,
     /// `…/b/<bucket>`.
     bucket: Url,
-    login: Box<TokenRequest>,
-    tokens: Arc<Tokens>,
+    login: Login,
+}
+
+enum Login {
+    Key(Box<TokenRequest>, Arc<Tokens>),
+    Workload(Identity),
 }
 
 impl Gcs {
     pub(super) fn new(source: &Source, store: &Store) -> Result<Self> {
-        let secret = source.secret.as_ref();
-        let secret = secret.ok_or_else(|| no_workload_identity("'serviceaccount'"))?;
-        let json = entry(secret, "serviceaccount");
-        let json =
-            json.ok_or_else(|| fault!(InvalidCredentials, "'serviceaccount' is required"))?;
         let api = wire::endpoint("the emulator", source.google_api.as_deref().unwrap_or(API))?;
         let path = format!("storage/v1/b/{}", wire::encode(source.checked_bucket()?));
         let transport = source.transport(source.cert_secret.as_ref())?;
+        let (login, transport) = match &source.secret {
+            Some(secret) => {
+                let json = entry(secret, "serviceaccount")
+                    .ok_or_else(|| fault!(InvalidCredentials, "'serviceaccount' is required"))?;
+                let request = TokenRequest {
+                    grant: Grant::Google(GoogleKey::parse(json, SCOPE)?),
+                    transport: transport.clone(),
+                };
+                (Login::Key(request.into(), store.tokens.clone()), transport)
+            }
+            None => {
+                // A proxy could read the token of a plain request to an emulator.
+                let proxy = transport.proxy.clone().filter(|_| api.scheme() == "https");
+                let transport = Transport { proxy, ..transport };
+                let (identity, transport) = source.workload(transport, "'serviceaccount'")?;
+                (Login::Workload(identity), transport)
+            }
+        };
         Ok(Self {
             client: transport.client()?,
             bucket: wire::url(&api, &path, []),
-            login: Box::new(TokenRequest {
-                grant: Grant::Google(GoogleKey::parse(json, SCOPE)?),
-                transport,
-            }),
-            tokens: store.tokens.clone(),
+            login,
         })
     }
 
@@ -88,9 +101,14 @@ impl Gcs {
     }
 
     async fn get(&self, url: Url, deadline: Deadline) -> Result<Option<Response>> {
-        let token = self.tokens.token(&self.login).await?;
-        let request = wire::get(&self.client, url, &[], deadline)?;
-        match wire::judge(wire::answer_with(request, &token).await?).await {
+        let token = || async {
+            match &self.login {
+                Login::Key(request, tokens) => tokens.token(request).await,
+                Login::Workload(identity) => identity.google_storage_token().await,
+            }
+        };
+        let request = || wire::get(&self.client, url.clone(), &[], deadline);
+        match wire::judge(wire::answer_with(request, token).await?).await {
             Err(failure) if failure.status == 404 => Ok(None),
             judged => Ok(Some(judged?)),
         }

@@ -13,8 +13,8 @@
 //! ```
 //!
 //! Every call lists the bucket with its own credential. Sources share downloads only if they are
-//! equal in all but their timeouts. Credentials come from the source's Secrets and nowhere else:
-//! where Flux would use workload identity, the error is [`Unsupported`](crate::ErrorKind).
+//! equal in all but their timeouts. Credentials come from the source's Secret, or without one from
+//! its identity, and from nowhere else.
 
 mod azure;
 mod download;

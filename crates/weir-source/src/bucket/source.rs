@@ -6,7 +6,7 @@ use weir_auth::Transport;
 
 use crate::error::fault;
 use crate::net::secrets;
-use crate::{Error, Result, SecretData};
+use crate::{Cloud, Identity, Result, SecretData};
 
 /// A Bucket's spec, with the entries of the Secrets that it names. Empty text counts as unset.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -27,6 +27,8 @@ pub struct Source {
     pub insecure: bool,
     /// The entries of `secretRef`, as each [`Provider`] describes them.
     pub secret: Option<SecretData>,
+    /// Who a cloud's provider is asked as, if there is no `secret`.
+    pub identity: Option<Identity>,
     /// For S3: where keys come from if there is no `secret`.
     pub sts: Option<Sts>,
     /// The entries of `certSecretRef`. For Google and Azure they serve the issuer of tokens too.
@@ -49,8 +51,23 @@ pub enum Provider {
     /// With `serviceaccount`, which must be a service account's key.
     Gcp,
     /// With the first of: `tenantId` and `clientId` with `clientSecret` or `clientCertificate`;
-    /// `accountKey`; `sasKey`.
+    /// `clientId` alone, for a managed identity; `accountKey`; `sasKey`.
     Azure,
+}
+
+impl Provider {
+    /// Whether a source with this Secret, or with none, signs in by its [`identity`](Source::identity).
+    pub fn needs_identity(self, secret: Option<&SecretData>) -> bool {
+        match (self, secret) {
+            (Self::Generic, _) => false,
+            (_, None) => true,
+            (Self::Azure, Some(secret)) => {
+                let has = |key| weir_auth::secret::entry(secret, key).is_some();
+                has("clientId") && !has("clientSecret") && !has("clientCertificate")
+            }
+            (_, Some(_)) => false,
+        }
+    }
 }
 
 /// A Bucket's `sts`.
@@ -69,7 +86,7 @@ pub struct Sts {
 /// A Bucket's `sts.provider`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum StsProvider {
-    /// For [`Provider::Aws`]. It only serves workload identity.
+    /// For [`Provider::Aws`]. It names Amazon's STS for the source's identity.
     Aws,
     /// For [`Provider::Generic`]: MinIO's AssumeRoleWithLDAPIdentity.
     Ldap,
@@ -87,6 +104,7 @@ impl Source {
             ignore: String::new(),
             insecure: false,
             secret: None,
+            identity: None,
             sts: None,
             cert_secret: None,
             proxy_secret: None,
@@ -104,6 +122,37 @@ impl Source {
         })
     }
 
+    /// Its identity, and the transport that goes with that. `needs` would do in its place.
+    pub(super) fn workload(
+        &self,
+        transport: Transport,
+        needs: &str,
+    ) -> Result<(Identity, Transport)> {
+        let missing = || {
+            fault!(
+                InvalidCredentials,
+                "secretRef must name a Secret with {needs}"
+            )
+        };
+        Ok(self
+            .identity
+            .as_ref()
+            .ok_or_else(missing)?
+            .through(transport))
+    }
+
+    /// The cloud and the identity, if it is that which signs in.
+    pub(super) fn acting(&self) -> Option<(Cloud, &Identity)> {
+        let cloud = match self.provider {
+            Provider::Generic => return None,
+            Provider::Aws => Cloud::Aws,
+            Provider::Azure => Cloud::Azure,
+            Provider::Gcp => Cloud::Gcp,
+        };
+        let is_needed = self.provider.needs_identity(self.secret.as_ref());
+        Some((cloud, self.identity.as_ref().filter(|_| is_needed)?))
+    }
+
     /// The bucket's name, if it is one name of a path and no more.
     pub(super) fn checked_bucket(&self) -> Result<&str> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-:$".contains(c);
@@ -116,12 +165,4 @@ impl Source {
             )),
         }
     }
-}
-
-/// For a source that Flux would give an identity of the cluster's. `needs` would do instead.
-pub(super) fn no_workload_identity(needs: &str) -> Error {
-    fault!(
-        Unsupported,
-        "workload identity is not supported for buckets: secretRef must name a Secret with {needs}"
-    )
 }

@@ -1,11 +1,12 @@
 //! What the requests to all services have in common.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Response;
-use reqwest::header::{ETAG, HeaderName, HeaderValue};
+use reqwest::header::ETAG;
 use url::Url;
 use weir_auth::http::{self, Client, Request};
 use weir_auth::{Limit, Token};
+pub(super) use weir_cloud::aws::encode;
+use weir_cloud::aws::query;
 
 use super::parse::{self, Invalid};
 use crate::error::fault;
@@ -13,12 +14,6 @@ use crate::memory::{Account, Loaded};
 use crate::net::Deadline;
 use crate::{Error, Result};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
-const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 /// A thousand of the longest keys, with every byte escaped, take half of it.
 pub(super) const PAGE: Limit = Limit("listing page", 8 << 20);
 pub(super) const SHORT_ANSWER: Limit = Limit("API response", 64 << 10);
@@ -33,22 +28,8 @@ pub(super) struct Opened {
     pub(super) unzips: bool,
 }
 
-pub(super) fn encode(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
 pub(super) fn encode_path(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED_IN_PATH).to_string()
-}
-
-/// Sorted and escaped in the one way that Amazon's signatures accept.
-pub(super) fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let pairs = pairs.into_iter();
-    let mut pairs: Vec<_> = pairs
-        .map(|(name, value)| [encode(name), encode(value)])
-        .collect();
-    pairs.sort();
-    Vec::from_iter(pairs.iter().map(|pair| pair.join("="))).join("&")
+    Vec::from_iter(text.split('/').map(encode)).join("/")
 }
 
 /// `base`, with an escaped `path` below its own and with this query.
@@ -88,22 +69,31 @@ pub(super) fn get(
 ) -> Result<Request> {
     let mut request = client.get(url).staying_outside().retrying(deadline);
     for (name, value) in headers {
-        let mut value = HeaderValue::try_from(value)
-            .map_err(|_| fault!(InvalidCredentials, "a credential holds a control character"))?;
-        value.set_sensitive(true);
-        request = request.header(HeaderName::from_static(name), value);
+        request = request.secret_header(name, value)?;
     }
     Ok(request)
 }
 
-/// The answer. A token that it refuses is not used again.
-pub(super) async fn answer_with(request: Request, token: &Token) -> Result<Response> {
-    let bearer = http::bearer(token.secret())?;
-    let response = request.authorization(Some(&bearer)).answer().await?;
-    if response.status() == 401 {
+/// The answer. A token that it refuses is not used again, and the request gets one more try.
+pub(super) async fn answer_with<
+    F: Future<Output = std::result::Result<Token, weir_auth::Error>>,
+>(
+    request: impl Fn() -> Result<Request>,
+    token: impl Fn() -> F,
+) -> Result<Response> {
+    let mut may_renew = true;
+    loop {
+        let token = token().await?;
+        let bearer = http::bearer(token.secret())?;
+        let response = request()?.authorization(Some(&bearer)).answer().await?;
+        if response.status() != 401 {
+            return Ok(response);
+        }
         token.discard();
+        if !std::mem::take(&mut may_renew) {
+            return Ok(response);
+        }
     }
-    Ok(response)
 }
 
 pub(super) fn header<'a>(response: &'a Response, name: &str) -> &'a str {

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use weir_auth::{GitHubApp, Token, Tokens};
+use weir_auth::{GitHubApp, Lease, Tokens};
 
 use super::mirror::Mirror;
 use super::submodules::Submodules;
 use super::{Commit, Job, Reference};
 use crate::error::fault;
 use crate::net::{Address, Credentials, Endpoint};
-use crate::{Error, ErrorKind, Result, SecretData, Selection, Snapshot, VerifyMode, signature};
+use crate::{
+    Cloud, Error, ErrorKind, Identity, Result, SecretData, Selection, Snapshot, VerifyMode,
+    signature,
+};
 
 /// What a GitRepository asks for, with the entries of the Secrets that it names.
 #[derive(Clone)]
@@ -22,7 +25,7 @@ pub struct GitSource {
     pub secret: Option<SecretData>,
     /// The entries of `proxySecretRef`.
     pub proxy_secret: Option<SecretData>,
-    /// How the Secret is used.
+    /// Where the credential comes from.
     pub provider: Provider,
     /// Whether submodules are fetched.
     pub recurse_submodules: bool,
@@ -30,14 +33,16 @@ pub struct GitSource {
     pub timeout: Duration,
 }
 
-/// How a Secret becomes a credential.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Where the credential comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Provider {
-    /// It holds the credential.
+    /// The Secret holds it.
     #[default]
     Generic,
-    /// It describes a GitHub App.
+    /// The Secret describes a GitHub App.
     GitHub,
+    /// This identity gets it, for CodeCommit or Azure DevOps. The Secret gives only TLS files.
+    Cloud(Cloud, Identity),
 }
 
 impl GitSource {
@@ -57,7 +62,7 @@ impl GitSource {
     fn credentials<'a>(&'a self, tokens: &'a Tokens) -> Result<Credentials<'a>> {
         const NEEDS_APP: &str =
             "secretRef with github app data must be specified when provider is set to github";
-        match (self.provider, self.secret.as_ref().map(GitHubApp::is_in)) {
+        match (&self.provider, self.secret.as_ref().map(GitHubApp::is_in)) {
             (Provider::GitHub, None) => Err(fault!(MissingProviderSecret, "{NEEDS_APP}")),
             (Provider::GitHub, Some(false)) => Err(fault!(InvalidProvider, "{NEEDS_APP}")),
             (Provider::Generic, Some(true)) => Err(fault!(
@@ -67,15 +72,24 @@ impl GitSource {
             (provider, _) => Ok(Credentials {
                 secret: self.secret.as_ref(),
                 proxy: self.proxy_secret.as_ref(),
-                github_app: (provider == Provider::GitHub).then_some(tokens),
+                github_app: (*provider == Provider::GitHub).then_some(tokens),
+                cloud: match provider {
+                    Provider::Cloud(cloud, identity) => Some((*cloud, identity)),
+                    _ => None,
+                },
                 user: None,
             }),
         }
     }
 
     fn same_access(&self, other: &Self) -> bool {
-        (&self.url, &self.secret, &self.proxy_secret)
-            == (&other.url, &other.secret, &other.proxy_secret)
+        (&self.url, &self.secret, &self.proxy_secret, &self.provider)
+            == (
+                &other.url,
+                &other.secret,
+                &other.proxy_secret,
+                &other.provider,
+            )
     }
 }
 
@@ -143,19 +157,31 @@ impl SourceState {
         }
         let address = Address::parse(&source.url, &["http", "https", "ssh"])?;
         let credentials = source.credentials(&job.tokens)?;
-        let endpoint = match self.endpoint.take() {
-            Some(endpoint) if endpoint.token().is_none_or(Token::is_fresh) => endpoint,
-            _ => Endpoint::new(address, credentials, job.deadline)?,
-        };
-        let checkout = self.checkout(source, &endpoint, credentials, job);
-        let endpoint = self.endpoint.insert(endpoint);
-        checkout.map_err(|error| {
+        let mut may_renew = credentials.cloud.is_some();
+        loop {
+            let endpoint = match self.endpoint.take() {
+                Some(endpoint) if endpoint.lease().is_none_or(Lease::is_fresh) => endpoint,
+                _ => Endpoint::new(address.clone(), credentials, job.deadline)?,
+            };
+            let checkout = self.checkout(source, &endpoint, credentials, job);
+            let endpoint = self.endpoint.insert(endpoint);
+            let Err(error) = checkout else {
+                return checkout;
+            };
             // GitHub hides a repository from a token that may not read it.
             if matches!(error.kind(), ErrorKind::Refused | ErrorKind::NotFound) {
-                endpoint.token().inspect(|token| token.discard());
+                endpoint.lease().inspect(|lease| lease.discard());
             }
-            in_flux_words(error, &endpoint.address)
-        })
+            if error.kind() != ErrorKind::Refused || !std::mem::take(&mut may_renew) {
+                let error = in_flux_words(error, &endpoint.address);
+                return Err(match credentials.cloud {
+                    Some((cloud, identity)) => {
+                        error.blaming(identity.on(cloud), cloud.right_to_fetch())
+                    }
+                    None => error,
+                });
+            }
+        }
     }
 
     fn checkout(

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use reqwest::header::HeaderValue;
-use weir_auth::{GitHubApp, Grant, Tls, Token, TokenRequest, Tokens, Transport, http};
+use weir_auth::{GitHubApp, Grant, Lease, Tls, TokenRequest, Tokens, Transport, http};
 use weir_net::Proxy;
 
 use super::smart_http::SmartHttp;
@@ -10,7 +10,7 @@ use super::ssh::Ssh;
 use super::ssh_login::Login;
 use super::{Address, Deadline, LocalUser, line, word};
 use crate::error::fault;
-use crate::{Result, SecretData};
+use crate::{Cloud, Identity, Result, SecretData};
 
 /// All that a fetch may use to get in.
 #[derive(Clone, Copy, Default)]
@@ -19,6 +19,7 @@ pub(crate) struct Credentials<'a> {
     pub(crate) proxy: Option<&'a SecretData>,
     /// Set if the Secret describes a GitHub App.
     pub(crate) github_app: Option<&'a Tokens>,
+    pub(crate) cloud: Option<(Cloud, &'a Identity)>,
     pub(crate) user: Option<&'a LocalUser>,
 }
 
@@ -32,8 +33,8 @@ pub(crate) struct Endpoint {
 
 #[derive(Clone)]
 enum Access {
-    /// With the token that the header holds, if that expires.
-    Http(http::Client, Option<HeaderValue>, Option<Token>),
+    /// With the life of what the header holds, if that expires.
+    Http(http::Client, Option<HeaderValue>, Option<Lease<()>>),
     Ssh(std::sync::Arc<Login>),
     Local,
 }
@@ -74,7 +75,9 @@ impl Endpoint {
         let address = self.address.submodule(url)?;
         let same_origin = address.url.origin() == self.address.url.origin();
         let both_ssh = address.is_ssh() && self.address.is_ssh();
-        if both_ssh || (same_origin && address.url.username().is_empty()) {
+        // CodeCommit's password is for one repository.
+        let is_reusable = credentials.cloud.is_none() && address.url.username().is_empty();
+        if both_ssh || (same_origin && is_reusable) {
             return Ok(Self {
                 address,
                 ..self.clone()
@@ -87,15 +90,16 @@ impl Endpoint {
         let credentials = Credentials {
             secret: Some(&secret),
             github_app: credentials.github_app.filter(|_| same_origin),
+            cloud: credentials.cloud.filter(|_| same_origin),
             ..credentials
         };
         Self::new(address, credentials, deadline)
     }
 
-    /// The token that it signs in with, if that expires.
-    pub(crate) fn token(&self) -> Option<&Token> {
+    /// The life of what it signs in with, if that expires.
+    pub(crate) fn lease(&self) -> Option<&Lease<()>> {
         match &self.access {
-            Access::Http(_, _, token) => token.as_ref(),
+            Access::Http(_, _, lease) => lease.as_ref(),
             _ => None,
         }
     }
@@ -142,6 +146,12 @@ impl Access {
             tls: Tls::from_secret(secret),
             proxy: proxy.cloned(),
         };
+        if let Some((cloud, identity)) = credentials.cloud {
+            let (identity, transport) = identity.through(transport);
+            let login = deadline.run(identity.git_login(cloud, &address.without_credentials()))?;
+            let (header, lease) = (login.value().header()?, login.derive(()));
+            return Ok(Self::Http(transport.client()?, header, Some(lease)));
+        }
         let client = transport.client()?;
         let Some(tokens) = credentials.github_app else {
             return Ok(Self::Http(client, authorization(address, secret)?, None));
@@ -149,7 +159,11 @@ impl Access {
         let grant = Grant::GitHubApp(GitHubApp::from_secret(secret)?);
         let token = deadline.run(tokens.token(&TokenRequest { grant, transport }))?;
         let authorization = http::basic(b"x-access-token", token.secret().as_bytes())?;
-        Ok(Self::Http(client, Some(authorization), Some(token)))
+        Ok(Self::Http(
+            client,
+            Some(authorization),
+            Some(token.derive(())),
+        ))
     }
 }
 

@@ -3,13 +3,14 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use weir_auth::{Limit, Login};
+use weir_auth::Limit;
 use weir_object::semver::{Range, Version};
 use weir_signature::{Artifact, Policy, Verdict, Verifier};
 
 use super::parse::headers::Challenge;
 use super::parse::name::Name;
 use super::session::{Call, Greeting, Route, Session};
+use super::sign_in::SignIn;
 use super::{Layer, Reference, Source, Target, pull, signatures, tags};
 use crate::error::fault;
 use crate::net::Deadline;
@@ -27,7 +28,7 @@ const CHART_LAYERS: [&str; 2] = [
 #[derive(Default)]
 pub(crate) struct Registries {
     greetings: Shared<Route, Turns<Greeting>>,
-    repositories: Shared<(Name, Route, Option<Login>), Known>,
+    repositories: Shared<(Name, Route, SignIn), Known>,
     verifier: Arc<Verifier>,
 }
 
@@ -72,15 +73,15 @@ impl Registries {
             None => Name::of_artifact(&source.url),
         };
         let name = name.map_err(|cause| fault!(InvalidUrl, "{cause}"))?;
-        let login = source.credentials.login(&name)?;
+        let (sign_in, transport) = source.credentials.sign_in(&name, source.transport()?)?;
         let route = Route {
             host: name.host.clone(),
-            insecure: source.insecure,
-            transport: source.transport()?,
+            insecure: source.insecure && !matches!(sign_in, SignIn::Cloud(..)),
+            transport,
         };
         let known = self
             .repositories
-            .get((name.clone(), route.clone(), login.clone()));
+            .get((name.clone(), route.clone(), sign_in.clone()));
         let session = Session {
             client: route.transport.client()?,
             greeting: self.greetings.get(route.clone()),
@@ -88,7 +89,7 @@ impl Registries {
             store: store.clone(),
             name,
             route,
-            login,
+            sign_in,
         };
         hold.keep("greeting", &session.greeting);
         hold.keep("repository", &known);

@@ -9,10 +9,11 @@ use reqwest::header::{ACCEPT, HeaderValue, LINK, WWW_AUTHENTICATE};
 use reqwest::{Method, Response};
 use url::Url;
 use weir_auth::http::{self, Client};
-use weir_auth::{Grant, Limit, Login, RegistryGrant, Token, TokenRequest, Transport};
+use weir_auth::{Grant, Lease, Limit, Login, RegistryGrant, TokenRequest, Transport};
 
 use super::parse::headers::{self, Challenge};
 use super::parse::name::Name;
+use super::sign_in::SignIn;
 use crate::error::fault;
 use crate::memory::Loaded;
 use crate::net::Deadline;
@@ -46,7 +47,7 @@ pub(super) struct Greeting {
 pub(super) struct Session {
     pub(super) name: Name,
     pub(super) route: Route,
-    pub(super) login: Option<Login>,
+    pub(super) sign_in: SignIn,
     pub(super) client: Client,
     pub(super) store: Store,
     pub(super) greeting: Arc<Turns<Greeting>>,
@@ -91,18 +92,19 @@ impl Call<'_> {
 
     /// Adds what the registry says of a failure.
     pub(super) async fn success(self, response: Response) -> Result<Response> {
-        let Err(error) = http::success(&response, self.session.login.is_some()) else {
+        let Err(error) = http::success(&response, !self.session.sign_in.is_anonymous()) else {
             return Ok(response);
         };
         let body = http::read_to_vec(response, Limit("error", 8 << 10)).await;
         let complaints = serde_json::from_slice::<Complaints>(&body.unwrap_or_default());
         let error = Error::from(error);
-        Err(match complaints.as_ref().map(|its| its.errors.first()) {
+        let error = match complaints.as_ref().map(|its| its.errors.first()) {
             Ok(Some(Complaint { code, message })) => {
                 error.reworded(format_args!("{error}: {code:.40}: {message:.200}"))
             }
             _ => error,
-        })
+        };
+        Err(self.session.sign_in.blame(error))
     }
 
     /// The answer, whatever its status. A refusal renews the token, or is answered, once.
@@ -126,8 +128,8 @@ impl Call<'_> {
         let mut challenge = lock(&self.session.challenge).clone().or(challenge);
         let mut may_repeat = true;
         loop {
-            let (header, token) = match &challenge {
-                None if is_borrowed => (None, None),
+            let (header, leases) = match &challenge {
+                None if is_borrowed => (None, Vec::new()),
                 challenge => self.authorize(&base, challenge.as_ref()).await?,
             };
             let request = self
@@ -161,7 +163,8 @@ impl Call<'_> {
                 return Ok(response);
             }
             let new = challenge_in(&response).filter(|new| Some(new) != challenge.as_ref());
-            if token.inspect(Token::discard).is_none() && new.is_none() {
+            leases.iter().for_each(Lease::discard);
+            if leases.is_empty() && new.is_none() {
                 return Ok(response);
             }
             if new.is_some() {
@@ -188,43 +191,56 @@ impl Call<'_> {
         request.staying_outside().retrying(self.deadline)
     }
 
+    /// The header, and what it is made of that can be renewed.
     async fn authorize(
         self,
         base: &Url,
         challenge: Option<&Challenge>,
-    ) -> Result<(Option<HeaderValue>, Option<Token>)> {
+    ) -> Result<(Option<HeaderValue>, Vec<Lease<()>>)> {
         let Session {
             name,
             route,
-            login,
+            sign_in,
             store,
             ..
         } = self.session;
-        let is_token = matches!(login, Some(Login::Bearer(_)));
-        let (
-            Some(Challenge::Bearer {
-                realm,
-                service,
-                scope,
-            }),
-            false,
-        ) = (challenge, is_token)
-        else {
-            return Ok((login.as_ref().map_or(Ok(None), Login::header)?, None));
-        };
-        let own = format!("repository:{}:pull", name.path);
-        let asked = scope.clone().filter(|scope| *scope != own);
-        let request = TokenRequest {
-            grant: Grant::Registry(RegistryGrant {
-                realm: checked_realm(base, realm)?,
-                service: service.clone(),
-                scopes: asked.into_iter().chain([own]).collect(),
-                login: login.clone(),
-            }),
-            transport: route.transport.clone(),
-        };
-        let token = store.tokens.token(&request).await?;
-        Ok((Some(http::bearer(token.secret())?), Some(token)))
+        let mut may_renew = true;
+        loop {
+            let (login, lease) = sign_in.login(&name.host).await?;
+            let is_token = matches!(login, Some(Login::Bearer(_)));
+            let (
+                Some(Challenge::Bearer {
+                    realm,
+                    service,
+                    scope,
+                }),
+                false,
+            ) = (challenge, is_token)
+            else {
+                let header = login.as_ref().map_or(Ok(None), Login::header)?;
+                return Ok((header, Vec::from_iter(lease)));
+            };
+            let own = format!("repository:{}:pull", name.path);
+            let asked = scope.clone().filter(|scope| *scope != own);
+            let request = TokenRequest {
+                grant: Grant::Registry(RegistryGrant {
+                    realm: checked_realm(base, realm)?,
+                    service: service.clone(),
+                    scopes: asked.into_iter().chain([own]).collect(),
+                    login,
+                }),
+                transport: route.transport.clone(),
+            };
+            match (store.tokens.token(&request).await, lease) {
+                (Ok(token), lease) => {
+                    let leases = lease.into_iter().chain([token.derive(())]);
+                    return Ok((Some(http::bearer(token.secret())?), leases.collect()));
+                }
+                (Err(error), Some(lease)) if !error.is_outage() && may_renew => lease.discard(),
+                (Err(error), _) => return Err(sign_in.blame(error.into())),
+            }
+            may_renew = false;
+        }
     }
 
     async fn greeting(self) -> Result<Greeting> {

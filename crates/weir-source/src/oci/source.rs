@@ -7,9 +7,10 @@ use weir_auth::{Login, Transport};
 
 use super::parse::docker_config::{self, Auth};
 use super::parse::name::{Name, is_digest, is_tag};
+use super::sign_in::SignIn;
 use crate::error::fault;
 use crate::net::secrets;
-use crate::{Result, SecretData};
+use crate::{Cloud, Identity, Result, SecretData};
 
 /// How a repository is reached, with the entries of the Secrets that are named for it.
 #[derive(Clone)]
@@ -40,8 +41,12 @@ pub enum Credentials {
     /// A HelmRepository's `secretRef`: `username` and `password`, or a Docker config that must
     /// have an entry for the host. It may hold TLS files too.
     Helm(SecretData),
-    /// This one, such as a cloud provider has issued.
+    /// This one.
     Login(Login),
+    /// What this identity gets from its cloud, whose registry the host must be. Only over HTTPS.
+    Cloud(Cloud, Identity),
+    /// The token of this identity's account itself.
+    Account(Identity),
 }
 
 /// An OCIRepository's `ref`. The first of `digest`, `semver` and `tag` that is set and not empty
@@ -115,8 +120,15 @@ impl Source {
 }
 
 impl Credentials {
-    pub(super) fn login(&self, name: &Name) -> Result<Option<Login>> {
-        match self {
+    /// With the transport that the source may then use.
+    pub(super) fn sign_in(&self, name: &Name, transport: Transport) -> Result<(SignIn, Transport)> {
+        let login = match self {
+            Self::Cloud(cloud, identity) => {
+                identity.check_registry(*cloud, &name.host)?;
+                let (identity, transport) = identity.through(transport);
+                return Ok((SignIn::Cloud(*cloud, identity), transport));
+            }
+            Self::Account(identity) => return Ok((SignIn::Account(identity.clone()), transport)),
             Self::Anonymous => Ok(None),
             Self::Login(login) => Ok(Some(login.clone())),
             Self::PullSecrets(secrets) => {
@@ -135,7 +147,8 @@ impl Credentials {
                     )),
                 }
             }
-        }
+        };
+        Ok((SignIn::Fixed(login?), transport))
     }
 }
 

@@ -222,9 +222,8 @@ pub(crate) fn settings(controller: &[String]) -> weir_engine::Settings {
         flags: run::Flags,
     }
     let parsed: Controller = clap::Parser::parse_from(controller);
-    parsed
-        .flags
-        .config()
-        .unwrap_or_else(|error| error.exit())
-        .engine
+    let config = parsed.flags.config().unwrap_or_else(|error| error.exit());
+    let mut settings = config.engine;
+    settings.cloud.is_user = true;
+    settings
 }

@@ -7,6 +7,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction};
 use weir_api::Duration;
 use weir_controller::{Backoff, Config, Election, RoleMode, Selector, Webhook};
+use weir_engine::{CloudSettings, Keeping};
 
 use super::gates::{Gate, Setting, go_bool};
 use super::log::Encoding;
@@ -123,6 +124,25 @@ pub(crate) struct Flags {
     #[arg(long, help_heading = SCOPE)]
     insecure_kubeconfig_tls: bool,
 
+    /// The account for a decryption that names none [default: --default-service-account]
+    #[arg(long, value_name = "NAME", help_heading = CLOUD)]
+    default_decryption_service_account: Option<String>,
+    /// The account for a kubeconfig's ConfigMap that names none [default: --default-service-account]
+    #[arg(long, value_name = "NAME", help_heading = CLOUD)]
+    default_kubeconfig_service_account: Option<String>,
+    /// Namespaces where what names no account has weir's own cloud identity, and no default account's
+    #[arg(long, value_name = "NAMESPACES", value_delimiter = ',', help_heading = CLOUD)]
+    share_identity_with: Vec<String>,
+    /// The ConfigMap with the Vault servers that accounts sign in to
+    #[arg(long, value_name = "NAME", help_heading = CLOUD)]
+    sops_vault_configmap: Option<String>,
+    /// How many tokens of clouds are kept; 0 keeps none
+    #[arg(long, value_name = "N", default_value_t = Keeping::default().most, help_heading = CLOUD)]
+    token_cache_max_size: usize,
+    /// How long a cloud's token is used at most
+    #[arg(long, value_name = "TIME", default_value = "1h", help_heading = CLOUD)]
+    token_cache_max_duration: Duration,
+
     /// Take over the fields of managers with this prefix, as kubectl's are; may be repeated
     #[arg(long, value_name = "PREFIX", help_heading = APPLYING)]
     override_manager: Vec<String>,
@@ -171,24 +191,14 @@ pub(crate) struct Flags {
     without_effect: WithoutEffect,
 }
 
-/// Accepted so that Flux's Deployment starts. They tune or serve what weir does not have: a rate
-/// limit of the client's own, and workload identity, which fails the object that asks for it.
+/// Accepted so that Flux's Deployment starts. They tune what weir does not have, such as a rate
+/// limit of the client's own.
 #[derive(Debug, clap::Args)]
 struct WithoutEffect {
     #[arg(long, hide = true)]
     kube_api_qps: Option<f32>,
     #[arg(long, hide = true)]
     kube_api_burst: Option<u32>,
-    #[arg(long, hide = true)]
-    token_cache_max_size: Option<u32>,
-    #[arg(long, hide = true)]
-    token_cache_max_duration: Option<Duration>,
-    #[arg(long, hide = true)]
-    default_decryption_service_account: Option<String>,
-    #[arg(long, hide = true)]
-    default_kubeconfig_service_account: Option<String>,
-    #[arg(long, hide = true)]
-    sops_vault_configmap: Option<String>,
     #[arg(long, hide = true, value_parser = ["sha256"])]
     artifact_digest_algo: Option<String>,
     // Each is read, and SHA-256 is written, which helm-controller reads whatever its own is.
@@ -221,26 +231,6 @@ impl WithoutEffect {
         let flags = [
             ("--kube-api-qps", self.kube_api_qps.is_some()),
             ("--kube-api-burst", self.kube_api_burst.is_some()),
-            (
-                "--token-cache-max-size",
-                self.token_cache_max_size.is_some(),
-            ),
-            (
-                "--token-cache-max-duration",
-                self.token_cache_max_duration.is_some(),
-            ),
-            (
-                "--default-decryption-service-account",
-                given(&self.default_decryption_service_account).is_some(),
-            ),
-            (
-                "--default-kubeconfig-service-account",
-                given(&self.default_kubeconfig_service_account).is_some(),
-            ),
-            (
-                "--sops-vault-configmap",
-                given(&self.sops_vault_configmap).is_some(),
-            ),
         ];
         flags
             .into_iter()
@@ -254,6 +244,7 @@ const WEBHOOK: &str = "Push webhook";
 const STORAGE: &str = "Artifacts";
 const CHARTS: &str = "Charts";
 const SCOPE: &str = "Scope and tenancy";
+const CLOUD: &str = "Cloud identity";
 const APPLYING: &str = "Applying";
 const TIMING: &str = "Timing";
 const ELECTION: &str = "Leader election";
@@ -334,6 +325,18 @@ impl Flags {
                     .to_owned(),
                 default_service_account: self.default_service_account.clone(),
                 sops_age_secret: self.sops_age_secret.clone(),
+                cloud: CloudSettings {
+                    is_user: false,
+                    refuses_accounts: !gate(Gate::ObjectLevelWorkloadIdentity),
+                    decryption_account: self.default_decryption_service_account.clone(),
+                    kubeconfig_account: self.default_kubeconfig_service_account.clone(),
+                    shared_with: self.share_identity_with.clone(),
+                    vault_config_map: self.sops_vault_configmap.clone(),
+                    tokens: Keeping {
+                        most: self.token_cache_max_size,
+                        longest: self.token_cache_max_duration.0,
+                    },
+                },
                 remote_bases: !self.no_remote_bases,
                 helm_charts: self.enable_helm,
                 strict_substitution: gate(Gate::StrictPostBuildSubstitutions),

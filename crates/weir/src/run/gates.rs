@@ -55,7 +55,6 @@ impl Gate {
             Self::AllowDNSLookups,
             Self::CacheSecretsAndConfigMaps,
             Self::GroupChangeLog,
-            Self::ObjectLevelWorkloadIdentity,
         ];
         let on = idle.into_iter().filter(|gate| gate.is_on(settings));
         on.map(|gate| format!("--feature-gates={gate:?}=true"))
@@ -65,9 +64,11 @@ impl Gate {
     pub(super) fn is_on(self, settings: &[Setting]) -> bool {
         let mut given = settings.iter().filter_map(|setting| setting.0);
         let last = given.rfind(|(gate, _)| *gate == self);
-        last.map_or(self == Self::StrictPostBuildSubstitutions, |(_, is_on)| {
-            is_on
-        })
+        let usual = matches!(
+            self,
+            Self::ObjectLevelWorkloadIdentity | Self::StrictPostBuildSubstitutions
+        );
+        last.map_or(usual, |(_, is_on)| is_on)
     }
 }
 

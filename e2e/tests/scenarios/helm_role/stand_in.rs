@@ -87,7 +87,7 @@ fn notification_controller_gets_each_action_as_from_helm_controller() -> Result<
 #[test]
 fn a_trial_gives_its_verdict_on_releases_and_writes_nothing() -> Result<()> {
     let mut bed = Bed::new()?;
-    for name in ["same", "changed", "broken"] {
+    for name in ["same", "changed", "broken", "cloud"] {
         bed.apply(&helm_release(name, ""))?;
         bed.ready(name, 1)?;
     }
@@ -110,10 +110,10 @@ fn a_trial_gives_its_verdict_on_releases_and_writes_nothing() -> Result<()> {
     let mut verdict = verdict_up_to(&bed, "/new")?;
     verdict.retain(|line| line.contains("HelmRelease"));
     let expected = [
-        "Verdict: 1 of 6 HelmReleases would change nothing, 2 would change something, 1 would fail, 1 not supported, 1 suspended",
+        "Verdict: 1 of 6 HelmReleases would change nothing, 2 would change something, 2 would fail, 0 not supported, 1 suspended",
         "Verdict on HelmRelease $NS/broken: it would fail: ",
         "release $NS/changed would be upgraded, since the values have changed",
-        "Verdict on HelmRelease $NS/cloud: it is not supported: spec.kubeConfig.configMapRef",
+        "Verdict on HelmRelease $NS/cloud: it would fail: KubeConfig configmap",
         "HelmChart/$NS/$NS-new would be written",
     ];
     assert_eq!(verdict.len(), expected.len(), "{verdict:?}");
@@ -134,7 +134,7 @@ fn a_trial_gives_its_verdict_on_releases_and_writes_nothing() -> Result<()> {
 fn status_shows_a_fleet_that_waits_for_a_release() -> Result<()> {
     let bed = Bed::new()?;
     bed.deploy(&helm_release("app", ""), "wait: true")?;
-    let mut status = std::process::Command::new(weir::binary()?);
+    let mut status = weir::command()?;
     status.args(["status", "-n", &bed.ns, "--kubeconfig"]);
     let tree = process::run(status.arg(bed.cluster().kubeconfig()))?;
     for part in [

@@ -96,7 +96,7 @@ fn azure_takes_a_key_or_a_signature() -> Result<()> {
         (
             "bucket/managed",
             "AuthenticationFailed",
-            "workload identity",
+            "not Azure Blob Storage over HTTPS",
         ),
     ] {
         world.fails(source, reason, cause)?;

@@ -72,8 +72,18 @@ fn a_tag_a_digest_or_a_range_picks_the_artifact() -> Result<()> {
         ("no-layer", "OCIArtifactLayerOperationFailed", "a/b", false),
         ("plain", "OCIArtifactPullFailed", "'insecure'", false),
         ("tagged", "URLInvalid", "tag", true),
-        ("cloud", "UnsupportedField", "workload identity", true),
-        ("account", "AuthenticationFailed", "no pull Secret", false),
+        (
+            "cloud",
+            "AuthenticationFailed",
+            "not a registry of AWS",
+            false,
+        ),
+        (
+            "account",
+            "AuthenticationFailed",
+            "not a registry of AWS",
+            false,
+        ),
     ] {
         let source = format!("ocirepo/{name}");
         world.fails(&source, reason, part)?;

@@ -41,9 +41,6 @@ impl Fetch for Git {
         spec: &GitRepositorySpec,
         _: &mut (),
     ) -> Result<Fetched, Failure> {
-        if let Some(field) = request::unsupported(spec) {
-            return Err(Failure::Unsupported(field));
-        }
         let includes = includes::gather(&self.means.sources, &self.all, run, spec).await?;
         let source = request::source(&self.means, &run.key, spec).await?;
         if run.conditions().get(READY).is_none() {

@@ -1,23 +1,11 @@
 //! A GitRepository's spec, in the terms of a fetch.
 
 use weir_api::{GitProvider, GitRepositorySpec, VerificationMode};
-use weir_source::{GitSource, Provider, Reference, VerifyMode};
+use weir_source::{Cloud, GitSource, Provider, Reference, VerifyMode};
 
 use crate::runtime::watch_map::Key;
 use crate::source::failure::Failure;
 use crate::source::means::Means;
-
-/// The first setting that weir cannot honour.
-pub(super) fn unsupported(spec: &GitRepositorySpec) -> Option<&'static str> {
-    match spec.provider {
-        Some(GitProvider::Aws) => Some("spec.provider aws"),
-        Some(GitProvider::Azure) => Some("spec.provider azure"),
-        _ => spec
-            .service_account_name
-            .as_ref()
-            .map(|_| "spec.serviceAccountName"),
-    }
-}
 
 pub(super) async fn source(
     means: &Means,
@@ -31,6 +19,7 @@ pub(super) async fn source(
         semver,
         branch,
     } = spec.reference.clone().unwrap_or_default();
+    let identity = || means.identity(key, &spec.service_account_name);
     Ok(GitSource {
         url: spec.url.clone(),
         reference: Reference {
@@ -42,10 +31,11 @@ pub(super) async fn source(
         },
         secret: means.credentials(key, &spec.secret_ref).await?,
         proxy_secret: means.credentials(key, &spec.proxy_secret_ref).await?,
-        provider: if spec.provider == Some(GitProvider::Github) {
-            Provider::GitHub
-        } else {
-            Provider::Generic
+        provider: match spec.provider {
+            Some(GitProvider::Github) => Provider::GitHub,
+            Some(GitProvider::Aws) => Provider::Cloud(Cloud::Aws, identity().await?),
+            Some(GitProvider::Azure) => Provider::Cloud(Cloud::Azure, identity().await?),
+            Some(GitProvider::Generic) | None => Provider::Generic,
         },
         recurse_submodules: spec.recurse_submodules,
         timeout: spec.timeout.0,

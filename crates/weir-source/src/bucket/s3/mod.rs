@@ -7,11 +7,11 @@ use std::sync::Mutex;
 
 use reqwest::Response;
 use url::Url;
-use weir_auth::ErrorKind;
 use weir_auth::http::{self, Client};
+use weir_auth::{ErrorKind, Lease};
+use weir_cloud::aws::{Keys, Unsigned};
 
 use self::address::Address;
-use self::keys::{Keys, Lease};
 use super::parse;
 use super::source::Source;
 use super::wire::{self, Opened};
@@ -25,13 +25,18 @@ const DEFAULT_REGION: &str = "us-east-1";
 #[derive(Default)]
 pub(super) struct Session {
     region: Mutex<Option<String>>,
-    lease: Mutex<Option<Lease>>,
+    lease: Mutex<Option<Lease<Keys>>>,
 }
 
 impl Session {
     pub(super) fn end(&self) {
         *lock(&self.region) = None;
         *lock(&self.lease) = None;
+    }
+
+    /// Returns whether it had keys that can be renewed.
+    pub(super) fn discard_keys(&self) -> bool {
+        lock(&self.lease).take().inspect(Lease::discard).is_some()
     }
 }
 
@@ -51,9 +56,11 @@ impl S3 {
     ) -> Result<Self> {
         let address = Address::new(source)?;
         let cert_secret = source.cert_secret.as_ref().filter(|_| !source.insecure);
+        let mut transport = source.transport(cert_secret)?;
+        let keys = keys::of(source, &address, &mut transport, &session.lease, deadline).await?;
         let mut s3 = Self {
-            client: source.transport(cert_secret)?.client()?,
-            keys: Keys::of(source, &session.lease, deadline).await?,
+            client: transport.client()?,
+            keys,
             region: DEFAULT_REGION.into(),
             bucket: address.by_path(),
         };
@@ -123,7 +130,12 @@ impl S3 {
 
     async fn get(&self, key: &str, pairs: &[(&str, &str)], deadline: Deadline) -> Result<Response> {
         let url = wire::url(&self.bucket, &wire::encode_path(key), pairs.iter().copied());
-        let sign = |keys: &Keys| keys.sign(&url, &self.region, jiff::Timestamp::now());
+        let sign = |keys: &Keys| {
+            keys.sign(
+                &Unsigned::get(&url, "s3", &self.region),
+                jiff::Timestamp::now(),
+            )
+        };
         let headers = self.keys.as_ref().map(sign).unwrap_or_default();
         Ok(wire::get(&self.client, url, &headers, deadline)?
             .answer()

@@ -82,11 +82,15 @@ fn a_secret_that_will_not_do_is_explained_and_not_quoted() -> Result<()> {
     );
     assert_fails!(
         with(&[("clientId", b"managed")]),
-        Unsupported,
-        "workload identity"
+        InvalidCredentials,
+        "must name a Secret with"
     );
     source.secret = None;
-    assert_fails!(bed.fetch(&source), Unsupported, "workload identity");
+    assert_fails!(
+        bed.fetch(&source),
+        InvalidCredentials,
+        "must name a Secret with"
+    );
     assert_eq!(front.take_requests(), [""; 0]);
     Ok(())
 }

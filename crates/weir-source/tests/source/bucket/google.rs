@@ -54,7 +54,6 @@ fn a_token_is_kept_until_it_is_refused() -> Result<()> {
     bed.fetch(&source)?;
     assert_eq!(logins(), 1);
     google.revoke_token();
-    assert_fails!(bed.fetch(&source), Refused, "401");
     bed.fetch(&source)?;
     assert_eq!(logins(), 1);
     Ok(())
@@ -98,7 +97,11 @@ fn only_a_service_accounts_key_is_used() -> Result<()> {
         .collect();
     with(&utf16)?;
     source.secret = None;
-    assert_fails!(bed.fetch(&source), Unsupported, "workload identity");
+    assert_fails!(
+        bed.fetch(&source),
+        InvalidCredentials,
+        "must name a Secret with"
+    );
     Ok(())
 }
 

@@ -160,8 +160,8 @@ fn a_source_that_cannot_be_used_makes_no_request() -> Result<()> {
     };
     assert_fails!(
         with(&|it| (it.provider, it.secret) = (Provider::Aws, None)),
-        Unsupported,
-        "workload identity"
+        InvalidCredentials,
+        "must name a Secret with"
     );
     assert_fails!(
         with(&|it| it.secret = Some(data([("accessKey", "a")]))),
