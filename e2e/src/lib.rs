@@ -6,6 +6,8 @@ pub mod browser;
 #[cfg(feature = "tls")]
 pub mod bucket;
 #[cfg(feature = "tls")]
+pub mod cloud;
+#[cfg(feature = "tls")]
 pub mod control_plane;
 #[cfg(feature = "tls")]
 pub mod fault_proxy;

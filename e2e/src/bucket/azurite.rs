@@ -104,7 +104,7 @@ fn call(server: SocketAddr, mut request: Request) -> Result<Response> {
     successful(send_with_sas(server, request, "rwdlc")?)
 }
 
-pub(super) fn send_with_sas(
+pub(crate) fn send_with_sas(
     server: SocketAddr,
     mut request: Request,
     permissions: &str,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::net::Pki;
 
 /// Makes `client.key` and its self-signed `client.crt`, and gives the public key.
-pub(super) fn new_client(pki: &Pki) -> Result<Vec<u8>> {
+pub(crate) fn new_client(pki: &Pki) -> Result<Vec<u8>> {
     pki.openssl(
         "req -config /dev/null -x509 -noenc -newkey rsa:2048 -subj /CN=client \
          -keyout client.key -out client.crt",
@@ -19,7 +19,7 @@ pub(super) fn new_client(pki: &Pki) -> Result<Vec<u8>> {
 
 /// The header and the claims, if `public_key` has signed them for `audience` and for the next hour
 /// at most.
-pub(super) fn verify(jwt: &str, public_key: &[u8], audience: &str) -> Result<[Value; 2]> {
+pub(crate) fn verify(jwt: &str, public_key: &[u8], audience: &str) -> Result<[Value; 2]> {
     let (message, signature) = jwt.rsplit_once('.').context("no signature")?;
     let (header, claims) = message.split_once('.').context("no claims")?;
     let parse = |part| {

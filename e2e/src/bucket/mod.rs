@@ -3,13 +3,14 @@
 mod azurite;
 mod entra;
 mod google;
-mod jwt;
+pub(crate) mod jwt;
 mod minio;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 pub use azurite::Azurite;
+pub(crate) use azurite::send_with_sas;
 pub use entra::Entra;
 pub use google::GoogleStorage;
 pub use minio::{LdapSts, Minio};
@@ -17,7 +18,7 @@ pub use minio::{LdapSts, Minio};
 use crate::net::Response;
 
 /// Escapes all but `A-Za-z0-9-._~` and the characters of `kept`.
-fn escape(text: &str, kept: &str) -> String {
+pub(crate) fn escape(text: &str, kept: &str) -> String {
     let is_plain =
         |c: u8| c.is_ascii_alphanumeric() || b"-._~".contains(&c) || kept.as_bytes().contains(&c);
     let escape = |c: u8| match is_plain(c) {
@@ -28,16 +29,16 @@ fn escape(text: &str, kept: &str) -> String {
 }
 
 /// The fields of a form or a query.
-fn fields(form: &[u8]) -> BTreeMap<String, String> {
+pub(crate) fn fields(form: &[u8]) -> BTreeMap<String, String> {
     form_urlencoded::parse(form).into_owned().collect()
 }
 
-fn hmac(key: &[u8], message: &str) -> Vec<u8> {
+pub(crate) fn hmac(key: &[u8], message: &str) -> Vec<u8> {
     let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key);
     ring::hmac::sign(&key, message.as_bytes()).as_ref().to_vec()
 }
 
-fn successful(response: Response) -> Result<Response> {
+pub(crate) fn successful(response: Response) -> Result<Response> {
     let body = String::from_utf8_lossy(&response.body);
     ensure!(response.status < 300, "status {}: {body}", response.status);
     Ok(response)

@@ -13,6 +13,7 @@ mod bench;
 mod blocked;
 mod broken_owners;
 mod chaos;
+mod cloud;
 mod containers;
 mod dependencies;
 mod drift;

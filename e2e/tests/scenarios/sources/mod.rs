@@ -41,7 +41,7 @@ const CHART: [(&str, &str); 3] = [
 ];
 
 /// `spec` is the fields of a mapping in flow style.
-fn source(kind: &str, name: &str, spec: &str) -> String {
+pub(crate) fn source(kind: &str, name: &str, spec: &str) -> String {
     format!(
         "---\n{{apiVersion: source.toolkit.fluxcd.io/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{interval: 1h, {spec}}}}}\n"
     )
@@ -81,7 +81,7 @@ fn bucket(name: &str, minio: &Minio) -> String {
     format!("---\n{secret}{}", source("Bucket", name, &spec))
 }
 
-fn secret_with(name: &str, entries: &[(&str, &str)]) -> String {
+pub(crate) fn secret_with(name: &str, entries: &[(&str, &str)]) -> String {
     let entries = entries
         .iter()
         .map(|&(key, value)| (key.into(), value.into()));
