@@ -43,12 +43,24 @@ impl Keys {
         if content.len() > MOST_BYTES || signs > MOST_SIGNS {
             return Err(Problem::TooLarge.into());
         }
-        let _turn = (signs > MANY_SIGNS).then(|| TURN.lock());
-        let mut documents = input.read(&text)?;
-        let sections = documents.iter_mut().map(|items| input.take_metadata(items));
-        // Every document of a file has the same section.
-        let section = Vec::from_iter(sections.flatten()).into_iter().next();
-        let cipher = Metadata::new(&section.ok_or(Problem::Metadata)?).open(self)?;
+        let is_large = signs > MANY_SIGNS;
+        let read = || {
+            let turn = is_large.then(|| TURN.lock());
+            let mut documents = input.read(&text)?;
+            let sections = documents.iter_mut().map(|items| input.take_metadata(items));
+            // Every document of a file has the same section.
+            let section = Vec::from_iter(sections.flatten()).into_iter().next();
+            let metadata = Metadata::new(&section.ok_or(Problem::Metadata)?);
+            Ok::<_, Error>((metadata, (documents, turn)))
+        };
+        let (metadata, first) = read()?;
+        // A key service may keep it waiting, so a large file gives up its turn, and is read again.
+        let kept = Some(first).filter(|_| !is_large);
+        let cipher = metadata.open(self)?;
+        let (mut documents, _turn) = match kept {
+            Some(kept) => kept,
+            None => read()?.1,
+        };
         for items in &mut documents {
             decrypt(items, true, &cipher, &mut Vec::new())?;
         }

@@ -5,7 +5,7 @@ mod credentials;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
@@ -17,6 +17,8 @@ use crate::{Clouds, Error, Identity, Provider, Result, VaultLogins, aws, azure, 
 
 /// For a login, its renewal, and the call itself.
 const PATIENCE: Duration = Duration::from_secs(45);
+/// A document may name hundreds of servers that are slow to fail, and its build holds a thread.
+const MOST_WASTED: Duration = Duration::from_secs(60);
 
 /// A data key as a service has wrapped it, with all that the document says of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -98,6 +100,8 @@ pub struct KeyRing {
     vault_logins: Result<VaultLogins>,
     /// So that a build waits for a service once, and not for each of its documents.
     outages: Mutex<HashMap<Key, Error>>,
+    /// The time of the calls that failed.
+    wasted: Mutex<Duration>,
 }
 
 impl KeyRing {
@@ -115,6 +119,7 @@ impl KeyRing {
             identity,
             vault_logins,
             outages: Mutex::default(),
+            wasted: Mutex::default(),
         }
     }
 
@@ -130,6 +135,13 @@ impl KeyRing {
         if let Some(error) = lock(&self.outages).get(key) {
             return Err(error.clone());
         }
+        if *lock(&self.wasted) > MOST_WASTED {
+            return Err(fault!(
+                TimedOut,
+                "the other keys of this build took too long to fail"
+            ));
+        }
+        let began = Instant::now();
         let identity = self.identity_for(key).map_err(|error| error.context(key))?;
         let ask = async {
             Ok(Lease::new(
@@ -140,6 +152,7 @@ impl KeyRing {
         let known = identity.key_for(wrapped);
         let plain = Deadline::after(PATIENCE).run(self.clouds.data_keys.get(&known, Box::pin(ask)));
         plain.map(|it| it.value().clone()).map_err(|error| {
+            *lock(&self.wasted) += began.elapsed();
             let who = match key {
                 Key::Aws { .. } => identity.on(Provider::Aws),
                 Key::Google(_) => identity.on(Provider::Gcp),
