@@ -12,7 +12,7 @@ use weir_auth::http::{self, Client, Request};
 use weir_auth::{Deadline, Lease, Limit, fault};
 
 use crate::text::is_code;
-use crate::{Error, ErrorKind, Result};
+use crate::{Environment, Error, ErrorKind, Result};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -143,8 +143,18 @@ pub(crate) async fn ask_with<T, F: Future<Output = Result<Lease<T>>>>(
 }
 
 /// Asks the machine's own metadata service. If there is none, `remedy` says how else to sign in.
-pub(crate) async fn ask_machine(request: Request, remedy: &str) -> Result<Answer> {
-    let absent = |_| fault!(InvalidCredentials, "no metadata service answers; {remedy}");
+pub(crate) async fn ask_machine(
+    environment: &Environment,
+    request: Request,
+    remedy: &str,
+) -> Result<Answer> {
+    // A person's machine has none as a rule. A node's may be starting, or be down for a while.
+    let kind = match environment.is_user {
+        true => ErrorKind::InvalidCredentials,
+        false => ErrorKind::Unreachable,
+    };
+    let absent = |_| Error::new(kind, format_args!("no metadata service answers; {remedy}"));
+    let request = request.retrying(Deadline::after(PATIENCE));
     in_time(async { Answer::to(request).await.map_err(absent) }).await
 }
 

@@ -82,6 +82,7 @@ pub(crate) enum Purpose {
     Audiences(Vec<String>),
     Entra { scope: String },
     Google,
+    Metadata { path: &'static str },
     Registry { host: String },
     Eks { arn: String },
     Vault { login: Url, role: Option<String> },

@@ -185,6 +185,8 @@ fn by_host(call: Call) -> Result<Response> {
 fn by_path(call: Call) -> Result<Response> {
     match call.path.split('/').nth(1).unwrap_or_default() {
         "review" => hosts::review(&call),
+        "metadata" if call.iam.is_down("metadata") => Ok(Response::new(404, "")),
+        _ if call.iam.is_down("metadata") => anyhow::bail!("the service is down"),
         "metadata" => azure::metadata(&call),
         "computeMetadata" => google::metadata(&call),
         _ => aws::metadata(&call),

@@ -9,7 +9,7 @@ use weir_auth::{Lease, fault};
 use super::{Keys, profile, sts};
 use crate::environment::token;
 use crate::text::{self, below, field, life_until};
-use crate::{Environment, Identity, Result, call};
+use crate::{Environment, ErrorKind, Identity, Result, call};
 
 const REMEDY: &str = "set AWS_PROFILE or keys, or give the pod a role";
 
@@ -84,8 +84,8 @@ async fn from_instance(environment: &Environment, client: &Client) -> Result<Val
         .secret_header("x-aws-ec2-metadata-token-ttl-seconds", "60")?
         .secret_header("content-length", "0")?;
     // A pod may be too many hops away for this answer, on an instance that still serves version 1.
-    let session = match call::ask_machine(open, REMEDY).await {
-        Err(absent) if !absent.is_outage() => return Err(absent),
+    let session = match call::ask_machine(environment, open, REMEDY).await {
+        Err(absent) if absent.kind != ErrorKind::TimedOut => return Err(absent),
         answer => answer.and_then(call::Answer::success).ok(),
     };
     let session = session.as_deref().map(token);
@@ -97,12 +97,14 @@ async fn from_instance(environment: &Environment, client: &Client) -> Result<Val
     };
     let roles = weir_auth::http::below(&base, "latest/meta-data/iam/security-credentials/");
     let listed = token(
-        &call::ask_machine(get(roles.clone())?, REMEDY)
+        &call::ask_machine(environment, get(roles.clone())?, REMEDY)
             .await?
             .success()?,
     );
     let role = below(&roles, [listed.lines().next().unwrap_or_default()])?;
-    call::ask_machine(get(role)?, REMEDY).await?.json()
+    call::ask_machine(environment, get(role)?, REMEDY)
+        .await?
+        .json()
 }
 
 /// The JSON of an agent, an instance or a program, which differ in the name of the token.

@@ -1,7 +1,7 @@
 //! The tokens of the process itself, from where Azure's SDKs look.
 
 use weir_auth::http::Client;
-use weir_auth::{EntraApp, SecretData, Token};
+use weir_auth::{EntraApp, SecretData, Token, fault};
 
 use super::{federated, sign_in};
 use crate::text::{self, below, field, life_of, life_until};
@@ -78,10 +78,15 @@ pub(super) async fn from_machine(
         .get(url)
         .secret_header("metadata", "true")?;
     let answer = call::ask_machine(
+        environment,
         request,
         "run `az login`, or give the pod a workload identity",
     );
-    let answer = answer.await.and_then(call::Answer::json);
+    let answer = answer.await.and_then(|answer| match answer.status {
+        // These are its answers while it is being updated.
+        status @ (404 | 410) => Err(fault!(Unreachable, "the metadata service answers {status}")),
+        _ => answer.json(),
+    });
     let answer = answer.map_err(|error| error.context("it has no login for Azure"))?;
     Ok(Token::new(
         field(&answer, "/access_token")?,

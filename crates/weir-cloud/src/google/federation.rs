@@ -34,7 +34,7 @@ pub(super) async fn of_account(identity: &Identity, account: &Account) -> Result
         }
         None => {
             let remedy = format!("outside GKE, the account needs the annotation '{PROVIDER}'");
-            let (pool, issuer) = metadata::cluster(identity.environment(), &remedy).await?;
+            let (pool, issuer) = metadata::cluster(identity, &remedy).await?;
             (pool.clone(), format!("identitynamespace:{pool}:{issuer}"))
         }
     };

@@ -1,12 +1,15 @@
 //! The metadata server of a machine or a pod.
 
+use std::time::Duration;
+
 use weir_auth::Token;
 use weir_auth::http::{self, Client};
 
 use super::SCOPES;
 use crate::call::{self, Answer};
+use crate::identity::Purpose;
 use crate::text::{self, field, life_of};
-use crate::{Environment, Result, environment};
+use crate::{Environment, Identity, Result, environment};
 
 async fn get(
     environment: &Environment,
@@ -23,7 +26,7 @@ async fn get(
     let request = Client::direct()?
         .get(url)
         .secret_header("metadata-flavor", "Google")?;
-    call::ask_machine(request, remedy).await
+    call::ask_machine(environment, request, remedy).await
 }
 
 pub(super) async fn token(environment: &Environment) -> Result<Token> {
@@ -42,19 +45,20 @@ pub(super) async fn token(environment: &Environment) -> Result<Token> {
 }
 
 /// The workload identity pool of the GKE cluster that this runs in, and its name as an issuer there.
-pub(super) async fn cluster(environment: &Environment, remedy: &str) -> Result<(String, String)> {
-    let mut values = Vec::new();
-    for path in [
-        "project/project-id",
-        "instance/attributes/cluster-location",
-        "instance/attributes/cluster-name",
-    ] {
-        let value = get(environment, path, &[], remedy).await?.success();
-        values.push(environment::token(
-            &value.map_err(|error| error.context(path).advising(remedy))?,
-        ));
-    }
-    let (project, location, name) = (&values[0], &values[1], &values[2]);
+pub(super) async fn cluster(identity: &Identity, remedy: &str) -> Result<(String, String)> {
+    let own = identity.clouds.own();
+    let value = async |path: &'static str| {
+        let read = async {
+            let value = get(own.environment(), path, &[], remedy).await?.success();
+            let value = value.map_err(|error| error.context(path).advising(remedy))?;
+            Ok(Token::new(environment::token(&value), Duration::MAX))
+        };
+        let known = own.cached(Purpose::Metadata { path }, read).await?;
+        Ok::<_, crate::Error>(known.secret().to_owned())
+    };
+    let project = value("project/project-id").await?;
+    let location = value("instance/attributes/cluster-location").await?;
+    let name = value("instance/attributes/cluster-name").await?;
     Ok((
         format!("{project}.svc.id.goog"),
         format!(

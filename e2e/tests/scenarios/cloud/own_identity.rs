@@ -17,6 +17,7 @@ fn the_controller_signs_in_as_its_environment_says() -> Result<()> {
         }
         by_projected_tokens(&mut bed)?;
         by_the_machine_and_anew_when_a_token_is_old(&mut bed)?;
+        a_metadata_service_that_is_down_is_asked_again(&mut bed)?;
         by_a_profile_on_a_real_s3_service(&mut bed)?;
         bed.assert_nothing_leaked()
     })
@@ -111,6 +112,25 @@ fn by_the_machine_and_anew_when_a_token_is_old(bed: &mut Bed) -> Result<()> {
     bed.apply(&(client + &AZURE.bucket("managed", "secretRef: {name: client}")))?;
     bed.reports("bucket/managed", "Succeeded", "")?;
     bed.run("delete ocirepo,bucket --all").map(drop)
+}
+
+fn a_metadata_service_that_is_down_is_asked_again(bed: &mut Bed) -> Result<()> {
+    bed.clouds.iam.grant(&["user", "node"]);
+    for cloud in ALL {
+        bed.encrypt(cloud.provider, cloud.key)?;
+    }
+    let (revision, names) = (bed.push(&[])?, ALL.map(|cloud| cloud.provider));
+    bed.clouds.iam.set_down(Some("metadata"));
+    bed.start(&[], &[])?;
+    bed.apply(&names.map(|name| decrypting(name, name, "")).concat())?;
+    for name in names {
+        bed.refuses(&format!("ks/{name}"), &["a key service is unavailable"])?;
+    }
+    bed.clouds.iam.set_down(None);
+    for name in names {
+        bed.applied(name, &revision)?;
+    }
+    Ok(())
 }
 
 /// MinIO checks the signature of the request for a role, and then that of the role's session.
