@@ -122,7 +122,9 @@ impl Identity {
         })?;
         Ok(Server {
             address: address.clone(),
-            authority: (cluster.authority.clone()).or_else(|| found.authority.clone()),
+            // A private address may lead to a tenant's pod, which only the cloud's authority tells.
+            authority: (cluster.authority.clone().filter(|_| is_free))
+                .or_else(|| found.authority.clone()),
         })
     }
 

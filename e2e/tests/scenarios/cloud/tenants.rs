@@ -100,7 +100,10 @@ fn own_tokens_go_only_where_they_belong(bed: &Bed) -> Result<()> {
         )?;
     }
     assert!(!bed.clouds.iam.take_log().concat().contains("stranger"));
-    bed.run("delete ocirepo/proxied ks/astray-aws ks/astray-azure ks/astray-gcp")?;
+    // Only the cloud's own authority vouches for the real server.
+    bed.apply(&GOOGLE.remote("misled", &format!("ca.crt: {authority:?}")))?;
+    bed.applied("misled", "main@")?;
+    bed.run("delete ocirepo/proxied ks/astray-aws ks/astray-azure ks/astray-gcp ks/misled")?;
     Ok(())
 }
 
