@@ -9,6 +9,9 @@ use weir_auth::{Lease, Token, fault};
 
 use crate::{Identity, Provider, Result, aws, azure, google};
 
+/// A cluster may be made anew, or get another authority.
+const SERVER_LIFE: Duration = Duration::from_mins(15);
+
 /// The entries of a `kubeConfig.configMapRef`, but for its account.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct RemoteCluster {
@@ -136,7 +139,7 @@ impl Identity {
                 Provider::Azure => azure::aks::servers(self, name).await,
                 Provider::Gcp => google::gke::servers(self, name).await,
             };
-            Ok(Lease::new(servers?, Duration::MAX))
+            Ok(Lease::new(servers?, SERVER_LIFE))
         });
         let key = self.key_for(cluster);
         let servers = self.clouds.servers.get(&key, look_up).await;

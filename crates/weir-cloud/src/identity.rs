@@ -100,7 +100,7 @@ impl Clouds {
             issuer: Box::new(issuer),
             tokens: Leases::new(keeping),
             aws_keys: Leases::new(keeping),
-            servers: Leases::default(),
+            servers: Leases::new(keeping),
             data_keys: Leases::new(DATA_KEYS),
         })
     }
