@@ -11,6 +11,8 @@ use crate::{DataKey, KeyError, Keys, Problem, Wrapped, shamir};
 
 /// Each may cost an RSA decryption. Shamir's scheme has no more shares than this either.
 const MOST_RECIPIENTS: usize = 255;
+/// In the order in which sops asks them.
+const SERVICES: [&str; 4] = ["kms", "gcp_kms", "azure_kv", "hc_vault"];
 const MOST_NAMED: usize = 3;
 /// Each is long, and a condition has room for two.
 const MOST_REFUSALS: usize = 2;
@@ -101,6 +103,10 @@ impl Metadata {
                 });
             }
         }
+        let rank = |key: &Wrapped| SERVICES.iter().position(|it| *it == key.service);
+        groups
+            .values_mut()
+            .for_each(|group| group.sort_by_key(rank));
         groups
     }
 

@@ -13,7 +13,7 @@ use weir_auth::{Deadline, Lease, SecretData, fault, lock};
 
 use crate::text::field;
 use crate::vault::Transit;
-use crate::{Clouds, Error, Identity, Provider, Result, VaultLogins, aws, azure, google};
+use crate::{Clouds, ErrorKind, Identity, Provider, Result, VaultLogins, aws, azure, google};
 
 /// For a login, its renewal, and the call itself.
 const PATIENCE: Duration = Duration::from_secs(45);
@@ -98,8 +98,8 @@ pub struct KeyRing {
     secret: SecretData,
     identity: Result<Identity>,
     vault_logins: Result<VaultLogins>,
-    /// So that a build waits for a service once, and not for each of its documents.
-    outages: Mutex<HashMap<Key, Error>>,
+    /// Which keys work, and which fail whatever the document, so that a build waits for those once.
+    known: Mutex<HashMap<Key, Result<()>>>,
     /// The time of the calls that failed.
     wasted: Mutex<Duration>,
 }
@@ -118,7 +118,7 @@ impl KeyRing {
             secret,
             identity,
             vault_logins,
-            outages: Mutex::default(),
+            known: Mutex::default(),
             wasted: Mutex::default(),
         }
     }
@@ -132,10 +132,8 @@ impl KeyRing {
     /// The data key, from its service. It blocks. An error names the key and the identity.
     pub fn unwrap(&self, wrapped: &WrappedKey) -> Result<Vec<u8>> {
         let key = &wrapped.key;
-        if let Some(error) = lock(&self.outages).get(key) {
-            return Err(error.clone());
-        }
-        if *lock(&self.wasted) > MOST_WASTED {
+        let has_worked = lock(&self.known).get(key).cloned().transpose()?.is_some();
+        if !has_worked && *lock(&self.wasted) > MOST_WASTED {
             return Err(fault!(
                 TimedOut,
                 "the other keys of this build took too long to fail"
@@ -151,6 +149,9 @@ impl KeyRing {
         };
         let known = identity.key_for(wrapped);
         let plain = Deadline::after(PATIENCE).run(self.clouds.data_keys.get(&known, Box::pin(ask)));
+        if plain.is_ok() {
+            lock(&self.known).insert(key.clone(), Ok(()));
+        }
         plain.map(|it| it.value().clone()).map_err(|error| {
             *lock(&self.wasted) += began.elapsed();
             let who = match key {
@@ -160,8 +161,8 @@ impl KeyRing {
                 Key::Vault(_) => identity.to_string(),
             };
             let error = error.context(format_args!("{key}, as {who}"));
-            if error.is_outage() {
-                lock(&self.outages).insert(key.clone(), error.clone());
+            if error.is_outage() || error.kind == ErrorKind::InvalidCredentials {
+                lock(&self.known).insert(key.clone(), Err(error.clone()));
             }
             error
         })

@@ -14,6 +14,7 @@ fn a_secret_or_a_persons_login_opens_every_service() -> Result<()> {
         bed.clouds.iam.grant(&["user", "robot", "reader"]);
         bed.start(&[], &[])?;
         each_entry_opens_its_service(&bed)?;
+        the_first_service_that_answers_is_enough(&bed)?;
         key_groups_outlast_one_outage(&bed)?;
         an_outage_is_retried_and_prunes_nothing(&bed)?;
         diff_uses_the_persons_login(&bed)?;
@@ -82,6 +83,19 @@ fn each_entry_opens_its_service(bed: &Bed) -> Result<()> {
     bed.refuses("ks/moved", &["stranger.example' is not Azure Key Vault"])?;
     assert_eq!(bed.clouds.iam.take_log(), [""; 0]);
     bed.run("delete ks/moved").map(drop)
+}
+
+fn the_first_service_that_answers_is_enough(bed: &Bed) -> Result<()> {
+    bed.encrypt("any", &ALL.map(|cloud| cloud.key).join(" "))?;
+    let [id, secret] = bed.clouds.aws_keys("robot");
+    let aws = format!("aws_access_key_id: {id}\naws_secret_access_key: {secret}\n");
+    bed.apply(&secret_with("aws-keys", &[("sops.aws-kms", &aws)]))?;
+    bed.push(&[])?;
+    bed.clouds.iam.take_log();
+    bed.apply(&decrypting("any", "any", "secretRef: {name: aws-keys}"))?;
+    bed.applied("any", "main@")?;
+    assert_eq!(bed.clouds.iam.take_log(), ["robot: decrypt"]);
+    bed.run("delete ks/any").map(drop)
 }
 
 fn key_groups_outlast_one_outage(bed: &Bed) -> Result<()> {
