@@ -23,9 +23,11 @@ const STALE: [&str; 4] = [
     "InvalidToken",
     "UnrecognizedClient",
 ];
-const BUSY: [&str; 6] = [
+const BUSY: [&str; 7] = [
     "DependencyTimeout",
     "IDPCommunicationError",
+    // STS also says this while it cannot fetch the keys of the token's issuer.
+    "InvalidIdentityToken",
     "KMSInternal",
     "KeyUnavailable",
     "LimitExceeded",

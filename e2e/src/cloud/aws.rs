@@ -62,7 +62,10 @@ fn sts(call: &Call) -> Result<Response> {
             let account = call
                 .iam
                 .account(call.field("WebIdentityToken"), "sts.amazonaws.com");
-            account.is_some_and(|account| call.iam.trusts(role, &account))
+            let Some(account) = account.filter(|_| !call.iam.is_down("issuer")) else {
+                return Ok(xml_error(400, "InvalidIdentityToken"));
+            };
+            call.iam.trusts(role, &account)
         }
         _ => match signer(call, "sts") {
             Ok(who) => call.iam.allows(&who, &format!("assume {role}")),

@@ -130,7 +130,19 @@ fn a_metadata_service_that_is_down_is_asked_again(bed: &mut Bed) -> Result<()> {
     for name in names {
         bed.applied(name, &revision)?;
     }
-    Ok(())
+
+    // Nor is it final that STS cannot reach the cluster's issuer.
+    bed.clouds.iam.trust(&bed.ns, "deployer");
+    bed.clouds.iam.grant(&["deployer"]);
+    bed.clouds.iam.set_down(Some("issuer"));
+    let deployer = account(
+        "deployer",
+        &json!({"eks.amazonaws.com/role-arn": AWS.alias}),
+    );
+    bed.apply(&(deployer + &decrypting("aws", "aws", AS_DEPLOYER)))?;
+    bed.refuses("ks/aws", &["is unavailable", "InvalidIdentityToken"])?;
+    bed.clouds.iam.set_down(None);
+    bed.applied("aws", &revision).map(drop)
 }
 
 /// MinIO checks the signature of the request for a role, and then that of the role's session.
