@@ -213,7 +213,9 @@ fn post(environment: &Environment, url: Url, input: &Value) -> Result<Request> {
         ..Tls::default()
     };
     let client = Transport { tls, proxy: None }.client()?;
-    let request = call::post(&client, url, input).secret_header("x-vault-request", "true")?;
+    let request = call::post(&client, url, input)
+        .allowing_handover()
+        .secret_header("x-vault-request", "true")?;
     match environment.get("VAULT_NAMESPACE") {
         Some(namespace) => request.secret_header("x-vault-namespace", namespace),
         None => Ok(request),

@@ -26,7 +26,7 @@ pub struct Client(reqwest::Client);
 pub struct Request {
     builder: RequestBuilder,
     is_authorized: bool,
-    stays_outside: bool,
+    redirects: redirect::Rules,
     retries_until: Option<Deadline>,
 }
 
@@ -49,7 +49,7 @@ impl Client {
         Request {
             builder: self.0.request(method, url),
             is_authorized: false,
-            stays_outside: false,
+            redirects: redirect::Rules::default(),
             retries_until: None,
         }
     }
@@ -104,7 +104,14 @@ impl Request {
 
     /// Refuses a redirect that [`leads_inward`].
     pub fn staying_outside(mut self) -> Self {
-        self.stays_outside = true;
+        self.redirects.stays_outside = true;
+        self
+    }
+
+    /// Lets the server hand the whole request to another by a 307, as a standby does to its leader.
+    /// It has the credentials by then. They are never taken from HTTPS to HTTP.
+    pub fn allowing_handover(mut self) -> Self {
+        self.redirects.allows_handover = true;
         self
     }
 
@@ -120,7 +127,7 @@ impl Request {
     pub async fn answer(self) -> Result<Response> {
         let (client, request) = self.builder.build_split();
         let request = request?;
-        let attempt = || redirect::follow(&client, &request, self.stays_outside);
+        let attempt = || redirect::follow(&client, &request, self.redirects);
         match self.retries_until {
             Some(deadline) => retry::persist(attempt, deadline).await,
             None => attempt().await.map_err(Into::into),

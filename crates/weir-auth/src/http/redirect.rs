@@ -11,6 +11,12 @@ use crate::error::fault;
 
 const MOST_REDIRECTS: usize = 10;
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rules {
+    pub(super) stays_outside: bool,
+    pub(super) allows_handover: bool,
+}
+
 /// Why an attempt has no answer.
 pub(super) enum Unanswered {
     /// A connection was made and then lost, so another attempt may do better.
@@ -27,7 +33,7 @@ impl From<Unanswered> for Error {
 pub(super) async fn follow(
     client: &Client,
     first: &Request,
-    stays_outside: bool,
+    rules: Rules,
 ) -> Result<Response, Unanswered> {
     let refuse = |cause: &str| Unanswered::Failed(fault!(Unreachable, "{cause}"));
     let copy = |request: &Request| {
@@ -51,12 +57,15 @@ pub(super) async fn follow(
             request.headers_mut().remove(CONTENT_TYPE);
             request.headers_mut().remove(CONTENT_LENGTH);
         }
-        if stays_outside && leads_inward(first.url(), &target) {
+        let is_handover = rules.allows_handover
+            && response.status() == 307
+            && (first.url().scheme() == "http" || target.scheme() == "https");
+        if !is_handover && rules.stays_outside && leads_inward(first.url(), &target) {
             return Err(refuse(
                 "the server redirects to a private address, which is not allowed",
             ));
         }
-        if !keeps_credentials(first.url(), &target) {
+        if !is_handover && !keeps_credentials(first.url(), &target) {
             if request.body().is_some() {
                 return Err(refuse(
                     "the server redirects a request's body to another server",

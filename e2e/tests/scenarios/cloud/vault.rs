@@ -23,6 +23,7 @@ fn vault_opens_documents_for_an_account_or_a_token() -> Result<()> {
         follows_the_recipe(&bed, &vault)?;
         signs_in_again_and_outlasts_a_seal(&bed, &vault)?;
         takes_a_secrets_token(&bed, &vault)?;
+        a_standby_hands_over_to_its_leader(&bed, &vault)?;
         own_token_stays_with_weir_and_its_server(&mut bed, &vault)?;
         weir_signs_in_as_its_own_account(&mut bed, &vault)?;
         let shown = bed.run("get ks,events -o yaml")? + &bed.log();
@@ -145,6 +146,27 @@ fn takes_a_secrets_token(bed: &Bed, vault: &Vault) -> Result<()> {
     )?;
     bed.refuses("ks/pinned", &["not in the Secret's 'sops.vault-address'"])?;
     bed.run("delete ks/right ks/weak ks/pinned").map(drop)
+}
+
+fn a_standby_hands_over_to_its_leader(bed: &Bed, vault: &Vault) -> Result<()> {
+    let (standby, leader) = (Front::http(vault.front.address(), Gate::Open)?, vault.url());
+    standby.intercept(move |request| {
+        Some(Response::new(307, "").with_header("location", &format!("{leader}{}", request.target)))
+    });
+    let address = format!("http://{}", standby.address());
+    let file = bed.file_in("right")?.replace(&vault.url(), &address);
+    bed.push(&[("standby/secret.yaml", &file)])?;
+    bed.apply(&decrypting(
+        "standby",
+        "standby",
+        "secretRef: {name: right}",
+    ))?;
+    bed.applied("standby", "main@")?;
+    assert_eq!(
+        standby.take_requests(),
+        ["POST /v1/transit/decrypt/sops 307"]
+    );
+    bed.run("delete ks/standby").map(drop)
 }
 
 fn own_token_stays_with_weir_and_its_server(bed: &mut Bed, vault: &Vault) -> Result<()> {
