@@ -207,10 +207,27 @@ fn api(server: &Url, path: &str) -> Result<Url> {
     )
 }
 
+fn authorities(environment: &Environment) -> Result<Option<Vec<u8>>> {
+    let file = environment.file("VAULT_CACERT")?;
+    let Some(folder) = environment.get("VAULT_CAPATH").filter(|_| file.is_none()) else {
+        return Ok(file);
+    };
+    let unread = |error| fault!(InvalidCredentials, "cannot read VAULT_CAPATH: {error}");
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder).map_err(unread)? {
+        let path = entry.map_err(unread)?.path();
+        if path.is_file() {
+            files.push(std::fs::read(path).map_err(unread)?);
+        }
+    }
+    Ok(Some(files.join(&b'\n')))
+}
+
 fn post(environment: &Environment, url: Url, input: &Value) -> Result<Request> {
     let tls = Tls {
-        authority: environment.file("VAULT_CACERT")?,
-        ..Tls::default()
+        authority: authorities(environment)?,
+        certificate: environment.file("VAULT_CLIENT_CERT")?,
+        key: environment.file("VAULT_CLIENT_KEY")?,
     };
     let client = Transport { tls, proxy: None }.client()?;
     let request = call::post(&client, url, input)
@@ -238,6 +255,22 @@ fn read(answer: Answer, sent: &str) -> Result<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_folder_of_authorities_serves_unless_there_is_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = ["a", "b"].map(|name| folder.path().join(name));
+        std::fs::create_dir(folder.path().join("..data")).unwrap();
+        std::fs::write(&first, "pem").unwrap();
+        std::fs::write(second, "pem").unwrap();
+        let read = |variables: &[_]| authorities(&Environment::with(variables)).unwrap().unwrap();
+        let in_folder = ("VAULT_CAPATH", folder.path().to_str().unwrap());
+        assert_eq!(read(&[in_folder]), b"pem\npem");
+        assert_eq!(
+            read(&[in_folder, ("VAULT_CACERT", first.to_str().unwrap())]),
+            b"pem"
+        );
+    }
 
     #[test]
     fn an_address_is_listed_only_with_its_own_host_and_port() {
