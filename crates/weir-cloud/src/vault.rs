@@ -21,7 +21,7 @@ const LONGEST_TOKEN: usize = 8 << 10;
 
 /// The servers that an administrator lets accounts sign in to, each with the path to do so at.
 #[derive(Clone, Default)]
-pub struct VaultLogins(Vec<(Url, String)>);
+pub struct VaultLogins(Option<Vec<(Url, String)>>);
 
 impl VaultLogins {
     /// Reads the `config.yaml` of `--sops-vault-configmap`.
@@ -44,12 +44,21 @@ impl VaultLogins {
             .iter()
             .map(instance)
             .collect::<Option<_>>()
-            .map(Self)
+            .map(|listed| Self(Some(listed)))
             .ok_or_else(invalid)
     }
 
+    /// Once an administrator has made a list, an account may not add a server to it.
+    fn allows(&self, server: &Url) -> bool {
+        self.0.is_none() || self.path_at(server).is_some()
+    }
+
     fn path_at(&self, server: &Url) -> Option<&str> {
-        let (_, path) = self.0.iter().find(|(address, _)| address == server)?;
+        let (_, path) = self
+            .0
+            .iter()
+            .flatten()
+            .find(|(address, _)| address == server)?;
         Some(path)
     }
 }
@@ -126,10 +135,9 @@ impl Transit<'_> {
         let environment = identity.environment();
         let listed = self.logins.as_ref().map_err(Clone::clone)?;
         let annotation = |key| identity.account()?.annotation(key);
-        // Once an administrator has listed servers, an account may not add another.
-        let may_choose = listed.0.is_empty() || listed.path_at(server).is_some();
+
         let path = annotation(LOGIN_PATH)
-            .filter(|_| may_choose)
+            .filter(|_| listed.allows(server))
             .or(listed.path_at(server));
         match (path, identity.who()) {
             (Some(path), _) if !environment.is_user => {
@@ -270,6 +278,13 @@ mod tests {
             read(&[in_folder, ("VAULT_CACERT", first.to_str().unwrap())]),
             b"pem"
         );
+    }
+
+    #[test]
+    fn an_empty_list_allows_no_server() {
+        let server = address("https://vault.example").unwrap();
+        assert!(VaultLogins::default().allows(&server));
+        assert!(!VaultLogins::parse("instances: []").unwrap().allows(&server));
     }
 
     #[test]
