@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use weir_e2e::bucket::Minio;
+use weir_e2e::net::{Front, Gate};
 
 use super::*;
 
@@ -170,6 +171,16 @@ fn by_a_profile_on_a_real_s3_service(bed: &mut Bed) -> Result<()> {
     let elsewhere = format!("{spec}, sts: {{provider: aws, endpoint: 'https://stranger.example'}}");
     bed.apply(&(source("Bucket", "minio", &spec) + &source("Bucket", "elsewhere", &elsewhere)))?;
     bed.reports("bucket/minio", "Succeeded", "")?;
+    let proxy = Front::http(minio.address(), Gate::Open)?;
+    let proxied = source(
+        "Bucket",
+        "proxied",
+        &format!("{spec}, proxySecretRef: {{name: proxy}}"),
+    );
+    let url = format!("http://{}", proxy.address());
+    bed.apply(&(secret_with("proxy", &[("address", &url)]) + &proxied))?;
+    bed.reports("bucket/proxied", "Succeeded", "")?;
+    assert_eq!(proxy.take_requests(), [""; 0]);
     bed.fails(
         "bucket/elsewhere",
         "InvalidSTSConfiguration",

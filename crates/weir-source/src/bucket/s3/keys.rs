@@ -48,7 +48,13 @@ pub(super) async fn of(
                 identity = (identity.with_sts(&sts.endpoint))
                     .map_err(|it| fault!(InvalidProvider, "{it}"))?;
             }
-            (identity.s3_keys(&address.by_path(), address.region.as_deref())).await?
+            let url = address.by_path();
+            let keys = identity.s3_keys(&url, address.region.as_deref()).await?;
+            // A proxy could read a session's token in a plain request.
+            if url.scheme() != "https" && keys.value().session_token.is_some() {
+                transport.proxy = None;
+            }
+            keys
         }
         (None, _, None) => return Ok(None),
         (None, _, Some(sts)) => {
