@@ -46,14 +46,15 @@ pub(super) fn choose<'a>(
         Need::Decryption => set(&cloud.decryption_account),
         Need::Cluster | Need::GenericCluster => set(&cloud.kubeconfig_account),
     };
-    match own_default.or(set(&settings.default_service_account)) {
-        // Whoever may write in weir's namespace can name weir's account anyway.
-        None if need == Need::GenericCluster && namespace != settings.runtime_namespace => {
-            Err(fault!(
-                InvalidCredentials,
-                "it needs a 'serviceAccountName', since weir's own token goes to no address that another namespace names"
-            ))
-        }
+    // Whoever may write in weir's namespace can name weir's account anyway.
+    let is_home = namespace == settings.runtime_namespace;
+    let general =
+        set(&settings.default_service_account).filter(|_| need == Need::Source || !is_home);
+    match own_default.or(general) {
+        None if need == Need::GenericCluster && !is_home => Err(fault!(
+            InvalidCredentials,
+            "it needs a 'serviceAccountName', since weir's own token goes to no address that another namespace names"
+        )),
         account => Ok(account),
     }
 }
@@ -102,7 +103,11 @@ mod tests {
             ("", "team", Some("a"), Source, "a"),
             ("default", "team", None, Source, "default"),
             ("default", "team", None, Decryption, "default"),
-            ("default", "system", None, Cluster, "default"),
+            ("default", "team", None, Cluster, "default"),
+            ("default", "system", None, Cluster, "own"),
+            ("default", "system", None, Decryption, "own"),
+            ("default", "system", None, Source, "default"),
+            ("default sops", "system", None, Decryption, "sops"),
             ("default sops", "team", None, Decryption, "sops"),
             ("sops", "team", None, Cluster, "own"),
             ("default remote", "team", None, GenericCluster, "remote"),
