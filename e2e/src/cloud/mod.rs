@@ -2,8 +2,8 @@
 //!
 //! [`Clouds`] is a proxy for `HTTPS_PROXY` that ends TLS itself. AWS's services behind it are moto,
 //! with mocks before it for the signatures and rights that moto does not check. Blobs are Azurite's,
-//! and registries and Git hosts those of the test bed. The rest is mocked from the providers' API
-//! references. The real `sops` goes through the same mocks.
+//! and registries and Git hosts those of the test bed. The rest is mocked, as the providers' SDKs
+//! use it. The real `sops` goes through the same mocks.
 
 mod aws;
 mod aws_signature;
