@@ -3,42 +3,81 @@
 
 use std::collections::BTreeSet;
 
-use kube::api::ObjectMeta;
+use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::Value;
-use weir_engine::CHANGE_HELD;
+use weir_engine::{CHANGE_HELD, PRUNE_HELD};
+use weir_status::Id;
 
 use crate::fleet::{Fleet, writers};
+use crate::objects::inventory;
 use crate::{items, text};
 
 pub(crate) const MASK: &str = "***";
 
+/// With one of these, an owner's objects may be from an earlier spec.
+const BEHIND: [&str; 4] = [CHANGE_HELD, PRUNE_HELD, "Observed", "Stalled"];
+/// With one of these, an object is not applied again.
+const LEFT_ALONE: [(&str, &str); 3] = [
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "ignore"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "ifnotpresent"),
+];
+
 /// Whether an owner that wrote the object, or one above that, may have put a secret into it.
-pub(crate) fn may_hold_secrets(fleet: &Fleet, metadata: &ObjectMeta) -> bool {
-    let (mut seen, mut pending) = (BTreeSet::new(), Vec::from_iter(writers(metadata)));
-    while let Some(id) = pending.pop() {
-        let Some(writer) = fleet.object(&id) else {
-            return true;
-        };
-        let (spec, status) = (&writer.data["spec"], &writer.data["status"]);
-        // Until it has applied its spec, what it wrote is from one that nobody knows any more.
-        let is_settled = status["observedGeneration"].as_i64() == writer.metadata.generation
-            && items(&status["conditions"])
-                .iter()
-                .all(|it| it["type"] != CHANGE_HELD);
-        let mut objects = items(&status["inventory"]["entries"]).iter();
-        if !is_settled
-            || !spec["decryption"].is_null()
-            || !items(&spec["postBuild"]["substituteFrom"]).is_empty()
-            || !items(&spec["valuesFrom"]).is_empty()
-            || objects.any(|it| text(&it["id"]).ends_with("__Secret"))
-        {
-            return true;
-        }
-        if seen.insert(id) {
-            pending.extend(writers(&writer.metadata));
+pub(crate) fn may_hold_secrets(fleet: &Fleet, id: &Id, metadata: &ObjectMeta) -> bool {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![(id.clone(), metadata)]);
+    while let Some((id, metadata)) = pending.pop() {
+        for writer_id in writers(metadata) {
+            let Some(writer) = fleet.object(&writer_id) else {
+                return true;
+            };
+            // An earlier spec, which nobody knows any more, may have had secrets.
+            let is_current = is_settled(&writer_id, writer) && applies(writer, &id, metadata);
+            if !is_current || has_secrets(writer) {
+                return true;
+            }
+            if seen.insert(writer_id.clone()) {
+                pending.push((writer_id, &writer.metadata));
+            }
         }
     }
     false
+}
+
+/// Whether it has applied all of its present spec.
+fn is_settled(id: &Id, writer: &DynamicObject) -> bool {
+    let (spec, status) = (&writer.data["spec"], &writer.data["status"]);
+    let is_behind = |it: &Value| match text(&it["type"]) {
+        // A release counts a generation as observed even if its upgrade has failed.
+        "Ready" => id.kind == "HelmRelease" && it["status"] != "True",
+        kind => BEHIND.contains(&kind),
+    };
+    status["observedGeneration"].as_i64() == writer.metadata.generation
+        && spec["suspend"] != true
+        && items(&spec["ignore"]).is_empty()
+        && !items(&status["conditions"]).iter().any(is_behind)
+}
+
+/// Whether it still writes the object, which keeps its labels when it is left behind.
+fn applies(writer: &DynamicObject, id: &Id, metadata: &ObjectMeta) -> bool {
+    let is_marked = LEFT_ALONE.iter().any(|(key, mark)| {
+        let carriers = metadata.labels.iter().chain(&metadata.annotations);
+        let mut values = carriers.filter_map(|it| it.get(*key));
+        values.any(|it| it.eq_ignore_ascii_case(mark))
+    });
+    let mut objects = inventory(writer).into_iter();
+    !is_marked
+        && objects
+            .any(|it| it.kind == id.kind && it.namespace == id.namespace && it.name == id.name)
+}
+
+fn has_secrets(writer: &DynamicObject) -> bool {
+    let spec = &writer.data["spec"];
+    let mut objects = items(&writer.data["status"]["inventory"]["entries"]).iter();
+    !spec["decryption"].is_null()
+        || !items(&spec["postBuild"]["substituteFrom"]).is_empty()
+        || !items(&spec["valuesFrom"]).is_empty()
+        || objects.any(|it| text(&it["id"]).ends_with("__Secret"))
 }
 
 /// `values`, with only those that `plain` has at the same place. A key shows if `plain` or `defaults` has it.

@@ -100,7 +100,7 @@ fn values(
     );
     let yaml = weir_yaml::print(&Node::from_json(&shown), KeyOrder::Sorted);
     let needs_git = scene.app.planner.checkout().is_none()
-        && may_hold_secrets(scene.fleet, &subject.object.metadata);
+        && may_hold_secrets(scene.fleet, subject.id, &subject.object.metadata);
     html! {
         @if let Err(cause) = &stored {
             (parts::banner(Tone::Neutral, html! { "These are the values of its spec, and not of a revision." span .message { (cause) } }))
@@ -242,7 +242,7 @@ fn proven(
     pointer: &str,
     live: Value,
 ) -> Option<Value> {
-    if !may_hold_secrets(scene.fleet, &object.metadata) {
+    if !may_hold_secrets(scene.fleet, id, &object.metadata) {
         return Some(live);
     }
     let (part, id) = (subject.part(scene), id.clone());

@@ -276,3 +276,36 @@ fn drift_hides_what_a_chart_has_looked_up() -> Result<()> {
     assert!(!page.source()?.contains(&derived));
     Ok(())
 }
+
+#[test]
+fn what_an_owner_has_substituted_stays_hidden() -> Result<()> {
+    const SECRET: &str = "hidden-variable";
+    let bed = Bed::new()?;
+    bed.apply(&secret_of("variables", "token", SECRET))?;
+    let release = |name, spec| yaml(&helm_release(name, spec));
+    let [left, mut once] = ["left", "once"].map(|it| release(it, "values: {key: '${token}'}"));
+    once["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/ssa"] = "IfNotPresent".into();
+    let plain = release("plain", "values: {key: public}");
+    let kept = format!("{once}\n---\n{plain}\n");
+    bed.deploy(
+        &format!("{kept}---\n{left}\n"),
+        "{prune: false, postBuild: {substituteFrom: [{kind: Secret, name: variables}]}}",
+    )?;
+    for name in ["left", "once", "plain"] {
+        bed.ready(name, 1)?;
+    }
+    let page = Visit::of(&bed)?;
+    let shows = |path: &str, part: &str| {
+        page.follow(&format!("/resources/HelmRelease/$NS/{path}"))?;
+        page.shows("#content", part)?;
+        assert!(!page.source()?.contains(SECRET), "{path}");
+        anyhow::Ok(())
+    };
+
+    // The spec that wrote them is gone, and two of the releases are not written again.
+    bed.update(&kept)?;
+    bed.patch("ks/app", "spec: {postBuild: null}")?;
+    shows("plain/values", "key: public")?;
+    shows("left/values", "'*** (key 1)': '***'")?;
+    shows("once/values", "'*** (key 1)': '***'")
+}
