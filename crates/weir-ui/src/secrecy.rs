@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::Value;
+use weir_api::HelmReleaseSpec;
+use weir_engine::release::digests::{common_metadata_digest, post_renderers_digest};
 use weir_engine::{CHANGE_HELD, PRUNE_HELD};
 use weir_status::Id;
 
@@ -42,6 +44,22 @@ pub(crate) fn may_hold_secrets(fleet: &Fleet, id: &Id, metadata: &ObjectMeta) ->
         }
     }
     false
+}
+
+/// Whether a release may have put a secret into its objects by other means than its values.
+pub(crate) fn may_patch_in_secrets(fleet: &Fleet, id: &Id, release: &DynamicObject) -> bool {
+    let Ok(spec) = serde_json::from_value::<HelmReleaseSpec>(release.data["spec"].clone()) else {
+        return true;
+    };
+    let wanted = [post_renderers_digest(&spec), common_metadata_digest(&spec)];
+    let released = [
+        "observedPostRenderersDigest",
+        "observedCommonMetadataDigest",
+    ]
+    .map(|key| release.data["status"][key].as_str().map(str::to_owned));
+    // If they differ, its objects have the patches of a spec that is gone.
+    wanted != released
+        || (wanted.iter().any(Option::is_some) && may_hold_secrets(fleet, id, &release.metadata))
 }
 
 /// Whether it has applied all of its present spec.

@@ -18,7 +18,7 @@ use super::resource::Subject;
 use super::{Scene, parts};
 use crate::objects::is_remote;
 use crate::route::{Route, Tab};
-use crate::secrecy::{MASK, may_hold_secrets, only_plain};
+use crate::secrecy::{MASK, may_hold_secrets, may_patch_in_secrets, only_plain};
 use crate::watch::Selection;
 use crate::{items, text};
 
@@ -67,7 +67,7 @@ pub(super) fn view(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
     }
 }
 
-/// Whether the latest revision may have secrets among its values.
+/// Whether the latest revision may have secrets, among its values or in its patches.
 pub(super) enum Secrecy {
     None,
     /// All but these.
@@ -79,10 +79,11 @@ pub(super) fn secrecy(scene: &Scene<'_>, subject: &Subject<'_>) -> Option<Secrec
     let latest = runs.first().and_then(|it| it.number);
     // Otherwise its objects may still have the values of an earlier revision.
     let is_deployed = runs.first().is_some_and(|it| it.outcome == "deployed");
+    let is_patched = may_patch_in_secrets(scene.fleet, subject.id, subject.object);
     let (stored, plain) = stored(scene, subject, latest).zip(plain(scene, subject))?;
     Some(
         match stored.map(|it| only_plain(&it.values, &plain, &it.defaults).to_string()) {
-            Ok(shown) if is_deployed && !shown.contains(MASK) => Secrecy::None,
+            Ok(shown) if is_deployed && !is_patched && !shown.contains(MASK) => Secrecy::None,
             _ => Secrecy::Beyond(plain),
         },
     )

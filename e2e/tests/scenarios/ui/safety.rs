@@ -286,12 +286,17 @@ fn what_an_owner_has_substituted_stays_hidden() -> Result<()> {
     let [left, mut once] = ["left", "once"].map(|it| release(it, "values: {key: '${token}'}"));
     once["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/ssa"] = "IfNotPresent".into();
     let plain = release("plain", "values: {key: public}");
+    let patched = release(
+        "patched",
+        "postRenderers: [{kustomize: {patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: /data/login, value: \"${token}\"}'}]}}]",
+    );
+    let labelled = release("labelled", "commonMetadata: {labels: {login: '${token}'}}");
     let kept = format!("{once}\n---\n{plain}\n");
     bed.deploy(
-        &format!("{kept}---\n{left}\n"),
+        &format!("{kept}---\n{left}\n---\n{patched}\n---\n{labelled}\n"),
         "{prune: false, postBuild: {substituteFrom: [{kind: Secret, name: variables}]}}",
     )?;
-    for name in ["left", "once", "plain"] {
+    for name in ["left", "once", "plain", "patched", "labelled"] {
         bed.ready(name, 1)?;
     }
     let page = Visit::of(&bed)?;
@@ -302,7 +307,13 @@ fn what_an_owner_has_substituted_stays_hidden() -> Result<()> {
         anyhow::Ok(())
     };
 
-    // The spec that wrote them is gone, and two of the releases are not written again.
+    // These have no values at all.
+    bed.patch("cm/patched", "data: {key: edited}")?;
+    shows("patched/changes", "login: '***'")?;
+    bed.patch("cm/labelled", "metadata: {labels: {login: edited}}")?;
+    shows("labelled/changes", "login: '*** (after)'")?;
+
+    // The spec that wrote them is gone, and most of the releases are not written again.
     bed.update(&kept)?;
     bed.patch("ks/app", "spec: {postBuild: null}")?;
     shows("plain/values", "key: public")?;
