@@ -5,26 +5,23 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use maud::{Markup, html};
-use weir_engine::{APPROVE, Approval, Deposit, HeldChange};
-use weir_status::{Event, Notice, Statement, Tone};
+use weir_engine::Approval;
+use weir_status::{Notice, Statement, Tone};
 
 use super::parts::{self, counted, some, toned};
 use super::resource::Subject;
 use super::values::{self, Secrecy};
-use super::{Scene, fields};
+use super::{Scene, fields, held};
 use crate::git_host::{Files, commit_of};
 use crate::planner::{Change, Diff};
 use crate::route::Tab;
 use crate::text;
-use crate::watch::Selection;
 
 const AGAINST: &str = "against";
 /// A new value asks for the same comparison again.
 const ROUND: &str = "round";
 const CHANGES: usize = 50;
 const LINES: usize = 400;
-/// How a condition's message ends if it had no room for all its lines.
-const CUT: &str = "more lines: see the events";
 
 /// When it was made, and what it found. There is none while it is being made.
 type Comparison = Option<Result<Arc<(Timestamp, Vec<Diff>)>, String>>;
@@ -40,14 +37,14 @@ pub(super) fn view(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
             section #held-change {
                 h2 { "Held change" }
                 (lead(scene, subject, notice))
-                (held_change(scene, subject, notice).map_or_else(|| parts::loading("Reading the diff"), |it| diff(scene, subject, &it)))
+                (held::change(scene, subject, notice).map_or_else(|| parts::loading("Reading the diff"), |it| diff(scene, subject, &it.diff)))
             }
         }
         @if let Some(notice) = &resource.prune_held {
             section #held-prune {
                 h2 { "Held prune" }
                 @if approval.is_some_and(|it| !it.is_for_change()) { (lead(scene, subject, notice)) }
-                (held_prune(scene, subject, notice).map_or_else(|| parts::loading("Reading the list"), |it| diff(scene, subject, &it)))
+                (held::prune(scene, subject, notice).map_or_else(|| parts::loading("Reading the list"), |it| diff(scene, subject, &it.diff)))
             }
         }
         @if resource.holds().next().is_none() { section #held { h2 { "Holds" } p .faint { "No change and no prune is held." } } }
@@ -62,112 +59,6 @@ pub(super) fn view(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
 pub(super) fn lead(scene: &Scene<'_>, subject: &Subject<'_>, notice: &Notice) -> Markup {
     let line = notice.message.lines().next().unwrap_or_default();
     parts::message(scene, subject.id, line)
-}
-
-/// The lines of a hold's message. A condition has room for a few, and its Event for the rest.
-fn all_lines(scene: &Scene<'_>, subject: &Subject<'_>, notice: &Notice) -> Option<Vec<String>> {
-    let lines = |message: &str| message.lines().map(str::to_owned).collect();
-    let Some((head, _)) = notice
-        .message
-        .rsplit_once('\n')
-        .filter(|(_, last)| last.ends_with(CUT))
-    else {
-        return Some(lines(&notice.message));
-    };
-    let listing = scene.watch(Selection::events_about(subject.object))?;
-    let events = Event::all_of(listing.iter().map(|it| &**it));
-    let whole = events
-        .iter()
-        .map(|it| &it.notice)
-        .find(|it| it.message.starts_with(head));
-    Some(lines(&whole.unwrap_or(notice).message))
-}
-
-fn listed(object: &str, verb: &'static str, remark: Option<&str>) -> Change {
-    Change {
-        object: object.to_owned(),
-        verb,
-        deletes: matches!(verb, "pruned" | "held"),
-        remark: remark.map(str::to_owned),
-        hunks: String::new(),
-    }
-}
-
-/// A diff without hunks. `read` gives the change that a line tells of.
-fn from_lines(lines: Vec<String>, read: impl Fn(&str) -> Option<Change>) -> Diff {
-    let mut diff = Diff {
-        is_compared: true,
-        ..Diff::default()
-    };
-    for line in lines
-        .iter()
-        .filter(|it| Approval::without_advice(it) == *it)
-    {
-        match (read(line), line.strip_suffix(CUT)) {
-            (Some(change), _) => diff.changes.push(change),
-            (None, Some(count)) => {
-                let count = count.trim_start_matches("and ");
-                diff.errors.push(format!("{count}more are not listed, since their Event is gone. `weir diff` in a checkout lists all."));
-            }
-            (None, None) => diff.notes.push(line.clone()),
-        }
-    }
-    diff
-}
-
-/// The diff that the controller has stored, or else the condition's list.
-pub(super) fn held_change(
-    scene: &Scene<'_>,
-    subject: &Subject<'_>,
-    notice: &Notice,
-) -> Option<Arc<Diff>> {
-    let approval = Approval::asked_by(subject.object).filter(|it| it.annotation == APPROVE);
-    let digest = approval.map(|it| it.digest).unwrap_or_default();
-    let (cluster, planner, owner) = (
-        scene.app.link.cluster.clone(),
-        scene.app.planner.clone(),
-        subject.object.metadata.clone(),
-    );
-    let stored = scene.once(&format!("held {:?} {digest}", owner.uid), || async move {
-        match Deposit::held(&cluster, &owner).read::<HeldChange>().await {
-            Ok(Some(held)) if held.digest == digest => Ok(Arc::new(planner.held(held))),
-            Ok(_) => Err("the controller has not stored it".to_owned()),
-            Err(error) => Err(error.to_string()),
-        }
-    })?;
-    stored.map_or_else(
-        |cause| {
-            let mut diff = from_lines(all_lines(scene, subject, notice)?, |line| {
-                match line.split_once(' ')? {
-                    (object, "created") => Some(listed(object, "created", None)),
-                    (object, "configured") => Some(listed(object, "changed", None)),
-                    (object, "deleted") => Some(listed(object, "pruned", None)),
-                    _ => None,
-                }
-            });
-            diff.changes.sort_by_key(|it| !it.deletes);
-            diff.notes.push(format!("the diff cannot be read: {cause}"));
-            Some(Arc::new(diff))
-        },
-        Some,
-    )
-}
-
-pub(super) fn held_prune(
-    scene: &Scene<'_>,
-    subject: &Subject<'_>,
-    notice: &Notice,
-) -> Option<Arc<Diff>> {
-    let read = |line: &str| {
-        let (object, rest) = line
-            .split_once(" held")
-            .filter(|(object, _)| !object.contains(' '))?;
-        Some(listed(object, "held", rest.strip_prefix(": ")))
-    };
-    Some(Arc::new(from_lines(
-        all_lines(scene, subject, notice)?,
-        read,
-    )))
 }
 
 /// What the owner would do with the checkout at `commit`, or else with its working tree.

@@ -1,5 +1,7 @@
 //! The questions before an action that may delete.
 
+use std::fmt::Display;
+
 use maud::{Markup, html};
 use weir_engine::Approval;
 use weir_status::Tone;
@@ -7,7 +9,7 @@ use weir_status::Tone;
 use super::buttons::{self, Button, Effect, Leave};
 use super::parts::{self, counted};
 use super::resource::Subject;
-use super::{Scene, changes};
+use super::{Scene, changes, held};
 use crate::actions::Action;
 use crate::git_host::commit_of;
 use crate::objects::inventory;
@@ -25,27 +27,30 @@ fn deletions<'a>(diffs: impl IntoIterator<Item = &'a Diff>) -> Vec<&'a str> {
         .collect()
 }
 
-/// Lists what would be deleted, and asks.
+/// Lists what would be deleted, and asks. As many as `unlisted` more may be.
 fn question(
     subject: &Subject<'_>,
     verb: &str,
-    deleted: &[&str],
+    (deleted, unlisted): (&[&str], usize),
     effect: Effect,
     leave: Leave,
 ) -> Markup {
-    let (label, class) = match deleted.len() {
+    let most = deleted.len().saturating_add(unlisted);
+    let bound = if unlisted > 0 { "up to " } else { "" };
+    let amount = format!("{bound}{}", counted(most, "object"));
+    let (label, class) = match most {
         0 => (verb.to_owned(), "primary"),
-        count => (
-            format!("{verb} and delete {}", counted(count, "object")),
-            "danger",
-        ),
+        _ => (format!("{verb} and delete {amount}"), "danger"),
     };
     let cancel = html! { a .button href=(subject.tab(Tab::Summary)) { "Cancel" } };
     html! {
-        @if !deleted.is_empty() {
+        @if most > 0 {
             (parts::banner(Tone::Bad, html! {
-                strong { "This deletes " (counted(deleted.len(), "object")) ":" }
-                ul #deleted { @for object in deleted { li { (object) } } }
+                strong { "This deletes " (amount) ":" }
+                ul #deleted {
+                    @for object in deleted { li { (object) } }
+                    @if unlisted > 0 { li { "as many as " (unlisted) @if !deleted.is_empty() { " more" } " that are not listed" } }
+                }
             }))
         }
         (buttons::row(subject, "confirm", &[Button { label, class, effect, leave }], cancel))
@@ -67,9 +72,9 @@ pub(super) fn approve(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
             },
         );
     };
-    let (noun, diff) = match approval.is_for_change() {
-        true => ("change", changes::held_change(scene, subject, notice)),
-        false => ("prune", changes::held_prune(scene, subject, notice)),
+    let (noun, found) = match approval.is_for_change() {
+        true => ("change", held::change(scene, subject, notice)),
+        false => ("prune", held::prune(scene, subject, notice)),
     };
     let (effect, leave) = (
         Effect::Do(Action::Approve, Some(approval.digest)),
@@ -79,9 +84,10 @@ pub(super) fn approve(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
         section #question {
             h2 { "Approve this " (noun) "?" }
             (changes::lead(scene, subject, notice))
-            @if let Some(diff) = diff {
+            @if let Some(held::Held { diff, unlisted }) = found {
                 (changes::diff(scene, subject, &diff))
-                (question(subject, "Approve", &deletions([&*diff]), effect, leave))
+                @if unlisted > 0 { (at_stake("Any deletion that is not listed is one of these:", &held::unnamed(subject, &diff))) }
+                (question(subject, "Approve", (&deletions([&*diff]), unlisted), effect, leave))
             } @else { (parts::loading("Reading what it would do")) }
         }
     }
@@ -100,7 +106,7 @@ pub(super) fn resume(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
         question(
             subject,
             "Resume",
-            deleted,
+            (deleted, 0),
             Effect::Do(Action::Resume, None),
             Leave::to_patch(scene, subject.id),
         )
@@ -123,7 +129,7 @@ pub(super) fn resume(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
                 }
                 other => {
                     @if let Some(Some(Err(cause))) = other { (parts::failure("What that would change cannot be planned.", &cause)) }
-                    (at_stake(subject))
+                    (at_stake("It deletes any of these that it no longer declares:", &inventory(subject.object)))
                     (ask(&[]))
                 }
             }
@@ -131,13 +137,12 @@ pub(super) fn resume(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
     }
 }
 
-/// For when there is no plan.
-fn at_stake(subject: &Subject<'_>) -> Markup {
-    let objects = inventory(subject.object);
+/// For when it is not known which of them go.
+fn at_stake(lead: &str, objects: &[impl Display]) -> Markup {
     html! {
         @if !objects.is_empty() {
             (parts::banner(Tone::Unsure, html! {
-                strong { "It deletes any of these that it no longer declares:" }
+                strong { (lead) }
                 ul #at-stake tabindex="0" aria-label="Its objects" { @for object in objects { li { (object) } } }
             }))
         }

@@ -6,6 +6,7 @@ mod confirm;
 mod fields;
 mod filters;
 mod graph;
+mod held;
 mod log;
 mod objects;
 mod overview;

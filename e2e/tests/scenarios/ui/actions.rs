@@ -96,6 +96,31 @@ fn an_approval_lists_what_it_deletes_and_releases_only_what_was_shown() -> Resul
     assert!(world.config_maps()?.starts_with("a=3 one-of-many"));
     page.click("#outcome", "Dismiss")?;
 
+    // Without the stored diff and the Event, only the condition's first lines are left.
+    let changed = (0..24).map(|number| config_map(&format!("one-of-many-{number}"), "2"));
+    world.push(&[("app/all.yaml", &String::from_iter(changed))])?;
+    world.event("one-of-many-9 configured")?;
+    let live = world.until("ks/app", |it| {
+        text(&condition(it, "ChangeHeld")["message"]).contains("more lines")
+    })?;
+    let message = text(&condition(&live, "ChangeHeld")["message"]).to_owned();
+    let most = 25 - message.matches(" configured").count();
+    world.run(&format!(
+        "delete secret/weir-held-{}",
+        text(&live["metadata"]["uid"])
+    ))?;
+    world.run("delete events --all")?;
+    page.follow(APP)?;
+    page.click("#actions", "Approve…")?;
+    page.shows("#deleted", "that are not listed")?;
+    page.shows("#at-stake", &world.fill("ConfigMap/$NS/one-of-many-9"))?;
+    page.click(
+        "#confirm",
+        &format!("Approve and delete up to {most} objects"),
+    )?;
+    page.shows("#outcome", "Approved. It is ready at")?;
+    page.click("#outcome", "Dismiss")?;
+
     world.run("annotate ks/app weir.gitops/mode-")?;
     world.reconcile("ks/app")?;
     world.repo.remove("app/all.yaml")?;
@@ -104,7 +129,13 @@ fn an_approval_lists_what_it_deletes_and_releases_only_what_was_shown() -> Resul
     page.click("#actions", "Approve…")?;
     page.shows("#question", "Approve this prune?")?;
     page.shows("#deleted", &world.fill("ConfigMap/$NS/one-of-many-9"))?;
-    page.click("#confirm", "Approve and delete 25 objects")?;
+    world.event("one-of-many-9 held")?;
+    world.run("delete events --all")?;
+    // The inventory tells the rest.
+    page.follow(APP)?;
+    page.click("#actions", "Approve…")?;
+    page.shows("#deleted", &world.fill("ConfigMap/$NS/one-of-many-9"))?;
+    page.click("#confirm", "Approve and delete 24 objects")?;
     page.shows("#outcome", "Approved. It is ready at")?;
     assert_eq!(world.config_maps()?, "");
     Ok(())
