@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::PostParams;
 use kube::{Api, Client};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use weir_apply::{Cluster, with_deadline};
 
 use crate::actions::Outcomes;
@@ -32,6 +32,8 @@ pub(crate) struct App {
     pub(crate) planner: Arc<dyn Planner>,
     pub(crate) fleet: watch::Receiver<Arc<Fleet>>,
     pub(crate) outcomes: Outcomes,
+    /// Held while a release is compared.
+    pub(crate) drift_turn: Arc<Mutex<()>>,
 }
 
 /// The way to the API server.
@@ -59,6 +61,7 @@ impl App {
             planner: options.planner,
             fleet,
             outcomes: Outcomes::default(),
+            drift_turn: Arc::default(),
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod actions;
 mod app;
+mod drift;
 mod fleet;
 mod gate;
 mod git_host;

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 
 use crate::lock;
@@ -23,6 +23,7 @@ pub(crate) struct Reads {
 
 struct Task {
     latest: Arc<dyn Any + Send + Sync>,
+    input: Box<dyn Any + Send + Sync>,
     handle: AbortHandle,
     is_used: bool,
 }
@@ -69,17 +70,38 @@ impl Reads {
         T: Clone + Send + 'static,
         F: Future<Output = ()> + Send + 'static,
     {
+        self.steer(key, (), |outlet, _| start(outlet))
+    }
+
+    /// Likewise, for a task that outlives a change of `input`, and is told of it.
+    pub(crate) fn steer<T, I, F>(
+        &self,
+        key: String,
+        input: I,
+        start: impl FnOnce(Outlet<T>, watch::Receiver<I>) -> F,
+    ) -> Option<T>
+    where
+        T: Clone + Send + 'static,
+        I: Clone + PartialEq + Send + Sync + 'static,
+        F: Future<Output = ()> + Send + 'static,
+    {
         let value = self.changed.clone().and_then(|changed| {
             let mut tasks = self.tasks.borrow_mut();
             let task = tasks.entry((TypeId::of::<T>(), key)).or_insert_with(|| {
                 let latest = Arc::new(Mutex::new(None));
+                let (sender, inputs) = watch::channel(input.clone());
                 Task {
                     latest: latest.clone(),
-                    handle: tokio::spawn(start(Outlet { latest, changed })).abort_handle(),
+                    input: Box::new(sender),
+                    handle: tokio::spawn(start(Outlet { latest, changed }, inputs)).abort_handle(),
                     is_used: true,
                 }
             });
             task.is_used = true;
+            let sender = task.input.downcast_ref::<watch::Sender<I>>()?;
+            if *sender.borrow() != input {
+                sender.send_replace(input);
+            }
             lock(task.latest.downcast_ref::<Mutex<Option<T>>>()?).clone()
         });
         self.is_loading.update(|it| it || value.is_none());

@@ -1,7 +1,6 @@
 //! What would change: what is held, what has drifted, and what the checkout would do.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use maud::{Markup, html};
@@ -15,7 +14,7 @@ use super::{Scene, fields, held};
 use crate::git_host::{Files, commit_of};
 use crate::planner::{Change, Diff};
 use crate::route::Tab;
-use crate::text;
+use crate::{drift, text};
 
 const AGAINST: &str = "against";
 /// A new value asks for the same comparison again.
@@ -23,8 +22,8 @@ const ROUND: &str = "round";
 const CHANGES: usize = 50;
 const LINES: usize = 400;
 
-/// When it was made, and what it found. There is none while it is being made.
-type Comparison = Option<Result<Arc<(Timestamp, Vec<Diff>)>, String>>;
+/// There is none while the first is being made.
+type Comparison = Option<drift::Found>;
 
 pub(super) fn view(scene: &Scene<'_>, subject: &Subject<'_>) -> Markup {
     let resource = subject.resource;
@@ -80,33 +79,34 @@ pub(super) fn compare(
 }
 
 fn release_drift(scene: &Scene<'_>, subject: &Subject<'_>) -> Comparison {
-    let data = &subject.object.data;
-    let plain = match values::secrecy(scene, subject)? {
+    let (planner, turn) = (scene.app.planner.clone(), scene.app.drift_turn.clone());
+    scene.reads.steer(
+        format!("drift {} {:?}", subject.id, subject.object.metadata.uid),
+        drift_request(scene, subject),
+        |outlet, requests| drift::follow(planner, turn, requests, outlet),
+    )
+}
+
+fn drift_request(scene: &Scene<'_>, subject: &Subject<'_>) -> Option<drift::Request> {
+    // Both are asked for first, since a read that a drawing skips is ended.
+    let versions = crate::objects::versions(&scene.app.link, scene.reads, subject.object);
+    let (secrecy, versions) = values::secrecy(scene, subject).zip(versions)?;
+    let plain_values = match secrecy {
         Secrecy::None => None,
         Secrecy::Beyond(plain) => Some(plain),
     };
     let mut state = DefaultHasher::new();
-    (
-        &data["status"]["history"][0],
-        &plain,
-        scene.parameter(ROUND),
-    )
-        .hash(&mut state);
-    crate::objects::versions(&scene.app.link, scene.reads, subject.object)?.hash(&mut state);
+    let latest = &subject.object.data["status"]["history"][0];
+    (latest, subject.object.metadata.generation, &plain_values).hash(&mut state);
+    (versions, scene.parameter(ROUND), scene.fleet.recoveries).hash(&mut state);
     let mut release = serde_json::json!(subject.object);
     (release["apiVersion"], release["kind"]) =
         (subject.kind.api_version().into(), subject.kind.name.into());
-    scene.plan(
-        &format!("drift {} {}", subject.id, state.finish()),
-        move |planner| {
-            // The cause may quote a value.
-            let release = serde_json::from_value(release).map_err(|_| "its spec cannot be read")?;
-            Ok((
-                Timestamp::now(),
-                vec![planner.drift(&release, plain.as_ref())?],
-            ))
-        },
-    )
+    Some(drift::Request {
+        stamp: state.finish(),
+        release,
+        plain_values,
+    })
 }
 
 /// A Kustomization's is planned only on request, since that dry-runs every Kustomization of the checkout.

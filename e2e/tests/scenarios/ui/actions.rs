@@ -148,8 +148,15 @@ fn a_release_shows_its_drift_as_it_happens_and_is_resumed() -> Result<()> {
     let page = Visit::of(&bed)?;
     page.follow("/resources/HelmRelease/$NS/app/changes")?;
     page.shows("#comparison", "No object would change.")?;
-    bed.patch("cm/app", "data: {key: edited}")?;
+    page.evaluate(
+        "new MutationObserver(() => window.hasFlickered ||= !!document.querySelector('#comparison .loading'))
+            .observe(document.body, {childList: true, subtree: true, attributes: true}) ?? true",
+    )?;
+    for key in ["one", "two", "three", "edited"] {
+        bed.patch("cm/app", &format!("data: {{key: {key}}}"))?;
+    }
     page.shows("#comparison :is(del, ins)", "- key: edited + key: declared")?;
+    assert_eq!(page.evaluate("!!window.hasFlickered")?, false);
     assert_eq!(bed.config_maps()?, "app=edited");
 
     page.click("#actions", "Suspend")?;
