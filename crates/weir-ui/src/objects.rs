@@ -123,6 +123,7 @@ pub(crate) fn tree(link: &Link, reads: &Reads, fleet: &Fleet, owner: &DynamicObj
     let seen = Seen::read(
         link,
         reads,
+        owner,
         &others,
         weir_engine::health_rules(&expressions.unwrap_or_default()),
     );
@@ -138,7 +139,7 @@ pub(crate) fn versions(link: &Link, reads: &Reads, owner: &DynamicObject) -> Opt
     } else {
         inventory(owner)
     };
-    let seen = Seen::read(link, reads, &objects, HealthRules::default());
+    let seen = Seen::read(link, reads, owner, &objects, HealthRules::default());
     let version = |at: &ObjectRef| {
         let listing = seen.listings.get(&like(at, &at.namespace))?.as_ref()?;
         // A write of its status leaves these as they are.
@@ -183,7 +184,13 @@ struct Seen {
 }
 
 impl Seen {
-    fn read(link: &Link, reads: &Reads, objects: &[ObjectRef], rules: HealthRules) -> Self {
+    fn read(
+        link: &Link,
+        reads: &Reads,
+        owner: &DynamicObject,
+        objects: &[ObjectRef],
+        rules: HealthRules,
+    ) -> Self {
         // The names that are wanted of each kind, in each namespace. The empty one stands for all.
         let mut wanted = HashMap::<ObjectRef, BTreeMap<&str, BTreeSet<&str>>>::new();
         for at in objects {
@@ -202,7 +209,7 @@ impl Seen {
             rules,
         };
         for (kind, namespaces) in wanted {
-            let read = |like| Selection::like(like).read(link, reads);
+            let read = |like| Selection::like(like).read_for(Some(owner), link, reads);
             let everywhere = (namespaces.len() > MOST_NAMESPACES).then(|| read(kind.clone()));
             let everywhere =
                 everywhere.filter(|it| it.as_ref().is_none_or(|it| it.trouble.is_none()));

@@ -9,6 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta, WatchParams};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
+use tokio::sync::watch;
 use weir_apply::{ApiError, ObjectRef, with_deadline};
 
 use crate::app::Link;
@@ -109,14 +110,31 @@ impl Selection {
 
     /// There is none until the API server has first answered.
     pub(crate) fn read(self, link: &Link, reads: &Reads) -> Option<Listing> {
-        reads.follow(format!("{self:?}"), |outlet| {
-            self.keep(link.clone(), outlet)
+        self.read_for(None, link, reads)
+    }
+
+    /// Likewise. A kind that the cluster lacks is looked for again whenever `owner` changes, as it does once it has applied it.
+    pub(crate) fn read_for(
+        self,
+        owner: Option<&DynamicObject>,
+        link: &Link,
+        reads: &Reads,
+    ) -> Option<Listing> {
+        let version = owner.and_then(|it| it.metadata.resource_version.clone());
+        reads.steer(format!("{self:?}"), version, |outlet, owner| {
+            self.keep(link.clone(), owner, outlet)
         })
     }
 
-    async fn keep(self, link: Link, outlet: Outlet<Listing>) {
+    async fn keep(
+        self,
+        link: Link,
+        mut owner: watch::Receiver<Option<String>>,
+        outlet: Outlet<Listing>,
+    ) {
         let mut pause = FIRST_PAUSE;
         loop {
+            owner.mark_unchanged();
             let resource = self.resource(&link).await;
             let ended = match &resource {
                 Ok(resource) => copy(self.events(&link, resource), &outlet, &mut pause).await,
@@ -143,7 +161,11 @@ impl Selection {
                 }
                 Ok(resource) => self.outwait(refusal, &link, &resource).await,
                 // With no plural there is nothing to watch, and discovery is not polled.
-                Err(_) => return,
+                Err(_) => {
+                    if owner.changed().await.is_err() {
+                        return;
+                    }
+                }
             }
         }
     }

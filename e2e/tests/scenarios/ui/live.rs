@@ -79,6 +79,8 @@ fn it_follows_changes_by_watches_and_reconnects() -> Result<()> {
     let others = Vec::from_iter(proxy.take_calls().into_iter().filter(|it| !it.is_watch()));
     assert!(others.is_empty(), "{others:?}");
 
+    late_kind(&world, &page)?;
+
     proxy.cut_off();
     page.shows("#outage", "The API server cannot be reached.")?;
     page.shows("#conditions", "second failure")?;
@@ -122,6 +124,35 @@ fn it_follows_changes_by_watches_and_reconnects() -> Result<()> {
     page.open(&page.ui.url())?;
     page.shows("h1", "Nothing is deployed here")?;
     page.inspect("empty")
+}
+
+/// The inventory names an object before the cluster has its kind.
+fn late_kind(world: &World, page: &Visit) -> Result<()> {
+    let group = world.fill("$NS.example.com");
+    let entries = json!([{"id": format!("{}_a_{group}_Gadget", world.ns), "v": "v1"}]);
+    let report = |status| {
+        let path = world.fill(&format!("{KUSTOMIZATIONS}/app/status"));
+        world.api.merge(&path, &json!({"status": status}))
+    };
+    report(json!({"inventory": {"entries": entries}}))?;
+    page.click("#tabs", "Objects")?;
+    page.shows("#objects", "the cluster does not have this kind")?;
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("gadgets.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Gadget", "plural": "gadgets"}, "versions": [
+            {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}},
+        ]},
+    });
+    world.apply(&crd.to_string())?;
+    let gadget = format!("{{apiVersion: {group}/v1, kind: Gadget, metadata: {{name: a}}}}");
+    let path = format!("/apis/{group}/v1/namespaces/{}/gadgets/a", world.ns);
+    eventually(|| world.api.apply(&path, &gadget))?;
+    eventually(|| world.run(&format!("get --raw /apis/{group}/v1")))?;
+    report(json!({"lastAppliedRevision": "later"}))?;
+    page.shows("#objects", "Healthy Gadget")?;
+    page.click("#tabs", "Summary")?;
+    page.settle()
 }
 
 #[test]
