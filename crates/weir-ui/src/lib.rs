@@ -7,6 +7,7 @@
 mod actions;
 mod app;
 mod drift;
+mod feed;
 mod fleet;
 mod gate;
 mod git_host;

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta, WatchParams};
-use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
 use tokio::sync::watch;
 use weir_apply::{ApiError, ObjectRef, with_deadline};
 
 use crate::app::Link;
+use crate::feed::{End, News, feed};
 use crate::reads::{Outlet, Reads};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -137,7 +135,7 @@ impl Selection {
             owner.mark_unchanged();
             let resource = self.resource(&link).await;
             let ended = match &resource {
-                Ok(resource) => copy(self.events(&link, resource), &outlet, &mut pause).await,
+                Ok(resource) => self.copy(&link, resource, &outlet, &mut pause).await,
                 Err(trouble) => Some(trouble.clone()),
             };
             let is_broken = matches!(ended, None | Some(Trouble::Broken(_)));
@@ -199,26 +197,33 @@ impl Selection {
         }
     }
 
-    fn events(&self, link: &Link, resource: &ApiResource) -> Events {
-        let config = watcher::Config::default().fields(&self.fields);
+    /// Goes on until the first error.
+    async fn copy(
+        &self,
+        link: &Link,
+        resource: &ApiResource,
+        outlet: &Outlet<Listing>,
+        pause: &mut Duration,
+    ) -> Option<Trouble> {
         // Their content tells nothing of their health, and a Secret's is best not read at all.
-        if !matches!(self.like.group_kind(), ("", "Secret" | "ConfigMap")) {
-            return watcher::watcher(self.api(link, resource), config).boxed();
-        }
-        let whole = |it: PartialObjectMeta<DynamicObject>| DynamicObject {
-            types: None,
-            metadata: it.metadata,
-            data: serde_json::json!({}),
+        let Err(end) = if matches!(self.like.group_kind(), ("", "Secret" | "ConfigMap")) {
+            let whole = |it: PartialObjectMeta<DynamicObject>| DynamicObject {
+                types: None,
+                metadata: it.metadata,
+                data: serde_json::json!({}),
+            };
+            let tell = |news| record(news, whole, outlet, pause);
+            feed(self.api(link, resource), &self.fields, tell).await
+        } else {
+            let tell = |news| record(news, |it: DynamicObject| it, outlet, pause);
+            feed(self.api(link, resource), &self.fields, tell).await
         };
-        let events = watcher::watcher(self.api(link, resource), config);
-        let events = events.map_ok(move |event| match event {
-            Event::Apply(it) => Event::Apply(whole(it)),
-            Event::Delete(it) => Event::Delete(whole(it)),
-            Event::Init => Event::Init,
-            Event::InitApply(it) => Event::InitApply(whole(it)),
-            Event::InitDone => Event::InitDone,
-        });
-        events.boxed()
+        match end {
+            // The server has forgotten the changes since, which is routine.
+            End::Failed(error) if error.code() == Some(410) => None,
+            End::Failed(error) => Some(error.into()),
+            End::Silent => Some(Trouble::Broken("it has stopped answering".to_owned())),
+        }
     }
 
     /// Waits for another answer than the status `refusal`. It asks by watches, so that an idle page sends nothing else.
@@ -238,49 +243,32 @@ impl Selection {
     }
 }
 
-type Events = BoxStream<'static, watcher::Result<Event<DynamicObject>>>;
-
-/// Goes on until the first error. The watcher could go on too, but would not tell when it has recovered.
-async fn copy(
-    mut events: Events,
+fn record<K>(
+    news: News<K>,
+    whole: impl Fn(K) -> DynamicObject,
     outlet: &Outlet<Listing>,
     pause: &mut Duration,
-) -> Option<Trouble> {
-    let entry = |mut object: DynamicObject| {
+) {
+    let entry = |object| {
+        let mut object = whole(object);
         object.metadata.managed_fields = None;
         let key = [&object.metadata.namespace, &object.metadata.name]
             .map(|it| it.clone().unwrap_or_default());
         (key.into(), Arc::new(object))
     };
-    let mut listed = Objects::new();
-    loop {
-        match events.next().await? {
-            Ok(Event::Init) => listed.clear(),
-            Ok(Event::InitApply(object)) => listed.extend([entry(object)]),
-            Ok(Event::InitDone) => {
-                *pause = FIRST_PAUSE;
-                outlet.set(Listing {
-                    objects: Arc::new(std::mem::take(&mut listed)),
-                    trouble: None,
-                });
-            }
-            Ok(Event::Apply(object)) => {
-                outlet.update(|it| Arc::make_mut(&mut it.objects).extend([entry(object)]));
-            }
-            Ok(Event::Delete(object)) => {
-                outlet.update(|it| drop(Arc::make_mut(&mut it.objects).remove(&entry(object).0)));
-            }
-            // The server has forgotten the changes since, which is routine.
-            Err(watcher::Error::WatchError(status)) if status.code == 410 => return None,
-            Err(watcher::Error::WatchError(status)) => {
-                return Some(ApiError::Refused(status).into());
-            }
-            Err(
-                watcher::Error::InitialListFailed(error)
-                | watcher::Error::WatchStartFailed(error)
-                | watcher::Error::WatchFailed(error),
-            ) => return Some(ApiError::from(error).into()),
-            Err(error) => return Some(Trouble::Broken(error.to_string())),
+    match news {
+        News::Listed(objects) => {
+            *pause = FIRST_PAUSE;
+            outlet.set(Listing {
+                objects: Arc::new(objects.into_iter().map(entry).collect()),
+                trouble: None,
+            });
+        }
+        News::Written(object) => {
+            outlet.update(|it| Arc::make_mut(&mut it.objects).extend([entry(object)]));
+        }
+        News::Deleted(object) => {
+            outlet.update(|it| drop(Arc::make_mut(&mut it.objects).remove(&entry(object).0)));
         }
     }
 }

@@ -90,6 +90,18 @@ fn it_follows_changes_by_watches_and_reconnects() -> Result<()> {
     page.shows("#conditions", "It is ready")?;
     page.until("document.querySelector('#outage').textContent == ''")?;
 
+    // Nothing fails until the page gives up on a watch by itself.
+    proxy.inject(|call| {
+        Some(if call.is_watch() {
+            Fault::Hang
+        } else {
+            Fault::Reject(500)
+        })
+    });
+    page.shows("#outage", "The API server cannot be reached.")?;
+    proxy.heal();
+    page.until("document.querySelector('#outage').textContent == ''")?;
+
     // Another weir takes the port. Its token reaches this tab as it would from the tab that it opens.
     let address = format!("--addr={}", page.ui.address);
     let start = |flags: &[&str]| Ui::start(&kubeconfig, world.dir.path(), world.dir.path(), flags);
