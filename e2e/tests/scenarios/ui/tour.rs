@@ -245,7 +245,7 @@ fn narrow(page: &Visit) -> Result<()> {
         page.follow(&path)?;
         page.inspect(&format!("narrow-{name}"))?;
         assert_eq!(
-            page.evaluate("document.documentElement.scrollWidth <= innerWidth")?,
+            page.evaluate("[...document.querySelectorAll('html, #tabs')].every(it => it.scrollWidth <= it.clientWidth)")?,
             true,
             "{path}"
         );
