@@ -153,6 +153,14 @@ impl Error {
         }
     }
 
+    /// What failed, without the server's own words if it refused a dry-run, since those quote values.
+    pub fn without_quotes(&self) -> String {
+        match self.refusal() {
+            Some(refusal) => format!("{} {}", self.object, dry_run_heading(refusal)),
+            None => self.to_string(),
+        }
+    }
+
     /// The cause alone, by which errors of many objects can be told to be the same.
     pub fn cause(&self) -> impl fmt::Display {
         &self.cause

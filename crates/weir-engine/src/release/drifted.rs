@@ -3,7 +3,7 @@
 use serde_json::Value;
 use weir_release::Revision;
 
-use super::ReleaseRef;
+use super::{ActionError, ReleaseRef};
 use crate::preview::tidy;
 use crate::redact::mask_secret_values;
 use crate::{Edit, Effect, Engine};
@@ -30,7 +30,10 @@ impl Engine {
         let hides_texts =
             plain_values.is_some() || helm.storage.latest().is_some_and(may_quote_secrets);
         let drifts = helm.find_drift().await;
-        let drifts = drifts.map_err(|error| helm.mask.hide(&error.to_string()))?;
+        let drifts = drifts.map_err(|error| match error {
+            ActionError::Apply(error) if hides_texts => helm.mask.hide(&error.without_quotes()),
+            error => helm.mask.hide(&error.to_string()),
+        })?;
         let edit = |drift: weir_apply::Drift| {
             let object = helm.mask.hide(&drift.object().to_string());
             let Some([mut before, mut after]) = drift.into_states().map(|it| it.map(tidy)) else {

@@ -310,6 +310,9 @@ fn what_an_owner_has_substituted_stays_hidden() -> Result<()> {
     // These have no values at all.
     bed.patch("cm/patched", "data: {key: edited}")?;
     shows("patched/changes", "login: '***'")?;
+    bed.patch("cm/patched", "immutable: true")?;
+    shows("patched/changes", "dry-run failed (Invalid)")?;
+    assert!(!page.text("#content")?.contains("immutable"));
     bed.patch("cm/labelled", "metadata: {labels: {login: edited}}")?;
     shows("labelled/changes", "login: '*** (after)'")?;
 
