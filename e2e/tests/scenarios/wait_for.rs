@@ -54,7 +54,7 @@ fn it_reads_with_the_owners_account_and_names_a_bad_line() -> Result<()> {
         "DependencyNotReady",
         "line 1 of weir.gitops/wait-for",
     )?;
-    world.apply(&waiting(&owner, "Gadget/gate"))?;
+    world.apply(&waiting(&owner, "NeverDefined/gate"))?;
     world
         .fails("ks/app", "DependencyNotReady", "no such kind")
         .map(drop)
