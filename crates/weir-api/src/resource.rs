@@ -12,7 +12,7 @@ use crate::{Artifact, Duration};
 /// A kind that weir reconciles.
 pub trait FluxResource: Send + Sync + 'static {
     /// What its user asks for.
-    type Spec: Serialize + DeserializeOwned + PartialEq + Send + Sync;
+    type Spec: Serialize + DeserializeOwned + Clone + PartialEq + Send + Sync;
     /// What its controller reports.
     type Status: FluxStatus;
 

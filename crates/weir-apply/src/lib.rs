@@ -69,7 +69,7 @@ pub use prune::PrunePlan;
 pub use reference::ObjectRef;
 pub use sighting::Sighting;
 pub use wave::{BadWave, WAVE, is_wave_job, wave_of, waves};
-pub use writer::{Verb, Writer};
+pub use writer::{METADATA_ONLY, Verb, Writer};
 
 /// A panic fails one Kustomization, and must not lock the others out.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

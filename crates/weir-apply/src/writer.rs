@@ -11,7 +11,9 @@ use crate::fields::{FieldSet, is_applied_by};
 use crate::reference::{items, text};
 use crate::{ApiError, Cluster, ObjectRef, OwnerKind};
 
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+/// The `Accept` header of a write whose reply need have only `metadata`.
+pub const METADATA_ONLY: HeaderValue =
+    HeaderValue::from_static("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
 
 /// A way to write an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,10 +86,7 @@ impl Writer<'_> {
         let build = |url| {
             let mut request = self.request(url, verb, object, body)?;
             let headers = request.headers_mut();
-            headers.insert(
-                http::header::ACCEPT,
-                HeaderValue::from_static(METADATA_ONLY),
-            );
+            headers.insert(http::header::ACCEPT, METADATA_ONLY);
             Ok(request)
         };
         self.cluster.send(object, build).await

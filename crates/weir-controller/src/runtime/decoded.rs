@@ -2,8 +2,8 @@
 //! object cannot stop a watch.
 
 use kube::api::ObjectMeta;
+use serde::Deserializer;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use weir_api::{FINALIZER, FluxResource, FluxStatus, RECONCILE_REQUEST};
 use weir_engine::ResourceRef;
 
@@ -27,8 +27,15 @@ impl<K: FluxResource> PartialEq for Decoded<K> {
 impl<K: FluxResource> Decoded<K> {
     pub(crate) fn decode(object: Undecoded) -> Self {
         let mut unknown_field = None;
-        let spec = decode(&object.spec, "spec", |path| unknown_field = Some(path));
-        let (spec, status) = match decode::<Option<K::Status>>(&object.status, "status", drop) {
+        // The library writes `?` for each `Option` on the way.
+        let mut note = |path: serde_ignored::Path<'_>| {
+            unknown_field = Some(format!("spec.{path}").replace(".?", ""))
+        };
+        let spec = decode(
+            serde_ignored::Deserializer::new(&object.spec, &mut note),
+            "spec",
+        );
+        let (spec, status) = match decode::<Option<K::Status>>(&object.status, "status") {
             Ok(status) => (spec, status.unwrap_or_default()),
             Err(cause) => (Err(cause), K::Status::default()),
         };
@@ -36,6 +43,16 @@ impl<K: FluxResource> Decoded<K> {
             metadata: object.metadata,
             spec,
             unknown_field,
+            status,
+        }
+    }
+
+    /// What it is after a write that has left its spec alone.
+    pub(super) fn rewritten(&self, metadata: ObjectMeta, status: K::Status) -> Self {
+        Self {
+            metadata,
+            spec: self.spec.clone(),
+            unknown_field: self.unknown_field.clone(),
             status,
         }
     }
@@ -112,17 +129,11 @@ impl<K: FluxResource> Decoded<K> {
     }
 }
 
-fn decode<T: DeserializeOwned>(
-    value: &Value,
+fn decode<'de, T: DeserializeOwned>(
+    value: impl Deserializer<'de>,
     field: &str,
-    mut on_unknown: impl FnMut(String),
 ) -> Result<T, String> {
-    // The library writes `?` for each `Option` on the way.
-    let mut note =
-        |path: serde_ignored::Path<'_>| on_unknown(format!("{field}.{path}").replace(".?", ""));
-    let decoded =
-        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut note));
-    decoded.map_err(|error| match error.path().iter().next() {
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().next() {
         Some(_) => format!("{field}.{error}"),
         None => format!("{field}: {}", error.inner()),
     })

@@ -10,8 +10,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use serde_json::json;
-use weir_apply::{ApiError, with_deadline};
+use weir_apply::ApiError;
 
+use crate::runtime::brief::write_briefly;
 use crate::runtime::conditions::{now, shorten};
 use crate::runtime::context::Context;
 use crate::runtime::notice::{Notice, Severity};
@@ -172,13 +173,14 @@ impl Unstored {
         let Series { name, count, .. } = &self.series;
         if *count > 1 {
             let patch = Patch::Merge(json!({"count": count, "lastTimestamp": self.time}));
-            match with_deadline(api.patch_metadata(name, &PatchParams::default(), &patch)).await {
+            match write_briefly(api, |url| url.patch(name, &PatchParams::default(), &patch)).await {
                 // The server has expired it.
                 Err(error) if error.code() == Some(404) => {}
                 patched => return patched.map(drop),
             }
         }
-        match with_deadline(api.create(&PostParams::default(), &self.event())).await {
+        let event = serde_json::to_vec(&self.event()).map_err(kube::Error::SerdeError)?;
+        match write_briefly(api, |url| url.create(&PostParams::default(), event)).await {
             // An attempt whose reply was lost or cut off has made it.
             Err(error) if error.code() == Some(409) => Ok(()),
             created => created.map(drop),

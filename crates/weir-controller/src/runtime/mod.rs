@@ -1,6 +1,7 @@
 //! What every kind runs on: watches, one task for each resource, the queue for workers, status,
 //! events and metrics. It knows no kind in particular. Start at [`supervisor`].
 
+mod brief;
 pub(crate) mod client;
 pub(crate) mod conditions;
 pub(crate) mod context;

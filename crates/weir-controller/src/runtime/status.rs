@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use kube::Api;
 use kube::api::{Patch, PatchParams};
+use kube::core::Request;
 use serde_json::{Value, json};
 use weir_api::FINALIZER;
 use weir_apply::{ApiError, with_deadline};
 
+use crate::runtime::brief::write_briefly;
 use crate::runtime::context::Context;
 use crate::runtime::decoded::Decoded;
 use crate::runtime::undecoded::Undecoded;
@@ -61,7 +63,7 @@ impl<K: FluxResource> StatusWriter<K> {
         if self.is_muted || (self.in_doubt.is_empty() && self.stored.status == *status) {
             return Ok(());
         }
-        let (old, new) = (json!(self.stored.status), json!(status));
+        let (old, mut new) = (json!(self.stored.status), json!(status));
         let fields = [&old, &new]
             .into_iter()
             .filter_map(Value::as_object)
@@ -75,20 +77,25 @@ impl<K: FluxResource> StatusWriter<K> {
         let mut operations =
             vec![json!({"op": "test", "path": "/metadata/uid", "value": self.stored.metadata.uid})];
         // A null is pruned, and unlike `remove` does not need the field to be there.
-        let set = |name: &String| json!({"op": "add", "path": format!("/status/{name}"), "value": new[name]});
+        let set = |name: &String| {
+            let mut operation = json!({"op": "add", "path": format!("/status/{name}")});
+            operation["value"] = new[name].take();
+            operation
+        };
         operations.extend(self.in_doubt.iter().map(set));
         let patch = serde_json::from_value(operations.into()).map_err(kube::Error::SerdeError)?;
         let (name, params) = (
             self.name(),
             PatchParams::apply(K::KIND.controller.status_manager()),
         );
-        let object = with_deadline(self.api.patch_status(
-            &name,
-            &params,
-            &Patch::Json::<()>(patch),
-        ))
-        .await?;
-        self.stored = Arc::new(Decoded::decode(object));
+        let patch = Patch::Json::<()>(patch);
+        let request = |url: Request| url.patch_subresource("status", &name, &params, &patch);
+        let metadata = write_briefly(&self.api, request).await?;
+        if metadata.generation == self.stored.metadata.generation {
+            self.stored = Arc::new(self.stored.rewritten(metadata, status.clone()));
+        } else {
+            self.read().await?;
+        }
         self.in_doubt.clear();
         Ok(())
     }
@@ -111,8 +118,11 @@ impl<K: FluxResource> StatusWriter<K> {
             self.name(),
             PatchParams::apply(K::KIND.controller.status_manager()),
         );
-        match with_deadline(self.api.patch(&name, &params, &Patch::Merge(patch))).await {
-            Ok(object) => self.stored = Arc::new(Decoded::decode(object)),
+        let request = |url: Request| url.patch(&name, &params, &Patch::Merge(patch));
+        match write_briefly(&self.api, request).await {
+            Ok(metadata) => {
+                self.stored = Arc::new(self.stored.rewritten(metadata, self.stored.status.clone()));
+            }
             // After a lost reply, the repeat conflicts with the write itself.
             Err(conflict) if conflict.code() == Some(409) => {
                 if self.read().await?.has_finalizer() != present {

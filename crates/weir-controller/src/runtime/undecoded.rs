@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// Each status write is read twice, as a reply and from the watch. A `DynamicObject` would build
-/// its content twice each time, and `managedFields` as well.
+/// Each write comes back from the watch. A `DynamicObject` would build its content twice, and
+/// `managedFields` as well.
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Undecoded {
     #[serde(deserialize_with = "without_managed_fields")]
