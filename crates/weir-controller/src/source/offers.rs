@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kube::Api;
-use kube::api::DynamicObject;
 use kube::runtime::watcher;
 use serde::Deserialize;
 use tokio::sync::watch;
@@ -26,6 +25,7 @@ use crate::runtime::conditions::READY;
 use crate::runtime::context::Context;
 use crate::runtime::reflector::Reflector;
 use crate::runtime::run::Triggers;
+use crate::runtime::undecoded::Undecoded;
 use crate::runtime::watch_map::{Key, WatchMap};
 
 /// How long a watch may take to show a write of weir's own, before the object is read.
@@ -47,8 +47,8 @@ pub(crate) struct Announcement {
 }
 
 impl Announcement {
-    fn of(source: DynamicObject) -> Self {
-        let (spec, status) = (&source.data["spec"], &source.data["status"]);
+    fn of(source: Undecoded) -> Self {
+        let (spec, status) = (&source.spec, &source.status);
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         let has_failed = conditions.any(|it| it["type"] == READY && it["status"] == "False");
         let artifact = Artifact::deserialize(&status["artifact"]).ok();
@@ -411,7 +411,7 @@ impl Sources {
         Ok(Arc::new(Announcement::of(found)))
     }
 
-    fn api(&self, kind: &'static Kind, key: &Key) -> Api<DynamicObject> {
+    fn api(&self, kind: &'static Kind, key: &Key) -> Api<Undecoded> {
         Api::namespaced_with(
             self.context.client.clone(),
             &key.namespace,

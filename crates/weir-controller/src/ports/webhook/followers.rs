@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use kube::api::DynamicObject;
 use kube::runtime::watcher;
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,6 +14,7 @@ use super::git::{Followed, Push};
 use super::registry::pushed_repositories;
 use crate::runtime::context::Context;
 use crate::runtime::reflector::Reflector;
+use crate::runtime::undecoded::Undecoded;
 use crate::runtime::watch_map::{Key, WatchMap};
 
 /// A kind that cannot be listed must not keep pushes from the others.
@@ -94,7 +94,7 @@ async fn follow<T: PartialEq + Send + Sync + 'static>(
     context: &Context,
     kind: &Kind,
     map: &Following<T>,
-    convert: fn(DynamicObject) -> Option<T>,
+    convert: fn(Undecoded) -> Option<T>,
     tasks: &mut JoinSet<()>,
 ) {
     let api = context.watched(&kind.resource());
@@ -123,22 +123,22 @@ fn select<T>(
         .collect()
 }
 
-fn artifact(source: DynamicObject) -> Option<String> {
-    let spec = OCIRepositorySpec::deserialize(&source.data["spec"]).ok()?;
+fn artifact(source: Undecoded) -> Option<String> {
+    let spec = OCIRepositorySpec::deserialize(&source.spec).ok()?;
     let digest = spec.reference.and_then(|reference| reference.digest);
     // A digest may still be waiting for its signature.
     let is_pinned = digest.is_some_and(|digest| !digest.is_empty()) && spec.verify.is_none();
     (!spec.suspend && !is_pinned).then(|| spec.url.trim_end_matches('/').to_owned())
 }
 
-fn chart(source: DynamicObject) -> Option<(String, String)> {
-    let spec = HelmChartSpec::deserialize(&source.data["spec"]).ok()?;
+fn chart(source: Undecoded) -> Option<(String, String)> {
+    let spec = HelmChartSpec::deserialize(&source.spec).ok()?;
     let is_pulled = !spec.suspend && spec.source_ref.kind == ChartSourceKind::HelmRepository;
     is_pulled.then_some((spec.source_ref.name, spec.chart))
 }
 
-fn registry(source: DynamicObject) -> Option<String> {
-    let spec = HelmRepositorySpec::deserialize(&source.data["spec"]).ok()?;
+fn registry(source: Undecoded) -> Option<String> {
+    let spec = HelmRepositorySpec::deserialize(&source.spec).ok()?;
     spec.is_oci()
         .then(|| spec.url.trim_end_matches('/').to_owned())
 }

@@ -1,8 +1,9 @@
 //! What a push to Git is about, and which GitRepository objects follow that.
 
-use kube::api::DynamicObject;
 use serde::Deserialize;
 use weir_api::{GitReference, GitRepositorySpec};
+
+use crate::runtime::undecoded::Undecoded;
 
 /// The few fields that matter. GitLab has a `project`, and the others a `repository`.
 #[derive(Default, Deserialize)]
@@ -47,8 +48,8 @@ pub(super) struct Followed {
 
 impl Followed {
     /// Nothing, if no push can change the source.
-    pub(super) fn of(source: DynamicObject) -> Option<Self> {
-        let spec = GitRepositorySpec::deserialize(&source.data["spec"]).ok()?;
+    pub(super) fn of(source: Undecoded) -> Option<Self> {
+        let spec = GitRepositorySpec::deserialize(&source.spec).ok()?;
         let GitReference {
             commit,
             name,
