@@ -10,7 +10,7 @@ use crate::values::ValuesError;
 const MIB: u64 = 1 << 20;
 
 /// Sizes in bytes. The defaults are Flux's and Helm's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Limits {
     /// A package, as it is compressed.
     pub package: u64,

@@ -3,14 +3,21 @@
 mod dependencies;
 mod package;
 mod pull;
+mod shelf;
 
+use std::sync::Arc;
+
+use futures::FutureExt;
 use weir_api::{
     Artifact, ChartSourceKind, HelmChart, HelmChartSpec, HelmRepository, ReconcileStrategy, kinds,
 };
+use weir_apply::ApiError;
+use weir_engine::Coalescer;
 
 use self::dependencies::Dependencies;
-use self::package::{Edits, Packaged};
-use self::pull::{PullError, Wanted};
+use self::package::{Edits, Made, Origin, Packaged};
+use self::pull::{PullError, Pulled, Wanted};
+use self::shelf::Shelf;
 use super::failure::{Failure, Step};
 use super::fetch::{Fetch, Fetched};
 use super::helm_repository::Remote;
@@ -21,7 +28,7 @@ use super::signatures::{self, Demand, Judged};
 use crate::runtime::decoded::Decoded;
 use crate::runtime::notice::Severity;
 use crate::runtime::run::{Run, subject};
-use crate::runtime::watch_map::WatchMap;
+use crate::runtime::watch_map::{Key, WatchMap};
 
 /// How much of a source's revision goes into a version.
 const REVISION_DIGITS: usize = 12;
@@ -30,20 +37,18 @@ const DOWNLOAD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60)
 
 type ChartRun<'a> = Run<'a, HelmChart>;
 
-pub(super) struct Charts(Means);
+pub(super) struct Charts {
+    means: Means,
+    /// Many charts name one repository, and their runs often begin together.
+    repositories: Coalescer<Key, Arc<Result<Decoded<HelmRepository>, ApiError>>>,
+    pulled: Arc<Shelf>,
+}
 
 #[derive(Default)]
 pub(super) struct Memory {
     /// The last package, which is good for as long as what it was made from is the same.
-    made: Option<((Origin, Edits), Packaged)>,
+    made: Option<Arc<Made>>,
     verdict: Option<Judged>,
-}
-
-#[derive(Clone, PartialEq)]
-enum Origin {
-    /// A name, a version and a package's digest.
-    Package([String; 3]),
-    Path(String),
 }
 
 impl Fetch for Charts {
@@ -51,7 +56,11 @@ impl Fetch for Charts {
     type Memory = Memory;
 
     fn new(means: Means, _: WatchMap<Decoded<HelmChart>>) -> Self {
-        Self(means)
+        Self {
+            means,
+            repositories: Coalescer::default(),
+            pulled: Arc::default(),
+        }
     }
 
     async fn fetch(
@@ -60,7 +69,7 @@ impl Fetch for Charts {
         spec: &HelmChartSpec,
         memory: &mut Memory,
     ) -> Result<Fetched, Failure> {
-        let before = memory.made.as_ref().map(|(_, chart)| chart.clone());
+        let before = memory.made.as_ref().map(|made| made.chart.clone());
         let chart = self.make(run, spec, None, memory).await?;
         let is_edit = |before: Packaged| {
             (&before.name, &before.version) == (&chart.name, &chart.version)
@@ -118,7 +127,7 @@ impl Charts {
             values_files: spec.values_files.clone(),
             ignore_missing_values_files: spec.ignore_missing_values_files,
             version_metadata: String::new(),
-            limits: self.0.context().config.engine.chart_limits,
+            limits: self.means.context().config.engine.chart_limits,
         };
         let offer = match spec.source_ref.kind {
             ChartSourceKind::HelmRepository => None,
@@ -137,33 +146,35 @@ impl Charts {
         {
             (version, edits.version_metadata) = (plain, metadata.to_owned());
         }
-        let last = memory.made.clone();
         let (made, judged) = match offer {
-            Some(offer) => (self.pack(run, spec, &offer, edits, last).await?, None),
+            Some(offer) => (
+                self.pack(run, spec, &offer, edits, memory.made.clone())
+                    .await?,
+                None,
+            ),
             None => {
                 let (url, wanted) = self
                     .wanted(run, spec, version, memory.verdict.clone())
                     .await?;
-                let job = self.0.ask(run, &url, move |cache, entry| {
+                let shelf = self.pulled.clone();
+                let job = self.means.ask(run, &url, move |cache, entry| {
                     let name = wanted.name.clone();
-                    let pulled = wanted.pull(cache, entry)?;
-                    let origin =
-                        [&name, &pulled.version, pulled.package.digest()].map(str::to_owned);
+                    let Pulled {
+                        version,
+                        package,
+                        judged,
+                    } = wanted.pull(cache, entry)?;
+                    let origin = [&name, &version, package.digest()].map(str::to_owned);
                     let basis = (Origin::Package(origin), edits);
-                    let chart = match last.filter(|(earlier, _)| *earlier == basis) {
-                        Some((_, chart)) => chart,
-                        None => {
-                            basis
-                                .1
-                                .on_package(cache, &name, &pulled.version, &pulled.package)?
-                        }
-                    };
-                    Ok::<_, Failure>(((basis, chart), pulled.judged))
+                    let made = shelf.get_or_make(basis, |edits| {
+                        edits.on_package(cache, &name, &version, &package)
+                    })?;
+                    Ok::<_, Failure>((made, judged))
                 });
                 job.await?
             }
         };
-        let chart = memory.made.insert(made).1.clone();
+        let chart = memory.made.insert(made).chart.clone();
         signatures::report(
             run,
             &format!("version {}", chart.version),
@@ -178,9 +189,11 @@ impl Charts {
     async fn offer(&self, run: &mut ChartRun<'_>, spec: &HelmChartSpec) -> Result<Offer, Failure> {
         let (kind, name) = (spec.source_ref.kind.kind(), &spec.source_ref.name);
         let key = run.key.resolve(None, name);
-        let offer = self.0.sources.offer(kind, &key, run.triggers).await;
+        let offer = self.means.sources.offer(kind, &key, run.triggers).await;
         if let Err(Unavailable::Unread(error)) = &offer {
-            return Err(unavailable(self.0.sources.unread(kind, &key, error).await));
+            return Err(unavailable(
+                self.means.sources.unread(kind, &key, error).await,
+            ));
         }
         let offer = offer.map_err(|cause| match cause {
             Unavailable::Unread(error) => unavailable(error),
@@ -206,19 +219,27 @@ impl Charts {
         verdict: Option<Judged>,
     ) -> Result<(String, Wanted), Failure> {
         let key = run.key.resolve(None, &spec.source_ref.name);
-        let repository = self.0.context().read::<HelmRepository>(&key).await;
-        if repository
-            .as_ref()
-            .map_or_else(|error| error.code() == Some(404), |_| true)
-        {
-            let seen = repository.as_ref().ok().map(Decoded::generation);
+        let read = || {
+            self.means
+                .context()
+                .read::<HelmRepository>(&key)
+                .map(Arc::new)
+        };
+        let repository = self.repositories.ask(key.clone(), read).await;
+        let repository = Result::as_ref(&repository);
+        if repository.map_or_else(|error| error.code() == Some(404), |_| true) {
+            let seen = repository.ok().map(Decoded::generation);
             let edited = self
-                .0
+                .means
                 .sources
                 .until_edited(&kinds::HELM_REPOSITORY, &key, seen);
             run.triggers.add(subject::<HelmRepository>(&key), edited);
         }
-        let repository = repository.map_err(unavailable)?.spec.map_err(unavailable)?;
+        let repository = repository
+            .map_err(unavailable)?
+            .spec
+            .as_ref()
+            .map_err(unavailable)?;
         let index = match repository.is_oci() {
             true => None,
             false => self.offer(run, spec).await?.index().cloned(),
@@ -233,7 +254,7 @@ impl Charts {
                 };
                 Some((
                     demand
-                        .policy(&self.0, &run.key)
+                        .policy(&self.means, &run.key)
                         .await
                         .map_err(PullError::Unverified)?,
                     verdict,
@@ -242,13 +263,13 @@ impl Charts {
             None => None,
         };
         let wanted = Wanted {
-            remote: Remote::of(&self.0, &run.key, &repository).await?,
+            remote: Remote::of(&self.means, &run.key, repository).await?,
             name: spec.chart.clone(),
             version: version.to_owned(),
             index,
             policy,
         };
-        Ok((repository.url, wanted))
+        Ok((repository.url.clone(), wanted))
     }
 
     /// Packs the folder or the package at the path `spec.chart`.
@@ -258,25 +279,26 @@ impl Charts {
         spec: &HelmChartSpec,
         offer: &Offer,
         edits: Edits,
-        last: Option<((Origin, Edits), Packaged)>,
-    ) -> Result<((Origin, Edits), Packaged), Failure> {
-        let files = self.0.sources.open(offer, DOWNLOAD_TIMEOUT).await;
+        last: Option<Arc<Made>>,
+    ) -> Result<Arc<Made>, Failure> {
+        let files = self.means.sources.open(offer, DOWNLOAD_TIMEOUT).await;
         let files = files.map_err(|error| Step::Fetch.fails("NoSourceArtifact", error))?;
         let basis = (Origin::Path(spec.chart.clone()), edits);
         if let Some(last) =
-            last.filter(|(earlier, chart)| *earlier == basis && chart.is_made_from(&files))
+            last.filter(|last| last.basis == basis && last.chart.is_made_from(&files))
         {
             return Ok(last);
         }
-        let (path, mut dependencies) = (spec.chart.clone(), Dependencies::new(&self.0, &run.key));
+        let (path, mut dependencies) =
+            (spec.chart.clone(), Dependencies::new(&self.means, &run.key));
         // Its dependencies may be anywhere, so the charts of one namespace count as one host.
         let namespace = run.key.namespace.clone();
-        let job = self.0.ask(run, &namespace, move |cache, entry| {
+        let job = self.means.ask(run, &namespace, move |cache, entry| {
             let fetch = &mut |dependency: weir_chart::RemoteChart<'_>| {
                 dependencies.pull(cache, entry, dependency)
             };
             let chart = basis.1.on_files(cache, &files, &path, fetch)?;
-            Ok((basis, chart))
+            Ok(Arc::new(Made { basis, chart }))
         });
         job.await
     }

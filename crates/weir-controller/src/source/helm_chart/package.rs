@@ -15,8 +15,21 @@ use crate::source::content::{Content, Payload};
 use crate::source::failure::{Failure, Step};
 use crate::source::fetch::{Fetched, Wording};
 
+/// A package, with all that it was made from.
+pub(super) struct Made {
+    pub(super) basis: (Origin, Edits),
+    pub(super) chart: Packaged,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    /// A name, a version and a package's digest.
+    Package([String; 3]),
+    Path(String),
+}
+
 /// What a spec changes in a chart.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Edits {
     pub(super) values_files: Vec<String>,
     pub(super) ignore_missing_values_files: bool,
