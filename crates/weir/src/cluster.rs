@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::config::{Kubeconfig, KubeconfigError};
+use tokio::runtime::Builder;
 use weir_apply::{ApiError, ClientError, with_deadline};
 
 /// Which cluster a command talks to.
@@ -85,7 +86,15 @@ fn from_environment() -> Result<Kubeconfig, KubeconfigError> {
 
 /// Runs a command that needs a runtime.
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    block_with(&mut Builder::new_multi_thread(), work)
+}
+
+/// The same, on a runtime of the caller's choice.
+pub(crate) fn block_with<T>(
+    runtime: &mut Builder,
+    work: impl Future<Output = T>,
+) -> std::io::Result<T> {
+    let runtime = runtime.enable_all().build()?;
     let result = runtime.block_on(work);
     // A fetch that hangs must not hold up the exit.
     runtime.shutdown_timeout(Duration::from_millis(500));

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use kube::config::{Kubeconfig, KubeconfigError};
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::flags::Flags;
@@ -37,7 +38,9 @@ pub(crate) fn run(flags: &Flags) -> ExitCode {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
-    let result = cluster::block_on(serve(flags.kubeconfig.as_deref(), config))
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(async_threads());
+    let result = cluster::block_with(&mut runtime, serve(flags.kubeconfig.as_deref(), config))
         .unwrap_or_else(|error| Err(error.into()));
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -46,6 +49,13 @@ pub(crate) fn run(flags: &Flags) -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Builds, renders and fetches have threads of their own. These mostly wait for the API server, and
+/// each one more costs wake-ups and memory.
+fn async_threads() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (cores / 2).clamp(1, 4)
 }
 
 async fn serve(kubeconfig: Option<&Path>, config: weir_controller::Config) -> Result<(), Error> {
