@@ -45,7 +45,7 @@ fn every_form_of_a_pull_secret_answers_either_challenge() -> Result<()> {
             vec![config(&host, &password())],
             vec![config(&host, &json!({"auth": echoed}))],
             vec![data([(".dockercfg", format!("\u{feff}{old}\r\n"))])],
-            vec![config(host.replace("127", "*"), &password())],
+            vec![config(host.replacen("127", "*", 1), &password())],
             vec![
                 config(&host, &wrong),
                 config(format!("{host}/team"), &password()),
