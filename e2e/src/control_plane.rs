@@ -17,7 +17,7 @@ use crate::tools;
 
 /// Those that namespace deletion, garbage collection and workload status need.
 const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,deployment,replicaset,job,\
-    clusterrole-aggregation,pvc-protection";
+    clusterrole-aggregation,pvc-protection,ttl-after-finished";
 
 const READY: &str = "/readyz";
 /// These two steps idle for a second, and an administrator's CRDs need neither.

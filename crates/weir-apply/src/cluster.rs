@@ -4,12 +4,9 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use http::HeaderValue;
 use kube::Client;
-use kube::api::{
-    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams,
-};
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams};
 use kube::core::response::StatusCause;
 use kube::core::{Request, Status};
 use serde_json::{Value, json};
@@ -119,7 +116,7 @@ pub(crate) type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::reques
 /// An API server and the identity to use on it. Clones share connections, discovery and watches.
 #[derive(Clone)]
 pub struct Cluster {
-    client: Client,
+    pub(crate) client: Client,
     pub(crate) discovery: Arc<Discovery>,
     pub(crate) watches: Arc<Watches>,
     impersonated: Option<HeaderValue>,
@@ -181,39 +178,6 @@ impl Cluster {
             url.create(&params, review.to_string().into_bytes())
         });
         Ok(answer.await?["status"]["allowed"] == true)
-    }
-
-    /// Waits until the object has left `version`, or exists if it had none, or the watch ends.
-    pub async fn until_changed(&self, object: &ObjectRef, version: &str) -> Result<(), ApiError> {
-        let params = watch_of(object);
-        let request = self
-            .request(object, |url| url.watch_metadata(&params, version))
-            .await?;
-        let events = with_deadline(self.client.request_events::<Value>(request)).await?;
-        match std::pin::pin!(events).next().await.transpose()? {
-            Some(WatchEvent::Error(status)) => Err(ApiError::Refused(status)),
-            _ => Ok(()),
-        }
-    }
-
-    /// What a deleted object was in the end, if the server still has its changes since `version`.
-    pub(crate) async fn last_state(
-        &self,
-        object: &ObjectRef,
-        version: &str,
-    ) -> Result<Option<Value>, ApiError> {
-        let params = watch_of(object).timeout(5);
-        let request = self
-            .request(object, |url| url.watch(&params, version))
-            .await?;
-        let events = with_deadline(self.client.request_events::<Value>(request)).await?;
-        let mut events = std::pin::pin!(events);
-        while let Some(event) = events.next().await.transpose()? {
-            if let WatchEvent::Deleted(last) = event {
-                return Ok(Some(last));
-            }
-        }
-        Ok(None)
     }
 
     /// Reads an object. There is none if its kind is not served.
@@ -315,7 +279,7 @@ impl Cluster {
         }
     }
 
-    async fn request(
+    pub(crate) async fn request(
         &self,
         object: &ObjectRef,
         build: impl FnOnce(Request) -> BuiltRequest,
@@ -367,15 +331,4 @@ impl Cluster {
 pub(crate) enum DryRun {
     Yes,
     No,
-}
-
-fn watch_of(object: &ObjectRef) -> WatchParams {
-    let name = object
-        .name
-        .replace('\\', "\\\\")
-        .replace(',', "\\,")
-        .replace('=', "\\=");
-    WatchParams::default()
-        .fields(&format!("metadata.name={name}"))
-        .disable_bookmarks()
 }

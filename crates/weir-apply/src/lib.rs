@@ -5,6 +5,7 @@
 //! a caller can record or show it first. Only a release, which has its own record, uses a [`Writer`].
 
 mod applier;
+mod changes;
 mod client;
 mod cluster;
 mod container;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::Value;
-use weir_apply::{ApiError, HealthRules, ObjectRef, Verb, Wait, may_hold_data};
+use weir_apply::{ApiError, HealthRules, JobOutcomes, Verb, Wait, may_hold_data};
 
 use crate::delivery::remove;
 use crate::note::{HookProgress, HookState};
@@ -90,8 +90,9 @@ impl Storage {
         if !doomed.is_empty() {
             self.save().await?;
         }
-        for (_, hook) in doomed {
-            self.delete_hook(hook, options.timeout, |_| false).await?;
+        for (place, hook) in doomed {
+            self.delete_hook(*place, hook, options.timeout, |_| false)
+                .await?;
         }
         match progress.next {
             Some(HookState::Failed(message)) => Err(Error::Unfinished(message)),
@@ -106,72 +107,120 @@ impl Storage {
         options: &HookOptions<'_>,
         waiter: &mut dyn Waiter,
     ) -> Result<(), Error> {
-        let objects = match self.objects_of(hook, Unserved::Refuse).await {
+        let mut objects = match self.objects_of(hook, Unserved::Refuse).await {
             // An old revision outlives API versions, and must still be removable.
             Err(Error::Object(_, ApiError::NoMatch { .. })) if self.is_uninstalling() => {
                 return Ok(());
             }
             objects => objects?,
         };
-        let mut progress = self.progress();
-        let is_resumed = progress.next.is_some();
+        let is_resumed = self.progress().next.is_some();
         if !is_resumed {
-            let policies = &hook.delete_policies;
-            if policies.is_empty() || policies.contains(&DeletePolicy::BeforeHookCreation) {
-                // A claim or a Namespace that a hook has made may be in use by now.
-                self.delete_hook(hook, options.timeout, may_hold_data)
-                    .await?;
-            }
-            progress.next = Some(HookState::Started);
-            self.note_hook(place, progress.clone(), |run| {
-                *run = HookRun {
-                    started_at: Some(Timestamp::now().into()),
-                    completed_at: None,
-                    phase: HookPhase::Running,
-                };
-            });
-            self.save().await?;
+            self.start_hook(place, hook, &objects, options.timeout)
+                .await?;
         }
-        let (mut awaited, mut rules) = (Vec::new(), HealthRules::default());
-        rules.pods_finish = true;
-        for object in &objects {
-            let mut at = object.at.clone();
-            if progress.next == Some(HookState::Started) {
-                let verb = match options.method {
-                    ApplyMethod::ServerSide if !at.name.is_empty() => Verb::Apply,
-                    _ => Verb::Create,
-                };
-                match self.writer().write(verb, &at, &object.body).await {
-                    Ok(live) => at = ObjectRef::of(&live),
-                    Err(error)
-                        if error.code() == Some(409)
-                            && (is_resumed || may_hold_data(&object.body)) => {}
-                    Err(error) => return Err(Error::about(&at)(error)),
-                }
-            }
-            rules
-                .self_deleting
-                .extend(object.deletes_itself().then(|| at.clone()));
+        self.name_generated(place, &mut objects);
+        let (since, jobs) = (self.progress().since, JobOutcomes::default());
+        let mut awaited = Vec::new();
+        for object @ Object { at, body } in &objects {
             if matches!(at.group_kind(), ("batch", "Job") | ("", "Pod")) {
-                awaited.push(at);
+                awaited.push(at.clone());
+            }
+            if let Some(since) = since
+                .as_deref()
+                .filter(|_| is_resumed && object.deletes_itself())
+                && (self.cluster().may_have_existed(at, since).await).map_err(Error::about(at))?
+            {
+                jobs.follow_from(at, since);
+                continue;
+            }
+            let verb = match options.method {
+                ApplyMethod::ServerSide => Verb::Apply,
+                ApplyMethod::ClientSide => Verb::Create,
+            };
+            // A create whose reply was lost is sent again, and then meets its own object.
+            let was_free = clears_first(hook) || object.name_prefix().is_some();
+            let may_exist = is_resumed || was_free || may_hold_data(body);
+            match self.writer().write_briefly(verb, at, body).await {
+                Ok(live) => jobs.follow_from(
+                    at,
+                    live["metadata"]["resourceVersion"]
+                        .as_str()
+                        .unwrap_or_default(),
+                ),
+                Err(error) if error.code() == Some(409) && may_exist => {}
+                Err(error) => return Err(Error::about(at)(error)),
             }
         }
-        if !rules.self_deleting.is_empty() && progress.next == Some(HookState::Started) {
-            progress.next = Some(HookState::Created);
-            self.note_hook(place, progress, |_| {});
-            self.save().await?;
-        }
+        let rules = HealthRules {
+            pods_finish: true,
+            ..HealthRules::default()
+        };
         let wait = Wait::new(self.cluster(), &rules, awaited, options.timeout);
-        waiter.wait(wait).await.map_err(Error::Unfinished)
+        waiter
+            .wait(wait.with_jobs(Some(&jobs)))
+            .await
+            .map_err(Error::Unfinished)
+    }
+
+    /// Clears away its earlier run, and stores that it is about to be made.
+    async fn start_hook(
+        &mut self,
+        place: usize,
+        hook: &Hook,
+        objects: &[Object],
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        if clears_first(hook) {
+            // A claim or a Namespace that a hook has made may be in use by now.
+            self.delete_hook(place, hook, timeout, may_hold_data)
+                .await?;
+        }
+        let mut progress = self.progress();
+        (progress.next, progress.since) = (Some(HookState::Started), None);
+        if let Some(Object { at, .. }) = objects.iter().find(|it| it.deletes_itself()) {
+            progress.since = Some(
+                self.cluster()
+                    .version_now(at)
+                    .await
+                    .map_err(Error::about(at))?,
+            );
+        }
+        self.note_hook(place, progress, |run| {
+            *run = HookRun {
+                started_at: Some(Timestamp::now().into()),
+                completed_at: None,
+                phase: HookPhase::Running,
+            };
+        });
+        self.save().await
+    }
+
+    /// Does the server's work for `generateName`, from the start of the hook's last run, so that
+    /// whoever takes up the action finds the same names.
+    fn name_generated(&self, place: usize, objects: &mut [Object]) {
+        let hook = self
+            .latest()
+            .and_then(|latest| latest.record.hooks.get(place));
+        if let Some(start) = hook.and_then(|hook| hook.last_run.started_at) {
+            let seeds = start.timestamp().as_microsecond().unsigned_abs()..;
+            objects
+                .iter_mut()
+                .zip(seeds)
+                .for_each(|(object, seed)| object.generate_name(seed));
+        }
     }
 
     async fn delete_hook(
         &self,
+        place: usize,
         hook: &Hook,
         timeout: Duration,
         spares: fn(&Value) -> bool,
     ) -> Result<(), Error> {
-        for Object { at, .. } in self.objects_of(hook, Unserved::Guess).await? {
+        let mut objects = self.objects_of(hook, Unserved::Guess).await?;
+        self.name_generated(place, &mut objects);
+        for Object { at, .. } in objects {
             // A CRD would take its objects along.
             if !at.is_crd()
                 && !at.name.is_empty()
@@ -214,4 +263,9 @@ impl Storage {
             note.hooks = progress;
         }
     }
+}
+
+fn clears_first(hook: &Hook) -> bool {
+    let policies = &hook.delete_policies;
+    policies.is_empty() || policies.contains(&DeletePolicy::BeforeHookCreation)
 }

@@ -97,6 +97,9 @@ pub(crate) struct HookProgress {
     pub(crate) finished: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) next: Option<HookState>,
+    /// If the next is a Job that deletes itself, a resource version from before it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) since: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,8 +107,7 @@ pub(crate) struct HookProgress {
 pub(crate) enum HookState {
     /// The object of an earlier run is gone, so one that exists is this run's.
     Started,
-    /// Told only of a Job that deletes itself: if it is absent now, it has finished.
-    Created,
+
     Failed(String),
 }
 
@@ -183,10 +185,7 @@ impl Note {
 
     /// Whether the hooks of its stage have begun, and no more is known.
     pub fn has_running_hook(&self) -> bool {
-        matches!(
-            self.hooks.next,
-            Some(HookState::Started | HookState::Created)
-        )
+        self.hooks.next == Some(HookState::Started)
     }
 
     /// The event of the hooks of its stage, and Helm's name for that.

@@ -103,6 +103,23 @@ impl Object {
         annotations.get("helm.sh/resource-policy").is_some()
     }
 
+    /// Its `generateName`.
+    pub(crate) fn name_prefix(&self) -> Option<&str> {
+        self.body["metadata"]["generateName"]
+            .as_str()
+            .filter(|it| !it.is_empty())
+    }
+
+    /// If it has only a `generateName`, gives it a name of the server's form.
+    pub(crate) fn generate_name(&mut self, seed: u64) {
+        const LETTERS: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
+        if let Some(prefix) = self.name_prefix().filter(|_| self.at.name.is_empty()) {
+            let letter = |place| char::from(LETTERS[(seed / 27_u64.pow(place) % 27) as usize]);
+            self.at.name = prefix.chars().take(58).chain((0..5).map(letter)).collect();
+            self.body["metadata"]["name"] = self.at.name.as_str().into();
+        }
+    }
+
     /// Whether it is a Job that is removed when it has finished.
     pub fn deletes_itself(&self) -> bool {
         self.at.group_kind() == ("batch", "Job")

@@ -1,19 +1,45 @@
-//! How the Jobs of a wave end. One that deletes itself may have failed, so its absence proves nothing.
+//! How Jobs end. One that deletes itself may have failed, so its absence proves nothing.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{HealthRules, State, Verdict};
+use super::{CURRENT, HealthRules, State, Verdict};
+use crate::changes::Deletion;
 use crate::reference::text;
 use crate::{ApiError, Cluster, ObjectRef};
 
-/// The last verdict on each, and the version that it was for.
+/// What was seen of some Jobs. By default each passes only if it was seen to succeed.
 #[derive(Default)]
-pub struct JobOutcomes(Mutex<HashMap<ObjectRef, (Verdict, String)>>);
+pub struct JobOutcomes {
+    /// The last verdict on each, and the version that it was for.
+    seen: Mutex<HashMap<ObjectRef, (Verdict, String)>>,
+    is_lenient: bool,
+}
 
 impl JobOutcomes {
+    /// For a wait that may begin long after its Jobs. One that deletes itself passes if it went unseen.
+    pub fn lenient() -> Self {
+        Self {
+            is_lenient: true,
+            ..Self::default()
+        }
+    }
+
+    /// If the Job is gone at the first look, its end is looked for among the changes since `version`.
+    pub fn follow_from(&self, job: &ObjectRef, version: &str) {
+        self.lock().insert(
+            job.clone(),
+            (State::InProgress.because(""), version.to_owned()),
+        );
+    }
+
+    pub(super) fn judges(&self, rules: &HealthRules, object: &ObjectRef) -> bool {
+        object.group_kind() == ("batch", "Job")
+            && (!self.is_lenient || rules.self_deleting.contains(object))
+    }
+
     /// Those that were seen to succeed.
     pub fn completed(&self) -> Vec<ObjectRef> {
         let all = self.lock();
@@ -37,12 +63,18 @@ impl JobOutcomes {
             (None, Some(ended)) if matches!(ended.0.state, State::Current | State::Failed) => {
                 return Ok(ended);
             }
-            (None, Some((_, version))) => cluster.last_state(job, &version).await?,
+            (None, Some((_, version))) => match cluster.deletion_since(job, &version).await? {
+                Deletion::Of(last) => Some(last),
+                Deletion::None | Deletion::Forgotten => None,
+            },
             (None, None) => None,
         };
         let unknown = || State::Failed.because("it was deleted before it was seen to finish");
         let Some(mut last) = last else {
-            return Ok((unknown(), String::new()));
+            return Ok((
+                if self.is_lenient { CURRENT } else { unknown() },
+                String::new(),
+            ));
         };
         // Its time to live ends with a deletion, which says nothing of its work.
         let metadata = last["metadata"].as_object_mut();
@@ -59,6 +91,6 @@ impl JobOutcomes {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<ObjectRef, (Verdict, String)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

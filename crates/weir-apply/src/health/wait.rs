@@ -183,7 +183,7 @@ impl<'a> Wait<'a> {
         Self { ledger, ..self }
     }
 
-    /// Has each Job pass only if it was seen to succeed.
+    /// Has `jobs` judge the Jobs, so that one which fails and is removed does not pass.
     #[must_use]
     pub fn with_jobs(self, jobs: Option<&'a JobOutcomes>) -> Self {
         Self { jobs, ..self }
@@ -290,8 +290,7 @@ impl<'a> Wait<'a> {
     }
 
     fn jobs_for(&self, object: &ObjectRef) -> Option<&'a JobOutcomes> {
-        self.jobs
-            .filter(|_| object.group_kind() == ("batch", "Job"))
+        self.jobs.filter(|jobs| jobs.judges(self.rules, object))
     }
 
     async fn read_and_judge(&self, object: &ObjectRef) -> Result<(Verdict, News), ApiError> {

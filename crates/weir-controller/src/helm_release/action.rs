@@ -238,7 +238,8 @@ impl Job<'_, '_> {
                 .storage
                 .latest()
                 .map(|it| (it.uid().to_owned(), deadline));
-            self.await_health(awaited, &rules, deadline, None).await?;
+            self.await_health(awaited, &rules, deadline, &JobOutcomes::lenient())
+                .await?;
             self.helm
                 .edit_note(|note| match std::mem::take(&mut note.owes_install_hooks) {
                     true => note.enter(Stage::OwedHooks),
@@ -339,7 +340,7 @@ impl Job<'_, '_> {
                 objects,
                 rules,
                 Instant::now() + timeout,
-                Some(&JobOutcomes::default()),
+                &JobOutcomes::default(),
             )
             .await
         {
@@ -359,7 +360,7 @@ impl Job<'_, '_> {
         objects: Vec<ObjectRef>,
         rules: &HealthRules,
         deadline: Instant,
-        jobs: Option<&JobOutcomes>,
+        jobs: &JobOutcomes,
     ) -> Result<(), Halt> {
         let (cluster, fleet) = (
             self.helm.cluster().clone(),
@@ -375,12 +376,17 @@ impl Job<'_, '_> {
         match self
             .split()
             .1
-            .see_through(wait.with_ledger(Some(&ledger)).with_jobs(jobs), Some(fleet))
+            .see_through(
+                wait.with_ledger(Some(&ledger)).with_jobs(Some(jobs)),
+                Some(fleet),
+            )
             .await
         {
             Ok(()) => Ok(()),
             Err(Unmet::Failed(cause)) => {
-                let are_done = self.are_healthy(rules.self_deleting.clone(), rules).await;
+                let are_done = self
+                    .are_healthy(rules.self_deleting.clone(), rules, Some(jobs))
+                    .await;
                 self.helm
                     .edit_note(|note| note.has_unfinished_job = !are_done);
                 Err(Error::Unfinished(cause).into())
@@ -393,8 +399,10 @@ impl Job<'_, '_> {
         &mut self,
         objects: Vec<ObjectRef>,
         rules: &HealthRules,
+        jobs: Option<&JobOutcomes>,
     ) -> bool {
-        let mut check = Wait::new(self.helm.cluster(), rules, objects, Duration::ZERO);
+        let mut check =
+            Wait::new(self.helm.cluster(), rules, objects, Duration::ZERO).with_jobs(jobs);
         matches!(check.next().await, Ok(Progress::Healthy))
     }
 

@@ -14,7 +14,7 @@ impl Job<'_, '_> {
     /// Takes up a revision that failed for want of health, if that has come.
     pub(super) async fn recover(&mut self) -> Result<bool, Failure> {
         let (objects, rules) = self.missing_health().await?;
-        if !self.are_healthy(objects, &rules).await {
+        if !self.are_healthy(objects, &rules, None).await {
             return Ok(false);
         }
         let (status, description) = match self.helm.note().map(|note| note.action) {

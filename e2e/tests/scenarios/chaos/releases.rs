@@ -13,7 +13,8 @@ use crate::releases::bed::*;
 const FLAGS: &[&str] = &["--min-retry-delay=100ms", "--requeue-dependency=1h"];
 const RELEASE: &str = "/apis/helm.toolkit.fluxcd.io/v2/namespaces/$NS/helmreleases/app";
 
-/// In a spec, `@a` is the ConfigMap `a`, and `@once` a hook that is deleted when it has succeeded.
+/// In a spec, `@a` is the ConfigMap `a`, `@once` a hook that is deleted when it has succeeded, and
+/// `@brief` one that deletes itself.
 pub(super) struct Story {
     pub(super) name: &'static str,
     before: Option<&'static str>,
@@ -30,12 +31,12 @@ pub(super) const STORIES: &[Story] = &[
     Story {
         name: "release-install",
         before: None,
-        after: Some("values: {name: main, objects: [@b, @once], hooks: {post-install: a}}"),
+        after: Some("values: {name: main, objects: [@b, @once, @brief], hooks: {post-install: a}}"),
         end: [
             "InstallSucceeded",
             "b=x main=1",
             "app.v1=deployed",
-            "once post-install",
+            "brief once post-install",
         ],
     },
     Story {
@@ -316,5 +317,7 @@ fn expand(spec: &str) -> String {
     let annotations =
         "helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: hook-succeeded";
     let spec = spec.replace("@once", &pod("once", "a", annotations));
+    let brief = brief_job("name: brief, annotations: {helm.sh/hook: pre-install}", "a");
+    let spec = spec.replace("@brief", &brief);
     spec.replace("@a", &map("a")).replace("@b", &map("b"))
 }

@@ -227,6 +227,14 @@ pub(crate) fn pod(name: &str, image: &str, annotations: &str) -> String {
     )
 }
 
+/// A Job for `objects` with this metadata, which is removed as soon as it has finished.
+pub(crate) fn brief_job(metadata: &str, image: &str) -> String {
+    format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{{metadata}}}, spec: {{backoffLimit: 0, ttlSecondsAfterFinished: 0, \
+         template: {{spec: {{restartPolicy: Never, containers: [{{name: brief, image: {image}}}]}}}}}}}}"
+    )
+}
+
 /// Each snapshot as `<revision>=<status>`.
 pub(crate) fn history(release: &Value) -> String {
     let all = release["status"]["history"]

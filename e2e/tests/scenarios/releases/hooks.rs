@@ -5,6 +5,8 @@ use anyhow::Result;
 use super::bed::*;
 
 const ALL: &str = "hooks: {pre-install: a, post-install: a, pre-upgrade: a, post-upgrade: a, pre-delete: a, post-delete: a}";
+/// A post-render refuses an object with no name.
+const RAW_HOOKS: &str = "postRenderStrategy: nohooks";
 
 #[test]
 fn each_action_runs_its_hooks() -> Result<()> {
@@ -72,6 +74,20 @@ fn a_failed_hook_stops_its_action_and_names_the_pod() -> Result<()> {
 }
 
 #[test]
+fn a_failed_hook_goes_if_its_policy_says_so() -> Result<()> {
+    let bed = Bed::new()?;
+    let hook = pod(
+        "check",
+        "fails",
+        "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-failed",
+    );
+    bed.release(&format!("values: {{objects: [{hook}]}}"))?;
+    bed.fails("hr/app", "InstallFailed", "pre-install hook")?;
+    assert_eq!(bed.run("get pods -o name")?, "");
+    Ok(())
+}
+
+#[test]
 fn a_restart_waits_for_the_running_hook_and_repeats_none() -> Result<()> {
     let mut bed = Bed::new()?;
     bed.release("values: {hooks: {pre-install: a, post-install: missing}}")?;
@@ -82,6 +98,73 @@ fn a_restart_waits_for_the_running_hook_and_repeats_none() -> Result<()> {
     bed.ready("app", 1)?;
     assert_eq!(bed.kubelet.finished(), ["pre-install", "post-install"]);
     assert_eq!(bed.uid("job/app-post-install")?, job);
+    Ok(())
+}
+
+#[test]
+fn a_job_that_fails_and_deletes_itself_fails_its_action() -> Result<()> {
+    for (annotations, config_maps) in [("helm.sh/hook: pre-install", ""), ("", "app=1")] {
+        let bed = Bed::new()?;
+        let job = brief_job(
+            &format!("name: migrate, annotations: {{{annotations}}}"),
+            "fails",
+        );
+        bed.release(&format!("values: {{objects: [{job}]}}"))?;
+        bed.fails("hr/app", "InstallFailed", "backoff limit")?;
+        bed.gone("job/migrate")?;
+        bed.stalled()?;
+        assert_eq!(
+            condition(&bed.reconcile("hr/app")?, "Ready")["status"],
+            "False"
+        );
+        assert_eq!(bed.config_maps()?, config_maps);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_hook_that_ends_and_goes_while_weir_is_down_keeps_its_outcome() -> Result<()> {
+    for (name, phase, reason) in [
+        ("name: migrate", "Succeeded", "InstallSucceeded"),
+        ("name: migrate", "Failed", "InstallFailed"),
+        ("generateName: migrate-", "Succeeded", "InstallSucceeded"),
+    ] {
+        let mut bed = Bed::new()?;
+        let job = brief_job(
+            &format!("{name}, annotations: {{helm.sh/hook: pre-install}}"),
+            "missing",
+        );
+        bed.release(&format!("{RAW_HOOKS}, values: {{objects: [{job}]}}"))?;
+        bed.reports("hr/app", "Progressing", "ImagePullBackOff")?;
+        bed.weir = None;
+        let pod = bed.run("get pods -o name")?;
+        let status = serde_json::json!({"status": {"phase": phase}});
+        bed.run(&format!(
+            "patch {} --subresource=status -p {status}",
+            pod.trim()
+        ))?;
+        until("the Job is gone", || {
+            bed.run("get jobs -o name").is_ok_and(|all| all.is_empty())
+        })?;
+        // A second run would hang, for want of its image.
+        bed.start_weir(&[])?;
+        bed.reports("hr/app", reason, "")?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_hook_with_a_generated_name_outlasts_a_restart_and_goes_by_its_policy() -> Result<()> {
+    let mut bed = Bed::new()?;
+    let annotations = "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded";
+    let hook = pod("once", "missing", annotations).replacen("name: once", "generateName: once-", 1);
+    bed.release(&format!("{RAW_HOOKS}, values: {{objects: [{hook}]}}"))?;
+    bed.reports("hr/app", "Progressing", "ImagePullBackOff")?;
+    bed.start_weir(&[])?;
+    bed.kubelet.provide("missing");
+    bed.ready("app", 1)?;
+    assert_eq!(bed.kubelet.finished(), ["once"]);
+    assert_eq!(bed.run("get pods -o name")?, "");
     Ok(())
 }
 
