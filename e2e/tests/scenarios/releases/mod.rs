@@ -9,5 +9,6 @@ mod hooks;
 mod inputs;
 mod lifecycle;
 mod moves;
+mod options;
 mod others;
 mod tenancy;

@@ -1,7 +1,11 @@
 //! Releases that the `helm` command makes or changes, and observe mode.
 
 use anyhow::Result;
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
 
 use super::bed::*;
 
@@ -12,9 +16,19 @@ const RANDOM: (&str, &str) = (
 
 #[test]
 fn a_release_that_helm_made_is_taken_over_with_no_write() -> Result<()> {
+    take_over(|_| Ok(()))
+}
+
+#[test]
+fn a_release_with_a_record_of_helm_3_is_taken_over_with_no_write() -> Result<()> {
+    take_over(|bed| as_helm_3_wrote_it(bed, "secret/sh.helm.release.v1.app.v1"))
+}
+
+fn take_over(edit: impl FnOnce(&Bed) -> Result<()>) -> Result<()> {
     let bed = Bed::on(World::behind_proxy(&[])?)?;
     bed.publish("web", "1.0.1", &[RANDOM])?;
     bed.helm("install app charts/web --server-side=false --set key=one,hooks.pre-upgrade=a")?;
+    edit(&bed)?;
     let live = bed.roll_out("values: {key: one, hooks: {pre-upgrade: a}}", 1)?;
     assert_eq!(inventory(&live).len(), 2);
     assert_eq!(bed.take_requests(is_effect), [""; 0]);
@@ -23,6 +37,24 @@ fn a_release_that_helm_made_is_taken_over_with_no_write() -> Result<()> {
     assert!(bed.get("cm/app")?.is_null());
     assert_eq!(bed.records()?, "app.v1=superseded app.v2=deployed");
     Ok(())
+}
+
+/// Gives the record what tells Helm 3's from Helm 4's: no apply method, and text for no time.
+fn as_helm_3_wrote_it(bed: &Bed, secret: &str) -> Result<()> {
+    let stored = BASE64_STANDARD.decode(text(&bed.get(secret)?["data"]["release"]))?;
+    let packed = BASE64_STANDARD.decode(stored)?;
+    let mut record: Value = serde_json::from_reader(GzDecoder::new(&*packed))?;
+    record
+        .as_object_mut()
+        .unwrap()
+        .remove("apply_method")
+        .unwrap();
+    record["info"]["deleted"] = "".into();
+    record["hooks"][0]["last_run"] = json!({"started_at": "", "completed_at": "", "phase": ""});
+    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
+    serde_json::to_writer(&mut packer, &record)?;
+    let entry = BASE64_STANDARD.encode(packer.finish()?);
+    bed.patch(secret, &format!("stringData: {{release: {entry}}}"))
 }
 
 #[test]
