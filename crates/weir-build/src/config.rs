@@ -8,9 +8,8 @@ use weir_object::Target;
 
 use crate::fields::FieldSpec;
 use crate::helm_config::{HelmChart, HelmGlobals, OldHelmChart};
-use crate::settings::{Located, settings};
+use crate::settings::{Located, Text, settings};
 
-pub(crate) type Text = Located<String>;
 pub(crate) type Pairs = BTreeMap<String, String>;
 
 settings! {

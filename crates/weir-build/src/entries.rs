@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use weir_yaml::Node;
 
-use crate::config::Text;
 use crate::fault::{Result, require};
 use crate::files::{Files, Site, manifest};
 use crate::inputs::EntryKind;
 use crate::remote::{self, RemoteBase};
+use crate::settings::Text;
 
 /// What an entry of `resources` turns out to be.
 pub(crate) enum Included {

@@ -1,7 +1,6 @@
 //! `helmCharts` and `helmGlobals`.
 
-use crate::config::Text;
-use crate::settings::{Data, Located, settings};
+use crate::settings::{Data, Located, Text, settings};
 
 settings! {
     struct HelmGlobals {

@@ -10,6 +10,8 @@ use weir_yaml::{FileId, Kind, Location, Node, Style, Tag};
 
 use crate::fault::{self, Cause};
 
+pub(crate) type Text = Located<String>;
+
 /// Declares structs whose every field may be left out.
 macro_rules! settings {
     ($($(#[$attribute:meta])* struct $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(

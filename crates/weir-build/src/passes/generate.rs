@@ -7,12 +7,13 @@ use base64::Engine;
 use weir_yaml::{Entry, Location, Node, Str, Style, Tag};
 
 use super::pass::{Decryption, Pass};
-use crate::config::{Generator, GeneratorOptions, Text};
+use crate::config::{Generator, GeneratorOptions};
 use crate::fault::{Cause, Result, require};
 use crate::meter::NODE_BYTES;
 use crate::origin::Origin;
 use crate::paths;
 use crate::resource::{Past, Resource};
+use crate::settings::Text;
 use crate::warning::WarningKind;
 
 /// kustomize stops reading an env file, without a word, at a line of this many bytes.

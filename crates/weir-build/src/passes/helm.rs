@@ -14,7 +14,6 @@ use weir_object::Schemas;
 use weir_yaml::{Dialect, Location, Node};
 
 use super::Pass;
-use crate::config::Text;
 use crate::fault::{Cause, Fault, Result, require};
 use crate::files::{Event, Files, Site, manifest};
 use crate::helm_config::{HelmChart, HelmGlobals};
@@ -22,6 +21,7 @@ use crate::inputs::{ChartReference, EntryKind, Read};
 use crate::origin::Origin;
 use crate::remote;
 use crate::resource::Resource;
+use crate::settings::Text;
 use crate::warning::WarningKind;
 
 /// It keeps `namespace` away from an object, since the chart was told of that.

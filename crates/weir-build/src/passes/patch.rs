@@ -7,7 +7,7 @@ use weir_yaml::{Kind, Location, Node, Quoting};
 
 use super::pass::{Decryption, Pass};
 use super::surprises;
-use crate::config::{Patch, PatchOptions, Text};
+use crate::config::{Patch, PatchOptions};
 use crate::crd_schemas::is_custom;
 use crate::entries::inline_objects;
 use crate::fault::{Cause, Fault, Result, require};
@@ -17,6 +17,7 @@ use crate::folding::Folding;
 use crate::meter::MAP_BYTES;
 use crate::resource::{Past, Resource, stringify_metadata};
 use crate::resources::Slot;
+use crate::settings::Text;
 use crate::types::Types;
 use crate::warning::WarningKind;
 

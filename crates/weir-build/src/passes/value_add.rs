@@ -6,11 +6,10 @@ use weir_yaml::{Kind, Location, Node, Tag};
 use super::field_path::{self, Step};
 use super::namespace;
 use super::pass::{Pass, selector};
-use crate::config::Text;
 use crate::fault::{Cause, Result, require, require_kind};
 use crate::fields::split_escaped;
 use crate::paths;
-use crate::settings::{self, Located, Mode, settings};
+use crate::settings::{self, Located, Mode, Text, settings};
 
 settings! {
     struct Settings {

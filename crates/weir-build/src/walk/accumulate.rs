@@ -11,7 +11,7 @@ use super::gathered::Gathered;
 use super::openapi::settle_schema;
 use super::scope::Scope;
 use super::{finish, plugins, steps};
-use crate::config::{Kustomization, Text};
+use crate::config::Kustomization;
 use crate::entries::{Included, inline_objects, is_remote, local_base, open_local, open_remote};
 use crate::error::Class;
 use crate::fault::{Result, require};
@@ -20,7 +20,7 @@ use crate::origin::Origin;
 use crate::passes::vars;
 use crate::remote::RemoteBase;
 use crate::resource::Resource;
-use crate::settings::Mode;
+use crate::settings::{Mode, Text};
 use crate::sort::DefaultOrder;
 use crate::tables::Tables;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use weir_yaml::{Entry, Node, Quoting};
 
-use crate::config::{Generator, Image, Pairs, Patch, Replacement, Replica, Text};
+use crate::config::{Generator, Image, Pairs, Patch, Replacement, Replica};
 use crate::fault::{Cause, Result, require};
 use crate::fields::FieldSpec;
 use crate::origin::Origin;
@@ -16,7 +16,7 @@ use crate::passes::{
     value_add,
 };
 use crate::resource::Resource;
-use crate::settings::{self, Located, Mode, settings};
+use crate::settings::{self, Located, Mode, Text, settings};
 
 type Transformer = fn(&mut Pass<'_>, &Resource) -> Result<()>;
 

@@ -13,6 +13,9 @@ use crate::object_keys::{hash, keys_of};
 use crate::release::{LoadedChart, Package};
 use crate::{Identity, ReleaseRef};
 
+/// What a release wants, with a key for all that decides it.
+pub(super) type Memo = (u64, Intent);
+
 /// A HelmRelease of a [`ReleaseView`].
 pub trait AsRelease: Send + Sync {
     /// `None` if it cannot be decoded.

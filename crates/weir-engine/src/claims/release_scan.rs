@@ -23,9 +23,6 @@ use crate::{Access, ReleaseRef, lock, owner_object};
 
 const CONCURRENT_RENDERS: usize = 8;
 
-/// What a release wants, with a key for all that decides it.
-pub(super) type Memo = (u64, Intent);
-
 /// A spec that is to stay, with the Kustomization that has yet to apply it.
 type Staying = (Arc<dyn AsRelease>, Option<Owner>);
 
