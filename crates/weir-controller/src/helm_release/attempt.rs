@@ -49,15 +49,7 @@ impl ReleaseReconciler {
         )
         .await?;
         let mut goal = self.goal(run, release, least, memory).await?;
-        let mut helm = self.open(release, release.address()).await?;
-        helm.learn_secrets(&goal.wanted);
-        let mut job = Job {
-            reconciler: self,
-            run,
-            release,
-            memory,
-            helm,
-        };
+        let mut job = self.job(run, release, memory, &goal.wanted).await?;
         goal.replaces = job.follow_target().await?;
         if let Some(old) = goal.replaces.clone() {
             goal.outdated = job
@@ -125,6 +117,25 @@ impl ReleaseReconciler {
             makers,
             replaces: None,
             outdated: None,
+        })
+    }
+
+    /// Opens the release, with the secrets in `wanted` masked.
+    pub(super) async fn job<'j, 'r>(
+        &'j self,
+        run: &'j mut HrRun<'r>,
+        release: ReleaseRef<'j>,
+        memory: &'j mut Memory,
+        wanted: &Wanted,
+    ) -> Result<Job<'j, 'r>, Failure> {
+        let mut helm = self.open(release, release.address()).await?;
+        helm.learn_secrets(wanted);
+        Ok(Job {
+            reconciler: self,
+            run,
+            release,
+            memory,
+            helm,
         })
     }
 

@@ -78,15 +78,7 @@ impl ReleaseReconciler {
             }
             (goal, _) => goal?,
         };
-        let mut helm = self.open(release, release.address()).await?;
-        helm.learn_secrets(&goal.wanted);
-        let mut job = Job {
-            reconciler: self,
-            run,
-            release,
-            memory,
-            helm,
-        };
+        let mut job = self.job(run, release, memory, &goal.wanted).await?;
         // The counts are set back as in a real run, and none of that is kept.
         let kept = job.run.status.clone();
         job.note_attempt(&goal.wanted);

@@ -16,6 +16,7 @@ use super::evidence::{Basis, Candidate, Claim, Evidence, Stake, is_owner};
 use super::hold::PruneHold;
 use super::leads::{Lead, Leads};
 use super::pruner::{Kind, Pruner};
+use crate::Identity;
 use crate::claims::{self, Claimant, Right, Rights, Target};
 use crate::{
     ClaimScan, Claims, KustomizationRef, drop_nulls, is_kustomization, lock, owner_object,
@@ -275,22 +276,25 @@ impl Gatherer<'_> {
         if let Some(right) = self.silent.get(&place) {
             return *right;
         }
+        let right = self.ask_right(spec.identity(), target, object).await;
+        if matches!(right, Right::Unknown | Right::Distant) {
+            self.silent.insert(place, right);
+        }
+        right
+    }
+
+    pub(super) async fn ask_right(
+        &self,
+        who: Identity<'_>,
+        target: &Sighting,
+        object: &ObjectRef,
+    ) -> Right {
         let target = Target {
             cluster: self.pruner.cluster,
             object: &target.object,
             uid: &target.uid,
         };
-        let right = Box::pin(claims::right(
-            &self.claims.engine.access,
-            Some(self.scan),
-            spec.identity(),
-            target,
-            object,
-        ))
-        .await;
-        if matches!(right, Right::Unknown | Right::Distant) {
-            self.silent.insert(place, right);
-        }
-        right
+        let access = &self.claims.engine.access;
+        Box::pin(claims::right(access, Some(self.scan), who, target, object)).await
     }
 }

@@ -6,7 +6,7 @@ use weir_apply::{Container, Content, Need, ObjectRef, Sighting};
 use super::evidence::{Basis, Claim, Occasion};
 use super::gather::Gatherer;
 use super::leads::Lead;
-use crate::claims::{self, Intent, ReleaseClaimant, Right, Target};
+use crate::claims::{Intent, ReleaseClaimant, Right};
 use crate::lock;
 
 impl Gatherer<'_> {
@@ -107,20 +107,7 @@ impl Gatherer<'_> {
         if let Some(right) = lock(&self.silent_releases).get(&claimant.name) {
             return *right;
         }
-        let target = Target {
-            cluster: self.pruner.cluster,
-            object: &target.object,
-            uid: &target.uid,
-        };
-        let access = &self.claims.engine.access;
-        let right = Box::pin(claims::right(
-            access,
-            Some(self.scan),
-            spec.identity(),
-            target,
-            object,
-        ))
-        .await;
+        let right = self.ask_right(spec.identity(), target, object).await;
         if matches!(right, Right::Unknown | Right::Distant) {
             lock(&self.silent_releases).insert(claimant.name.clone(), right);
         }
