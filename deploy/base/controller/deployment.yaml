@@ -54,8 +54,10 @@ spec:
             - { name: health, containerPort: 9440 }
           livenessProbe:
             httpGet: { path: /healthz, port: health }
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: { path: /readyz, port: health }
+            timeoutSeconds: 5
           resources:
             requests: { cpu: 100m, memory: 64Mi }
             limits: { memory: 1Gi }
