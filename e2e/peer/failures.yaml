@@ -67,6 +67,9 @@ no-source:
 no-chart:
   - spec: {chart: {spec: {chart: absent, sourceRef: {kind: HelmRepository, name: index}}}}
     until: {Ready: SourceNotReady}
+    # helm-controller keeps what it first saw of the HelmChart, which may be that it is new.
+    differs: [/status/conditions/Ready]
+  - {ask: [requestedAt], until: {Ready: SourceNotReady}}
 no-dependency:
   - {spec: {dependsOn: [{name: no-chart}]}, until: {Ready: DependencyNotReady}}
 no-values:

@@ -92,6 +92,17 @@ impl Release {
     pub(crate) fn portable(&self) -> Value {
         let mut status = self.resource["status"].clone();
         status["conditions"] = conditions(&status, without_cause);
+        if let Some(history) = status.get_mut("history").and_then(Value::as_array_mut) {
+            // In a rollback, helm-controller enters the revision that `maxHistory` has just deleted.
+            let is_stored =
+                |version: &Value| self.records.iter().any(|it| it["version"] == *version);
+            let latest = history.first().map(|it| it["version"].clone());
+            if history.get(1).is_some_and(|it| !is_stored(&it["version"]))
+                && latest.as_ref().is_some_and(is_stored)
+            {
+                history.remove(1);
+            }
+        }
         for snapshot in status["history"].as_array_mut().into_iter().flatten() {
             // It covers the record's times.
             snapshot["digest"].take();
