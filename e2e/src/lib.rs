@@ -20,6 +20,7 @@ pub mod kubectl;
 pub mod kubelet;
 pub mod net;
 pub mod offline;
+pub mod oracle;
 #[cfg(feature = "tls")]
 pub mod pod_logs;
 pub mod process;

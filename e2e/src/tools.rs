@@ -19,7 +19,7 @@ pub fn path(name: &str) -> Result<PathBuf> {
 }
 
 /// Go programs that end within moments, and would spend a quarter of that on collecting garbage.
-const BRIEF: [&str; 5] = ["cosign", "flux", "helm", "kubectl", "kustomize"];
+const BRIEF: [&str; 6] = ["cosign", "flux", "helm", "kubectl", "kustomize", "sops"];
 
 /// A command for the pinned program `name`.
 pub fn command(name: &str) -> Result<Command> {
@@ -28,7 +28,8 @@ pub fn command(name: &str) -> Result<Command> {
     Ok(command)
 }
 
-fn tuning(name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+/// The environment in which the program `name` costs least.
+pub fn tuning(name: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
     let settings = [("GOGC", "off"), ("GOMEMLIMIT", "512MiB")];
     BRIEF
         .contains(&name)

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
-use weir_e2e::{process, tools};
+use weir_e2e::oracle;
 
 use crate::Tree;
 
@@ -21,17 +21,8 @@ pub(crate) fn with_common_files(files: &str) -> Tree {
 
 /// What kustomize prints, or its complaint.
 pub(crate) fn kustomize(tree: &Tree) -> Result<String, String> {
-    let root = tempfile::tempdir().unwrap();
-    for (path, content) in &tree.0 {
-        let path = root.path().join(path);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, content).unwrap();
-    }
-    let mut command = tools::command("kustomize").unwrap();
-    command
-        .args(["build", "--load-restrictor", "LoadRestrictionsNone"])
-        .arg(root.path());
-    process::run(&mut command).map_err(|error| error.to_string())
+    let arguments = ["build", "--load-restrictor", "LoadRestrictionsNone"];
+    oracle::recall("kustomize", &tree.0, &arguments).unwrap()
 }
 
 fn weir(tree: &Tree) -> Result<String, String> {

@@ -73,7 +73,7 @@ fn certificates_verify_and_say_what_helms_say() {
             ),
         )]);
         let ours = files(&tree.printed(&RenderOptions::default()).unwrap());
-        let theirs = files(&tree.printed_by_helm(&[]).unwrap());
+        let theirs = files(&tree.printed_anew_by_helm());
         assert_eq!(openssl(&ours, "verify -CAfile ca leaf"), "leaf: OK\n");
         assert_eq!(
             openssl(&ours, "pkey -in key -pubout"),
@@ -109,8 +109,7 @@ fn helm_decrypts_what_is_encrypted_here_and_a_hash_verifies() {
     assert!(
         opener
             .with("app/sealed", &made.0["sealed"])
-            .printed_by_helm(&[])
-            .unwrap()
+            .printed_anew_by_helm()
             .ends_with("a: sixteen bytes ok\n")
     );
     let hash = str::from_utf8(&made.0["entry"])

@@ -1,8 +1,9 @@
 //! Packages and folders, sound and not.
 
 use weir_chart::{Chart, Limits, LoadError, Metadata};
+use weir_e2e::oracle;
 
-use crate::support::{Tree, archive, chart_file, helm, helm_on};
+use crate::support::{Tree, archive, chart_file, helm_on};
 
 const CHART: &[u8] = b"apiVersion: v2\nname: app\nversion: 1.0.0\n";
 
@@ -63,7 +64,11 @@ fn helmignore_leaves_out_what_helm_does() {
         ("!a.txt", "Chart.yaml is missing"),
     ] {
         let tree = tree.clone().with("app/.helmignore", rules);
-        assert!(helm(tree.on_disk().path(), &["package", "app"]).is_err());
+        assert!(
+            oracle::recall("helm", &tree.0, &["package", "app"])
+                .unwrap()
+                .is_err()
+        );
         assert_eq!(from_folder(&tree).unwrap_err().to_string(), message);
     }
 }
@@ -110,7 +115,9 @@ fn metadata_that_helm_refuses_is_refused() {
     ] {
         let tree = Tree::of(&[("app/Chart.yaml", text)]);
         assert!(
-            helm(tree.on_disk().path(), &["show", "chart", "app"]).is_err(),
+            oracle::recall("helm", &tree.0, &["show", "chart", "app"])
+                .unwrap()
+                .is_err(),
             "{text}"
         );
         assert_eq!(

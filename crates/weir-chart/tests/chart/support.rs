@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::Path;
 
 use tempfile::TempDir;
 use weir_chart::{
     Chart, FileKind, Files, Limits, Offline, PrintOptions, RenderError, RenderOptions, Rendered,
     Renderer, Values,
 };
+use weir_e2e::{oracle, process, tools};
 
 #[derive(Clone, Default)]
 pub(crate) struct Tree(pub(crate) BTreeMap<String, Vec<u8>>);
@@ -37,7 +37,12 @@ impl Tree {
     /// What `helm package` makes of the chart at `path`.
     pub(crate) fn packaged_by_helm(&self, path: &str) -> Vec<u8> {
         let folder = self.on_disk();
-        helm(folder.path(), &["package", path, "-d", "out"]).unwrap();
+        let mut helm = tools::isolated("helm", folder.path()).unwrap();
+        process::run(
+            helm.current_dir(&folder)
+                .args(["package", path, "-d", "out"]),
+        )
+        .unwrap();
         let mut made = std::fs::read_dir(folder.path().join("out")).unwrap();
         std::fs::read(made.next().unwrap().unwrap().path()).unwrap()
     }
@@ -73,25 +78,12 @@ pub(crate) fn chart_file(name: &str, version: &str) -> String {
     format!("apiVersion: v2\nname: {name}\nversion: {version}\n")
 }
 
-/// What `helm` prints, or its complaint. It gets no settings of the user's, and no cluster.
-pub(crate) fn helm(folder: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut command = weir_e2e::tools::isolated("helm", folder).unwrap();
-    command.env("TZ", "UTC");
-    let output = command
-        .current_dir(folder)
-        .args(arguments)
-        .output()
-        .unwrap();
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
-    }
-}
-
 /// Runs `helm` with the package as its last argument.
 pub(crate) fn helm_on(package: &[u8], arguments: &[&str]) -> String {
-    let folder = Tree::default().with("chart.tgz", package).on_disk();
-    helm(folder.path(), &[arguments, &["chart.tgz"]].concat()).unwrap()
+    let tree = Tree::default().with("chart.tgz", package);
+    oracle::ask("helm", &tree.0, &[arguments, &["chart.tgz"]].concat())
+        .unwrap()
+        .unwrap()
 }
 
 /// A `.tgz` with these names, however wrong they are.
@@ -143,14 +135,15 @@ impl Tree {
     }
 
     pub(crate) fn printed_by_helm(&self, flags: &[&str]) -> Result<String, String> {
-        helm(
-            self.on_disk().path(),
-            &[
-                &["template", "release-name", "app", "--include-crds"],
-                flags,
-            ]
-            .concat(),
-        )
+        let template = ["template", "release-name", "app", "--include-crds"];
+        oracle::recall("helm", &self.0, &[&template, flags].concat()).unwrap()
+    }
+
+    /// For a chart that prints something else each time.
+    pub(crate) fn printed_anew_by_helm(&self) -> String {
+        oracle::ask("helm", &self.0, &["template", "release-name", "app"])
+            .unwrap()
+            .unwrap()
     }
 
     /// Both print the same bytes for these values, or both refuse. Tells whether they printed.

@@ -1,4 +1,4 @@
-use weir_e2e::{process, tools};
+use weir_e2e::oracle;
 
 use crate::{CONFIG_MAP, folder, weir};
 
@@ -31,25 +31,19 @@ fn kustomization(spec: &str) -> String {
 
 /// Builds `app` with both programs. Both must print the same, which is returned, or both fail.
 fn agreed(files: &[(&str, &str)], spec: &str, flags: &[&str]) -> Option<String> {
-    let root = folder(&[files, &[("ks.yaml", &kustomization(spec))]].concat());
+    let resource = kustomization(spec);
+    let files = [files, &[("ks.yaml", &resource)]].concat();
+    let root = folder(&files);
     let (code, ours, errors) = weir(
         root.path(),
         &[&["app", "--kustomization-file", "ks.yaml"], flags].concat(),
     );
-    let mut flux = tools::command("flux").unwrap();
-    flux.current_dir(root.path())
-        .env("KUBECONFIG", root.path().join("none"));
-    flux.args([
-        "build",
-        "kustomization",
-        "app",
-        "--dry-run",
-        "--path",
-        "app",
-        "--kustomization-file",
-        "ks.yaml",
-    ]);
-    let theirs = process::run(flux.args(flags));
+    let build = "build kustomization app --dry-run --path app --kustomization-file ks.yaml";
+    let arguments = Vec::from_iter(build.split(' ').chain(flags.iter().copied()));
+    let files = files
+        .iter()
+        .map(|(path, text)| (path.to_string(), text.as_bytes().to_vec()));
+    let theirs = oracle::recall("flux", &files.collect(), &arguments).unwrap();
     assert_eq!(
         (code == 0).then_some(&ours),
         theirs.as_ref().ok(),

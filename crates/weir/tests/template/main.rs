@@ -78,6 +78,7 @@ fn run(home: &Path, program: &str, arguments: &str) -> (i32, String, String) {
     let mut command = Command::new(path);
     command
         .env_clear()
+        .envs(tools::tuning(program))
         .env("HOME", home)
         .env("PATH", programs)
         .current_dir(home);
