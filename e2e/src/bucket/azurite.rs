@@ -30,6 +30,10 @@ impl Azurite {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, reserve_port()?));
         let mut command = tools::isolated("node", home.path())?;
         command.arg(tools::path("azurite-blob")?).current_dir(&home);
+        command.env(
+            "NODE_COMPILE_CACHE",
+            tools::project_root().join(".tools/node-cache"),
+        );
         command.args([
             "--blobHost",
             "127.0.0.1",

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::net::{Request, Response};
-use crate::process;
+use crate::{process, tools};
 
 /// What an HTTP client must present.
 #[derive(Clone, Debug)]
@@ -51,8 +51,9 @@ pub(super) fn backend(root: &Path, auth: Auth) -> impl Fn(Request) -> Result<Res
         if path.ends_with("/info/refs") {
             super::append(&root.join(super::LISTINGS), "\n")?;
         }
-        let mut git = super::git(&root)?;
-        git.arg("http-backend").env("GIT_PROJECT_ROOT", &root);
+        let backend = tools::command("../libexec/git-core/git-http-backend")?;
+        let mut git = super::at_home(backend, &root);
+        git.env("GIT_PROJECT_ROOT", &root);
         git.envs([
             ("GIT_HTTP_EXPORT_ALL", "1"),
             ("REQUEST_METHOD", &request.method),

@@ -140,7 +140,7 @@ impl GitServer {
         // A commit may be asked for by its hash, as on the large hosting services.
         let config = format!(
             "[user]\nname = weir\nemail = weir@example.com\n[init]\ndefaultBranch = main\n\
-             [maintenance]\nauto = false\n[receive]\nautogc = false\n\
+             [core]\nfsync = none\n[maintenance]\nauto = false\n[receive]\nautogc = false\n\
              [uploadpack]\nallowReachableSHA1InWant = true\n\
              packObjectsHook = \"echo >>'{}' &&\"\n",
             fetches.display()
@@ -157,10 +157,13 @@ impl GitServer {
 
 /// `git` with the configuration in a server's folder, and none of the user's.
 fn git(root: &Path) -> Result<Command> {
-    let mut git = tools::command("git")?;
+    Ok(at_home(tools::command("git")?, root))
+}
+
+fn at_home(mut git: Command, root: &Path) -> Command {
     git.env_clear().env("PATH", search_path()).env("HOME", root);
     git.env("GIT_CONFIG_NOSYSTEM", "1");
-    Ok(git)
+    git
 }
 
 fn search_path() -> String {

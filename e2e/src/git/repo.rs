@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::process;
 
@@ -26,6 +26,9 @@ impl Repo {
         process::run(super::git(root)?.args(init).arg(&bare))?;
         let clone = ["clone", "--template="];
         process::run(super::git(root)?.args(clone).arg(&bare).arg(&work))?;
+        // With one store for both, a push only moves a ref, and takes one program in place of six.
+        std::fs::remove_dir_all(work.join(".git/objects"))?;
+        std::os::unix::fs::symlink(bare.join("objects"), work.join(".git/objects"))?;
         Ok(Self {
             root: root.to_owned(),
             bare,
@@ -96,8 +99,19 @@ impl Repo {
 
     /// Makes the server's branch equal to the current one, and returns its hash.
     pub fn force_push(&self) -> Result<String> {
-        self.git(&["push", "--force", "--set-upstream", "origin", "HEAD"])?;
-        self.git(&["rev-parse", "HEAD"])
+        self.publish("HEAD")
+    }
+
+    /// Gives the server this branch or tag as it is here, and returns its hash.
+    fn publish(&self, name: &str) -> Result<String> {
+        let found = self.git(&["rev-parse", name, "--symbolic-full-name", name])?;
+        let (hash, reference) = found.split_once('\n').context("it is no ref")?;
+        process::run(self.command()?.current_dir(&self.bare).args([
+            "update-ref",
+            reference,
+            hash,
+        ]))?;
+        Ok(hash.to_owned())
     }
 
     /// Switches to a branch, which is made from the current commit if it is new.
@@ -115,8 +129,7 @@ impl Repo {
     /// Like [`tag`](Self::tag), with options for `git tag` such as `--message` or `--sign`.
     pub fn tag_with(&self, name: &str, options: &[&str]) -> Result<()> {
         self.git(&[&["tag", "--force", name], options].concat())?;
-        self.git(&["push", "--force", "origin", "tag", name])?;
-        Ok(())
+        self.publish(&format!("refs/tags/{name}")).map(drop)
     }
 
     /// Runs `git` in the work folder, and returns its trimmed output.

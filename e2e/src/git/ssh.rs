@@ -1,11 +1,14 @@
 //! The real `sshd`, started for each connection as inetd would.
 
+use std::fs::File;
+use std::io::Write;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::net::Handler;
 use crate::{process, tools};
@@ -42,6 +45,15 @@ fn keygen(file: &Path, options: &[&str]) -> Result<()> {
     process::run(keygen.args(options)).map(drop)
 }
 
+/// All servers of a process have the same.
+fn host_keys() -> Result<&'static [SshKey]> {
+    static KEYS: LazyLock<Result<Vec<SshKey>>> = LazyLock::new(|| {
+        let generate = |(kind, bits)| SshKey::generate(&["-t", kind, "-b", bits]);
+        HOST_KEY_TYPES.into_iter().map(generate).collect()
+    });
+    KEYS.as_deref().map_err(|error| anyhow!("{error:#}"))
+}
+
 pub(super) fn known_hosts(root: &Path, port: u16) -> Result<String> {
     let line = |(kind, _)| {
         let key = std::fs::read_to_string(root.join(format!("host_{kind}.pub")))?;
@@ -57,11 +69,13 @@ pub(super) fn handler(root: &Path) -> Result<Handler> {
          AuthenticationMethods publickey\nDisableForwarding yes\n\
          ForceCommand sh '{dir}/serve.sh'\nInclude \"{dir}/{SETTINGS}\"\n"
     );
-    for (kind, bits) in HOST_KEY_TYPES {
-        keygen(
-            &root.join(format!("host_{kind}")),
-            &["-t", kind, "-b", bits],
-        )?;
+    for ((kind, _), key) in HOST_KEY_TYPES.iter().zip(host_keys()?) {
+        let mut private = File::options();
+        private.write(true).create_new(true).mode(0o600);
+        private
+            .open(root.join(format!("host_{kind}")))?
+            .write_all(key.private.as_bytes())?;
+        std::fs::write(root.join(format!("host_{kind}.pub")), &key.public)?;
         config += &format!("HostKey \"{dir}/host_{kind}\"\n");
     }
     std::fs::write(root.join("sshd_config"), config)?;

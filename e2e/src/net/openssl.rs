@@ -2,7 +2,6 @@
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -67,7 +66,7 @@ impl Pki {
     pub fn front(&self, port: u16, name: &str, options: &str) -> Result<Listener> {
         let (dir, arguments) = (self.0.path().to_owned(), format!("{port} {name} {options}"));
         Listener::start(Arc::new(move |socket| {
-            let mut python = Command::new("python3");
+            let mut python = tools::command("python3")?;
             python.args(["-I", "-S", "-c", include_str!("tls_front.py")]);
             python.current_dir(&dir).args(arguments.split_whitespace());
             python.stdin(OwnedFd::from(socket)).status()?;

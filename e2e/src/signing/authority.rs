@@ -27,6 +27,19 @@ pub fn lifetime(from: i64, until: i64) -> String {
     format!("-not_before {from} -not_after {until}")
 }
 
+/// OpenSSL's options for a key of this kind.
+fn algorithm(kind: &str) -> String {
+    match kind.split_once('-') {
+        // With more primes it is made much sooner, and its public half looks the same.
+        Some(("RSA", bits @ ("3072" | "4096"))) => {
+            format!("RSA -pkeyopt rsa_keygen_bits:{bits} -pkeyopt rsa_keygen_primes:3")
+        }
+        Some(("RSA", bits)) => format!("RSA -pkeyopt rsa_keygen_bits:{bits}"),
+        Some(_) => format!("EC -pkeyopt ec_paramgen_curve:{kind}"),
+        None => kind.into(),
+    }
+}
+
 /// A value in DER.
 pub fn der(tag: u8, content: &[u8]) -> Vec<u8> {
     use x509_cert::der::{Any, Encode};
@@ -65,11 +78,7 @@ impl Authority {
 
     /// Makes a key of `kind`, such as `P-256`, `RSA-2048` or `ED25519`, and `<name>.pub`.
     pub fn key(&self, name: &str, kind: &str) {
-        let algorithm = match kind.split_once('-') {
-            Some(("RSA", bits)) => format!("RSA -pkeyopt rsa_keygen_bits:{bits}"),
-            Some(_) => format!("EC -pkeyopt ec_paramgen_curve:{kind}"),
-            None => kind.into(),
-        };
+        let algorithm = algorithm(kind);
         self.openssl(&format!(
             "genpkey -algorithm {algorithm} -out {name}.key -outpubkey {name}.pub"
         ));
@@ -79,14 +88,14 @@ impl Authority {
     /// for a month either way, and its subject is `C=US, ST=WA, O=Example, CN=<name>`, unless
     /// `options` say otherwise.
     pub fn issue(&self, name: &str, kind: &str, issuer: &str, options: &str) {
-        self.key(name, kind);
         let by = match issuer == name {
             true => String::new(),
             false => format!("-CA {issuer}.crt -CAkey {issuer}.key"),
         };
         self.openssl(&format!(
-            "req -config /dev/null -x509 -key {name}.key -out {name}.crt {by} {} \
+            "req -config /dev/null -x509 -noenc -newkey {} -keyout {name}.key -out {name}.crt {by} {} \
              -subj /C=US/ST=WA/O=Example/CN={name} {options}",
+            algorithm(kind),
             lifetime(-720, 720)
         ));
     }

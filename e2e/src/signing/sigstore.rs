@@ -84,6 +84,7 @@ impl Sigstore {
         let authority = Authority::new();
         authority.issue("root", "P-384", "root", CA);
         authority.issue("fulcio", "P-384", "root", CA);
+        authority.openssl("pkey -in fulcio.key -pubout -out fulcio.pub");
         authority.issue("tsa", "P-256", "root", STAMPER);
         for name in ["rekor", "ct", "stranger"] {
             authority.key(name, "P-256");

@@ -48,6 +48,7 @@ impl Repo {
         let mut git = tools::command("git").unwrap();
         git.current_dir(&self.0)
             .env("GIT_CONFIG_GLOBAL", "/dev/null");
+        git.args(["-c", "maintenance.auto=false"]);
         git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
         process::run(git.args(arguments.split(' '))).unwrap();
     }
