@@ -2,7 +2,7 @@ TOOLS := .tools/installed
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 
 .PHONY: tools test unit chaos fuzz lint alerts layout image dist publish merge-keys crds binaries demo playground peer conformance
-.PHONY: unit-waiting unit-computing unit-doc
+.PHONY: unit-sources unit-tools unit-rest
 .PHONY: bench-build bench-template bench-check bench-binaries bench bench-sources bench-releases bench-ui soak
 
 ## tools: install the pinned test tools into .tools
@@ -19,23 +19,24 @@ test: $(TOOLS)
 # Cargo cannot leave one test out. Naming the others keeps the features, and so the build, of `make test`.
 UNIT_TESTS := $(filter-out scenarios,$(sort $(basename $(notdir $(wildcard crates/*/tests/* e2e/tests/* fuzz/tests/*)))))
 
-WAITING_TESTS := auth servers source
+# Cargo runs one test program at a time, so these run beside the rest.
+SOURCE_TESTS := auth servers source
+TOOL_TESTS := preview signature template
 TEST := cargo test --workspace --locked
 
-## unit: run every test that needs no cluster
+## unit: run every test that needs no cluster, but not the examples in doc comments, which are compiled each time
 unit: $(TOOLS)
 	$(TEST) --no-run --lib --bins $(UNIT_TESTS:%=--test %)
-	@$(MAKE) --no-print-directory --jobs --output-sync unit-waiting unit-computing unit-doc
+	@$(MAKE) --no-print-directory --jobs --output-sync unit-sources unit-tools unit-rest
 
-# Cargo runs one test program at a time, so those that mostly wait for servers run beside the rest.
-unit-waiting:
-	$(TEST) $(WAITING_TESTS:%=--test %) -- --test-threads=4
+unit-sources:
+	$(TEST) $(SOURCE_TESTS:%=--test %)
 
-unit-computing:
-	$(TEST) --lib --bins $(patsubst %,--test %,$(filter-out $(WAITING_TESTS),$(UNIT_TESTS)))
+unit-tools:
+	$(TEST) $(TOOL_TESTS:%=--test %)
 
-unit-doc:
-	$(TEST) --doc
+unit-rest:
+	$(TEST) --lib --bins $(patsubst %,--test %,$(filter-out $(SOURCE_TESTS) $(TOOL_TESTS),$(UNIT_TESTS)))
 
 ## chaos: break weir at every write of each story, of which `make test` takes a sample
 chaos: binaries
