@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ListParams;
+use kube::api::{ApiResource, ListParams, NotUsed, Object};
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -15,7 +15,7 @@ use weir_api::kinds::Controller;
 use weir_apply::{ApiError, with_deadline};
 
 use super::shard::HANDOVER;
-use super::shard::peers::{self, Senior};
+use super::shard::peers::{self, PodSpec, Senior};
 use crate::runtime::context::Context;
 use crate::runtime::lease::{Sighting, is_long_expired};
 use crate::runtime::reflector::Reflector;
@@ -33,7 +33,7 @@ pub(crate) struct PeerScan<'a> {
     news: Option<Reflector<Lease, Lease>>,
     sightings: HashMap<String, Sighting>,
     /// By holder, for the leases that do not give their selector.
-    pods: HashMap<String, Option<Pod>>,
+    pods: HashMap<String, Option<PodSpec>>,
     is_alone: bool,
 }
 
@@ -55,7 +55,7 @@ impl<'a> PeerScan<'a> {
         }
         if shard.selector.is_none() {
             let all = watcher::Config::default();
-            let reflector = Reflector::new(scan.api(), all, &WatchMap::default(), identity);
+            let reflector = Reflector::new(scan.leases(), all, &WatchMap::default(), identity);
             scan.news.insert(reflector).fill().await;
         }
         if scan.take().await {
@@ -109,7 +109,7 @@ impl<'a> PeerScan<'a> {
     }
 
     async fn read(&mut self) -> Result<(Vec<Senior>, bool), ApiError> {
-        let listed = with_deadline(self.api::<Lease>().list(&ListParams::default())).await;
+        let listed = with_deadline(self.leases().list(&ListParams::default())).await;
         let mut leases = unless_forbidden(listed)?.map_or_else(Vec::new, |list| list.items);
         leases.retain(|lease| match peers::controller_of(&lease.name_any()) {
             // A weir is known by its other lease, which it takes first.
@@ -144,21 +144,24 @@ impl<'a> PeerScan<'a> {
     }
 
     /// A holder is named by its host and a random suffix.
-    async fn pod_of(&mut self, lease: &Lease) -> Result<Option<&Pod>, ApiError> {
+    async fn pod_of(&mut self, lease: &Lease) -> Result<Option<&PodSpec>, ApiError> {
         let holder = peers::holder(lease).unwrap_or_default();
         let host = holder.split('_').next().unwrap_or_default();
         let is_name = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
         if !self.pods.contains_key(holder) && !host.is_empty() && host.chars().all(is_name) {
-            let pod = unless_forbidden(with_deadline(self.api().get_opt(host)).await)?;
-            self.pods.insert(holder.to_owned(), pod.flatten());
+            let pods = Api::<Object<PodSpec, NotUsed>>::namespaced_with(
+                self.context.client.clone(),
+                self.context.namespace(),
+                &ApiResource::erase::<Pod>(&()),
+            );
+            let pod = unless_forbidden(with_deadline(pods.get_opt(host)).await)?;
+            let spec = pod.flatten().map(|pod| pod.spec);
+            self.pods.insert(holder.to_owned(), spec);
         }
         Ok(self.pods.get(holder).and_then(Option::as_ref))
     }
 
-    fn api<K>(&self) -> Api<K>
-    where
-        K: kube::Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>,
-    {
+    fn leases(&self) -> Api<Lease> {
         Api::namespaced(self.context.client.clone(), self.context.namespace())
     }
 }

@@ -6,14 +6,26 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use serde::Deserialize;
 use weir_api::kinds::Controller;
 
 use crate::Selector;
 
 pub(crate) type Labels = BTreeMap<String, String>;
+
+/// As much of a pod as shows its flags. The whole type takes a megabyte of code to decode.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct PodSpec {
+    containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Container {
+    command: Option<Vec<String>>,
+    args: Option<Vec<String>>,
+}
 
 /// Flux's own, so that the two never write at once.
 const LEASE: &str = "kustomize-controller-leader-election";
@@ -99,9 +111,9 @@ pub(crate) fn is_senior(other: &Lease, own: Option<&Lease>) -> bool {
 
 /// The instance behind a lease, if the lease or else its holder's pod has the selector that the
 /// lease is named for.
-pub(crate) fn identify(lease: &Lease, pod: Option<&Pod>) -> Option<Senior> {
-    let containers = pod.iter().flat_map(|pod| &pod.spec);
-    let arguments: Vec<_> = containers
+pub(crate) fn identify(lease: &Lease, pod: Option<&PodSpec>) -> Option<Senior> {
+    let arguments: Vec<_> = pod
+        .iter()
         .flat_map(|spec| &spec.containers)
         .flat_map(|container| container.command.iter().chain(&container.args).flatten())
         .map(|word| {
@@ -159,10 +171,10 @@ mod tests {
 
     #[test]
     fn a_selector_is_believed_only_if_the_lease_is_named_for_it() {
-        let pod = |args: &[&str]| -> Pod {
-            from_value(json!({"spec": {"containers": [{"name": "a", "args": args}]}})).unwrap()
+        let pod = |args: &[&str]| -> PodSpec {
+            from_value(json!({"containers": [{"name": "a", "args": args}]})).unwrap()
         };
-        let found = |lease: &Lease, pod: Option<Pod>| {
+        let found = |lease: &Lease, pod: Option<PodSpec>| {
             identify(lease, pod.as_ref()).map(|senior| senior.selector.map(|it| it.text))
         };
         let (unmarked, known) = (lease(Some("a=b"), 0, None), Some(Some("a=b".to_owned())));
