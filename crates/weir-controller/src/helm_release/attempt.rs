@@ -263,6 +263,9 @@ impl Job<'_, '_> {
                     ],
                 );
             }
+            if matches!(step, Step::Rollback(_) | Step::Uninstall) {
+                self.trim_history();
+            }
             let action = match step {
                 Step::Upgrade(_) if may_recover && is_timed && self.recover().await? => continue,
                 Step::Install | Step::Upgrade(_)

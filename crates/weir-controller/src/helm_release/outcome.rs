@@ -400,13 +400,18 @@ impl Job<'_, '_> {
             .await;
     }
 
-    /// For a deployed revision that is the wanted one, whatever has failed since.
-    pub(super) fn report_in_sync(&mut self) {
+    /// Forgets the revisions before the one that a rollback would go to.
+    pub(super) fn trim_history(&mut self) {
         let remedy = self.remedy();
         let ignores_tests = remedy.map_or(Some(self.release.spec.test.ignore_failures), |it| {
             it.retry_after.is_none().then_some(it.ignores_tests)
         });
         history::truncate(&mut self.run.status.history, ignores_tests);
+    }
+
+    /// For a deployed revision that is the wanted one, whatever has failed since.
+    pub(super) fn report_in_sync(&mut self) {
+        self.trim_history();
         let Some(snapshot) = self.run.status.history.first().cloned() else {
             return;
         };

@@ -82,6 +82,7 @@ fn a_failed_upgrade_is_rolled_back_and_retried_and_keeps_its_claim() -> Result<(
         bed.records()?,
         "app.v1=superseded app.v2=failed app.v3=superseded app.v4=failed app.v5=deployed"
     );
+    assert_eq!(history(&live), "5=deployed 4=failed 3=superseded");
     assert_eq!(bed.config_maps()?, "app=good theirs=x");
     let claim = bed.uid("pvc/data")?;
 
