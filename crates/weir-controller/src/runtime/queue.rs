@@ -116,6 +116,7 @@ impl Queue {
             is_urgent: turn.as_ref().is_some_and(|turn| turn.is_urgent),
             turn: Arc::new(Mutex::new(turn)),
             queue: self.clone(),
+            since,
             is_remote: Arc::default(),
         }
     }
@@ -193,6 +194,8 @@ impl Drop for Turn {
 pub(crate) struct Worker {
     turn: Arc<Mutex<Option<Turn>>>,
     queue: Arc<Queue>,
+    /// When it was first needed.
+    since: Instant,
     is_urgent: bool,
     is_remote: Arc<AtomicBool>,
 }
@@ -203,11 +206,12 @@ impl Worker {
         lock(&self.turn).take();
     }
 
-    /// Awaits `wait` without the worker, and then takes the next that comes free.
+    /// Awaits `wait` without the worker, and then goes before all who were behind it. Otherwise
+    /// half-done runs would pile up behind a long queue, with all that they hold.
     pub(crate) async fn stepping_aside<T>(&self, key: &Key, wait: impl Future<Output = T>) -> T {
         self.release();
         let result = wait.await;
-        let again = self.queue.enter(key, Urgency::Repair, Instant::now()).await;
+        let again = self.queue.enter(key, Urgency::Repair, self.since).await;
         *lock(&self.turn) = lock(&again.turn).take();
         result
     }
@@ -323,6 +327,22 @@ mod tests {
             let _ = tokio::time::timeout(STALL + STALL / 5, &mut all).await;
         }
         assert_eq!(*lock(&started), 3 * MOST_STALLED + 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_run_that_stepped_aside_goes_before_a_backlog_of_any_age() {
+        let (queue, began, turn) = (Queue::new(1), Instant::now(), Duration::from_secs(100));
+        let run = async |index: usize| {
+            let key = Key::new("", &index.to_string());
+            let worker = queue.enter(&key, Urgency::Changed, began).await;
+            match index {
+                0 => worker.stepping_aside(&key, sleep(3 * turn / 2)).await,
+                _ => sleep(turn).await,
+            }
+            began.elapsed().as_secs()
+        };
+        let ended = futures::future::join_all((0..5).map(run)).await;
+        assert_eq!(ended, [200, 100, 200, 300, 400]);
     }
 
     #[tokio::test(start_paused = true)]
