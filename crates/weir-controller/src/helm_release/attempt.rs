@@ -263,8 +263,10 @@ impl Job<'_, '_> {
                     ],
                 );
             }
-            if matches!(step, Step::Rollback(_) | Step::Uninstall) {
-                self.trim_history();
+            match step {
+                Step::Rollback(target) => self.run.status.history.retain(|it| it.version >= target),
+                Step::Uninstall => self.trim_history(),
+                _ => {}
             }
             let action = match step {
                 Step::Upgrade(_) if may_recover && is_timed && self.recover().await? => continue,
