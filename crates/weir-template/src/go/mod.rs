@@ -8,3 +8,4 @@ pub(crate) mod regex;
 pub(crate) mod strings;
 pub(crate) mod time;
 pub(crate) mod url;
+mod verb;
