@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -23,6 +23,8 @@ const READY: &str = "/readyz";
 /// These two steps idle for a second, and an administrator's CRDs need neither.
 const READY_FOR_CRDS: &str = "/readyz?exclude=poststarthook/rbac/bootstrap-roles\
     &exclude=poststarthook/scheduling/bootstrap-system-priority-classes";
+
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 const AUTHORITY: &str = "certs/apiserver.crt";
 const LOG: &str = "kube-apiserver.log";
@@ -179,16 +181,9 @@ impl ControlPlane {
     fn await_crds(&self) -> Result<()> {
         let api = self.api()?;
         process::poll(Duration::from_secs(60), || {
-            let list = api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")?;
-            for crd in list["items"].as_array().context("no list of CRDs")? {
-                let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-                ensure!(
-                    conditions.any(|it| it["type"] == "Established" && it["status"] == "True"),
-                    "{} is not established",
-                    crd["metadata"]["name"]
-                );
-            }
-            Ok(())
+            let mut list = api.get(CRDS)?;
+            let crds = list["items"].as_array_mut().context("no list of CRDs")?;
+            crds.iter_mut().try_for_each(|crd| backdate(&api, crd))
         })
     }
 
@@ -263,6 +258,24 @@ impl ControlPlane {
         self.api_server = Some(server);
         self.await_api_server(READY)
     }
+}
+
+/// Fails unless the CRD is established. For two seconds after that, the API server would delay
+/// each create by two seconds, so that other API servers can catch up.
+fn backdate(api: &ApiClient, crd: &mut Value) -> Result<()> {
+    const LONG_AGO: &str = "2000-01-01T00:00:00Z";
+    let name = crd["metadata"]["name"].take();
+    let name = name.as_str().context("a CRD has no name")?;
+    let established = (crd["status"]["conditions"].as_array_mut().into_iter())
+        .flatten()
+        .find(|it| it["type"] == "Established" && it["status"] == "True")
+        .with_context(|| format!("{name} is not established"))?;
+    if established["lastTransitionTime"] != LONG_AGO {
+        established["lastTransitionTime"] = LONG_AGO.into();
+        let patch = json!({"status": {"conditions": crd["status"]["conditions"]}});
+        api.merge(&format!("{CRDS}/{name}/status"), &patch)?;
+    }
+    Ok(())
 }
 
 fn kubeconfig_for(url: &str, dir: &Path, token: &str) -> Result<String> {
