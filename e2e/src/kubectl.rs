@@ -61,7 +61,8 @@ impl Kubectl {
 
     /// `kubectl apply`.
     pub fn apply(&self, manifests: &str) -> Result<String> {
-        self.run_on("apply", manifests)
+        // For a custom resource, kubectl would fetch every schema only to send a merge patch.
+        self.run_on("apply --openapi-patch=false", manifests)
     }
 
     /// Merges YAML or JSON into an object, such as `deploy/web`. Flags may follow the name.
