@@ -111,6 +111,12 @@ pub async fn with_deadline<T>(call: impl Future<Output = kube::Result<T>>) -> Re
     Ok(answer.map_err(|_| ApiError::Timeout)??)
 }
 
+/// An apply fails on an unknown field in any case. To validate would only have the server parse
+/// the body once more, for repeated keys, which a [`Value`] cannot have.
+pub(crate) fn applying(manager: &str) -> PatchParams {
+    PatchParams::apply(manager).force().validation_ignore()
+}
+
 pub(crate) type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// An API server and the identity to use on it. Clones share connections, discovery and watches.
@@ -213,7 +219,7 @@ impl Cluster {
         manager: &str,
         dry_run: DryRun,
     ) -> Result<Value, ApiError> {
-        let mut params = PatchParams::apply(manager).force();
+        let mut params = applying(manager);
         params.dry_run = dry_run == DryRun::Yes;
         let patch = Patch::Apply(body);
         self.send(object, |url| url.patch(&object.name, &params, &patch))

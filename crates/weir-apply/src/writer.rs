@@ -6,7 +6,7 @@ use kube::core::Request;
 use serde_json::{Value, json};
 
 use crate::applier::despite_conflicts;
-use crate::cluster::{BuiltRequest, DryRun};
+use crate::cluster::{BuiltRequest, DryRun, applying};
 use crate::fields::{FieldSet, is_applied_by};
 use crate::reference::{items, text};
 use crate::{ApiError, Cluster, ObjectRef, OwnerKind};
@@ -93,14 +93,18 @@ impl Writer<'_> {
     }
 
     fn request(self, url: Request, verb: Verb, object: &ObjectRef, body: &Value) -> BuiltRequest {
-        let (name, mut patching) = (&object.name, PatchParams::apply(self.manager));
+        let name = &object.name;
+        let mut patching = match verb {
+            Verb::Apply => applying(self.manager),
+            _ => PatchParams::apply(self.manager),
+        };
         patching.dry_run = self.is_dry;
         let posting = PostParams {
             field_manager: Some(self.manager.to_owned()),
             dry_run: self.is_dry,
         };
         match verb {
-            Verb::Apply => url.patch(name, &patching.force(), &Patch::Apply(body)),
+            Verb::Apply => url.patch(name, &patching, &Patch::Apply(body)),
             Verb::Create => url.create(&posting, body.to_string().into_bytes()),
             Verb::Replace => url.replace(name, &posting, body.to_string().into_bytes()),
             Verb::Merge => url.patch(name, &patching, &Patch::Merge(body)),

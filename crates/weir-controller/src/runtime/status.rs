@@ -84,10 +84,7 @@ impl<K: FluxResource> StatusWriter<K> {
         };
         operations.extend(self.in_doubt.iter().map(set));
         let patch = serde_json::from_value(operations.into()).map_err(kube::Error::SerdeError)?;
-        let (name, params) = (
-            self.name(),
-            PatchParams::apply(K::KIND.controller.status_manager()),
-        );
+        let (name, params) = (self.name(), Self::params());
         let patch = Patch::Json::<()>(patch);
         let request = |url: Request| url.patch_subresource("status", &name, &params, &patch);
         let metadata = write_briefly(&self.api, request).await?;
@@ -114,10 +111,7 @@ impl<K: FluxResource> StatusWriter<K> {
             .filter(|name| *name != FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
         let patch = json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
-        let (name, params) = (
-            self.name(),
-            PatchParams::apply(K::KIND.controller.status_manager()),
-        );
+        let (name, params) = (self.name(), Self::params());
         let request = |url: Request| url.patch(&name, &params, &Patch::Merge(patch));
         match write_briefly(&self.api, request).await {
             Ok(metadata) => {
@@ -137,6 +131,11 @@ impl<K: FluxResource> StatusWriter<K> {
     pub(crate) async fn read(&mut self) -> Result<Arc<Decoded<K>>, ApiError> {
         let object = with_deadline(self.api.get(&self.name())).await?;
         Ok(self.newest(Some(Arc::new(Decoded::decode(object)))))
+    }
+
+    /// By default the server decodes each patch twice, for warnings that nobody would read.
+    fn params() -> PatchParams {
+        PatchParams::apply(K::KIND.controller.status_manager()).validation_ignore()
     }
 
     fn name(&self) -> String {
