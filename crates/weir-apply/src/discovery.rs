@@ -64,14 +64,19 @@ impl Discovery {
         }
     }
 
+    /// The kind at the object's own version, if that needs no request.
+    pub(crate) fn cached(&self, object: &ObjectRef) -> Option<Resource> {
+        let cached = self.cache().get(&base_path(object)).cloned();
+        let fresh = cached.filter(|served| served.asked.elapsed() < MAX_AGE);
+        fresh?.kinds.get(&object.kind).cloned()
+    }
+
     /// Finds the kind at the object's own version. A miss is never answered from the cache.
     pub(crate) async fn resource(&self, object: &ObjectRef) -> Result<Resource, ApiError> {
-        let path = base_path(object);
-        let cached = self.cache().get(&path).cloned();
-        let fresh = cached.filter(|served| served.asked.elapsed() < MAX_AGE);
-        if let Some(resource) = fresh.and_then(|served| served.kinds.get(&object.kind).cloned()) {
+        if let Some(resource) = self.cached(object) {
             return Ok(resource);
         }
+        let path = base_path(object);
         let no_match = || ApiError::NoMatch {
             kind: object.kind.clone(),
             api_version: object.api_version(),

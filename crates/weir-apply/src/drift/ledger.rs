@@ -132,6 +132,14 @@ impl Ledger {
         }
     }
 
+    /// Follows an object that is about to be written, if its kind is watched already. A wait can
+    /// then [start from the reply](crate::HealthRules::pass_or_record).
+    pub async fn follow_if_watched(&self, object: &ObjectRef) {
+        if self.cluster.watches_kind_of(object, self.owner) {
+            self.follow(object).await;
+        }
+    }
+
     /// Must come before the read or write whose reply is then recorded.
     pub(crate) async fn follow(&self, object: &ObjectRef) {
         let id = object.inventory_id();

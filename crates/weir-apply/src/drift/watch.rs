@@ -67,7 +67,7 @@ pub(super) struct Following {
 
 impl Following {
     pub(super) fn is_up(&self) -> bool {
-        *self.kind.feed.is_up.borrow() == Some(true)
+        self.kind.feed.is_up()
     }
 
     /// Tells all who follow the object what a reply showed, ahead of the watch.
@@ -119,6 +119,16 @@ impl Watches {
 }
 
 impl Cluster {
+    /// Whether to [`follow`](Self::follow) the object would take no request.
+    pub(super) fn watches_kind_of(&self, object: &ObjectRef, owner: OwnerKind) -> bool {
+        let Some(resource) = self.discovery.cached(object) else {
+            return false;
+        };
+        let key = (resource.everywhere(object).url_path, owner);
+        let kind = lock(&self.watches.kinds).get(&key).and_then(Weak::upgrade);
+        kind.is_some_and(|kind| kind.feed.is_up())
+    }
+
     /// No change after a later read goes unreported: it comes as an event, or as a gap.
     pub(super) async fn follow(
         &self,
@@ -147,6 +157,10 @@ impl Cluster {
 }
 
 impl Feed {
+    fn is_up(&self) -> bool {
+        *self.is_up.borrow() == Some(true)
+    }
+
     async fn run(self: Arc<Self>, client: Client, collection: Request) {
         let (mut version, mut pause) = (None, FIRST_RETRY);
         loop {

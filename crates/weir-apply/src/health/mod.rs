@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::reference::{items, text};
-use crate::{Expression, ObjectRef};
+use crate::{Expression, Ledger, ObjectRef};
 
 pub use jobs::JobOutcomes;
 pub use pods::Pods;
@@ -47,6 +47,14 @@ const CURRENT: Verdict = Verdict {
     state: State::Current,
     message: String::new(),
 };
+
+/// What can change a verdict while the object stays as it is.
+enum Unwatched {
+    /// One of them may crash.
+    Pods,
+    /// A Pod fails by being unschedulable for long enough.
+    Time,
+}
 
 /// A user's definition of health for a kind.
 #[derive(Debug)]
@@ -115,6 +123,28 @@ impl HealthRules {
     /// Whether an object is healthy as it is.
     pub fn pass(&self, live: &Value) -> bool {
         self.judge(live, Timestamp::now()).state == State::Current
+    }
+
+    /// Like [`pass`](Self::pass). If it does not, and `ledger` has followed it since before `live`
+    /// was sent, a wait by these rules reads it only once it changes.
+    pub fn pass_or_record(&self, live: &Value, ledger: &Ledger) -> bool {
+        let (object, verdict) = (ObjectRef::of(live), self.judge(live, Timestamp::now()));
+        if verdict.state == State::InProgress
+            && self.also_rests_on(&object, &verdict).is_none()
+            && let Some(seen) = ledger.see(live)
+        {
+            ledger.record_health(&object, seen, &verdict);
+        }
+        verdict.state == State::Current
+    }
+
+    fn also_rests_on(&self, object: &ObjectRef, verdict: &Verdict) -> Option<Unwatched> {
+        match object.group_kind() {
+            _ if verdict.state != State::InProgress || self.custom_for(object).is_some() => None,
+            ("apps", "StatefulSet" | "ReplicaSet") => Some(Unwatched::Pods),
+            ("", "Pod") => Some(Unwatched::Time),
+            _ => None,
+        }
     }
 
     fn judge(&self, live: &Value, now: Timestamp) -> Verdict {

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{CURRENT, HealthRules, JobOutcomes, State, Verdict, kinds};
+use super::{CURRENT, HealthRules, JobOutcomes, State, Unwatched, Verdict, kinds};
 use crate::reference::text;
 use crate::{ApiError, Cluster, Ledger, ObjectRef, OwnerKind};
 
@@ -311,17 +311,14 @@ impl<'a> Wait<'a> {
             return Ok((verdict, News::ByName(String::new())));
         };
         let verdict = self.rules.judge(&live, Timestamp::now());
-        if verdict.state == State::InProgress && self.rules.custom_for(object).is_none() {
-            match object.group_kind() {
-                ("apps", "StatefulSet" | "ReplicaSet") => {
-                    let pods = self.cluster.pods_of(&live).await;
-                    let crash = pods.iter().flatten().find_map(kinds::crash_loop);
-                    return Ok((crash.unwrap_or(verdict), News::Polled));
-                }
-                // It fails by being unschedulable for long enough.
-                ("", "Pod") => return Ok((verdict, News::Polled)),
-                _ => {}
+        match self.rules.also_rests_on(object, &verdict) {
+            Some(Unwatched::Pods) => {
+                let pods = self.cluster.pods_of(&live).await;
+                let crash = pods.iter().flatten().find_map(kinds::crash_loop);
+                return Ok((crash.unwrap_or(verdict), News::Polled));
             }
+            Some(Unwatched::Time) => return Ok((verdict, News::Polled)),
+            None => {}
         }
         let news = match self
             .ledger

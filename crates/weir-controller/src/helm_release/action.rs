@@ -226,8 +226,9 @@ impl Job<'_, '_> {
         if self.stage() <= Stage::Wait {
             let (mut awaited, rules) = self.health_checks(&operation)?;
             let timeout = self.helm.policy(operation.action).timeout;
+            let ledger = Ledger::new(self.helm.cluster(), OwnerKind::HelmRelease);
             if self.stage() == Stage::Objects {
-                let unhealthy = Box::pin(self.write_objects(&operation, &rules)).await?;
+                let unhealthy = Box::pin(self.write_objects(&operation, &rules, &ledger)).await?;
                 awaited.retain(|object| unhealthy.contains(object));
                 self.helm.edit_note(|note| note.enter(Stage::Wait));
             }
@@ -238,7 +239,7 @@ impl Job<'_, '_> {
                 .storage
                 .latest()
                 .map(|it| (it.uid().to_owned(), deadline));
-            self.await_health(awaited, &rules, deadline, &JobOutcomes::lenient())
+            self.await_health(awaited, &rules, &ledger, deadline, &JobOutcomes::lenient())
                 .await?;
             self.helm
                 .edit_note(|note| match std::mem::take(&mut note.owes_install_hooks) {
@@ -282,6 +283,7 @@ impl Job<'_, '_> {
         &mut self,
         operation: &Operation,
         rules: &HealthRules,
+        ledger: &Ledger,
     ) -> Result<HashSet<ObjectRef>, Halt> {
         let purpose = if operation.action == Action::Rollback {
             Purpose::Remediation
@@ -294,18 +296,18 @@ impl Job<'_, '_> {
             if wave.is_some() && wave <= self.helm.note().and_then(|note| note.wave) {
                 continue;
             }
-            let delivered = match self.helm.deliver(operation, &objects, rules).await {
+            let delivered = match self.helm.deliver(operation, &objects, rules, ledger).await {
                 // What the release had under its old name may have a port or a host that only one can have.
                 Err(error) if error.is_clash() && operation.action == Action::Install => {
                     self.prune(operation, &operation.as_kept(), purpose).await?;
-                    self.helm.deliver(operation, &objects, rules).await
+                    self.helm.deliver(operation, &objects, rules, ledger).await
                 }
                 delivered => delivered,
             };
             let (written, pending) = delivered?;
             kept.extend(written);
             match wave {
-                Some(wave) => Box::pin(self.await_wave(wave, pending, rules)).await?,
+                Some(wave) => Box::pin(self.await_wave(wave, pending, rules, ledger)).await?,
                 None => unhealthy = pending,
             }
         }
@@ -323,6 +325,7 @@ impl Job<'_, '_> {
         wave: i32,
         objects: HashSet<ObjectRef>,
         rules: &HealthRules,
+        ledger: &Ledger,
     ) -> Result<(), Halt> {
         let action = self.helm.note().map(|note| note.action).unwrap_or_default();
         let timeout = self.helm.policy(action).timeout;
@@ -339,6 +342,7 @@ impl Job<'_, '_> {
             .await_health(
                 objects,
                 rules,
+                ledger,
                 Instant::now() + timeout,
                 &JobOutcomes::default(),
             )
@@ -359,6 +363,7 @@ impl Job<'_, '_> {
         &mut self,
         objects: Vec<ObjectRef>,
         rules: &HealthRules,
+        ledger: &Ledger,
         deadline: Instant,
         jobs: &JobOutcomes,
     ) -> Result<(), Halt> {
@@ -366,7 +371,6 @@ impl Job<'_, '_> {
             self.helm.cluster().clone(),
             &self.reconciler.dependencies.fleet,
         );
-        let ledger = Ledger::new(&cluster, OwnerKind::HelmRelease);
         let wait = Wait::new(
             &cluster,
             rules,
@@ -377,7 +381,7 @@ impl Job<'_, '_> {
             .split()
             .1
             .see_through(
-                wait.with_ledger(Some(&ledger)).with_jobs(Some(jobs)),
+                wait.with_ledger(Some(ledger)).with_jobs(Some(jobs)),
                 Some(fleet),
             )
             .await

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use weir_api::{Inventory, InventoryEntry, WaitStrategyName};
 use weir_apply::{
-    Change, HealthRules, ObjectRef, OwnerKind, is_wave_job, may_hold_data, wave_of, waves,
+    Change, HealthRules, Ledger, ObjectRef, OwnerKind, is_wave_job, may_hold_data, wave_of, waves,
 };
 use weir_release::{
     Action, ApplyMethod, Delivery, Error, Note, Object, ObjectSet, Record, Revision, Status,
@@ -280,13 +280,18 @@ impl Helm<'_> {
         }
     }
 
-    /// Writes some of its objects. Returns them, and those that are not healthy at once.
+    /// Writes some of its objects. Returns them, and those that are not healthy at once, of which
+    /// it tells `ledger`.
     pub async fn deliver(
         &self,
         operation: &Operation,
         objects: &[Object],
         rules: &HealthRules,
+        ledger: &Ledger,
     ) -> Result<(Vec<Change>, HashSet<ObjectRef>), Error> {
+        for object in objects {
+            ledger.follow_if_watched(&object.at).await;
+        }
         let (forces, mut replaced) = (self.policy(operation.action).forces, HashSet::new());
         let written = loop {
             let recreates = |at: &ObjectRef| forces || replaced.contains(at);
@@ -301,12 +306,12 @@ impl Helm<'_> {
             }
         };
         let all = objects.iter().map(|it| &it.at).zip(&written);
-        let unhealthy = all.clone().filter(|(_, live)| !rules.pass(live));
+        let unhealthy = (all.clone()).filter(|(_, live)| !rules.pass_or_record(live, ledger));
+        let unhealthy = HashSet::from_iter(unhealthy.map(|(at, _)| at.clone()));
+        let awaited: HashSet<_> = unhealthy.iter().map(ObjectRef::inventory_id).collect();
+        ledger.retain(|_| false, |id| awaited.contains(id));
         let kept = all.map(|(at, live)| Change::kept(at, Some(live)));
-        Ok((
-            kept.collect(),
-            unhealthy.map(|(at, _)| at.clone()).collect(),
-        ))
+        Ok((kept.collect(), unhealthy))
     }
 
     /// Whether the object is of the release that this one replaces, or of a deleted HelmRelease.

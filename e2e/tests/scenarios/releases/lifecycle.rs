@@ -159,6 +159,23 @@ fn only_the_needed_requests_are_sent() -> Result<()> {
 }
 
 #[test]
+fn a_wait_beside_another_reads_its_object_only_when_that_changes() -> Result<()> {
+    let bed = Bed::on(World::behind_proxy(&[])?)?;
+    let spec = "healthCheckExprs: [{apiVersion: v1, kind: ConfigMap, current: has(data.done)}]";
+    for name in ["other", "app"] {
+        bed.apply(&helm_release(name, spec))?;
+        bed.reports(&format!("hr/{name}"), "Progressing", "waiting for")?;
+    }
+    let reads =
+        || bed.take_requests(|call| !call.is_write() && call.path.ends_with("/configmaps/app"));
+    assert_eq!(reads().len(), 1, "only whether it is another's");
+    bed.patch("cm/app", "data: {done: 'yes'}")?;
+    bed.ready("app", 1)?;
+    assert_eq!(reads().len(), 1);
+    Ok(())
+}
+
+#[test]
 fn an_older_record_is_found_when_the_latest_is_deleted() -> Result<()> {
     let bed = Bed::new()?;
     bed.roll_out("", 1)?;
