@@ -11,6 +11,8 @@ use crate::fleet::{Change, Fleet, KUSTOMIZATIONS, Kind, app_name};
 const MANAGER: &str = "kustomize-controller";
 /// Any time will do, since only its length costs anything.
 pub(crate) const TIME: &str = "2025-01-01T00:00:00Z";
+/// As weir asks. The server would otherwise read each patch twice.
+pub(crate) const PARSE_ONCE: &str = "fieldValidation=Ignore";
 
 pub(crate) struct Floor {
     api: Api,
@@ -47,18 +49,22 @@ impl Floor {
     async fn reconcile(&self, fleet: &Fleet, change: Change, app: usize) -> Result<()> {
         let (api, kinds, revision) = (&self.api, change.kinds(app), &fleet.revision);
         let kustomization = format!("{KUSTOMIZATIONS}/{}", app_name(app));
-        let status = format!("{kustomization}/status?fieldManager={MANAGER}");
+        let status = format!("{kustomization}/status?fieldManager={MANAGER}&{PARSE_ONCE}");
         if matches!(change, Change::All) {
             let finalizer = json!({"metadata": {"finalizers": ["finalizers.fluxcd.io"]}});
             api.merge(
-                &format!("{kustomization}?fieldManager={MANAGER}"),
+                &format!("{kustomization}?fieldManager={MANAGER}&{PARSE_ONCE}"),
                 &finalizer,
             )
             .await?;
         }
         if !kinds.is_empty() {
-            let apply =
-                |kind: Kind| format!("{}?fieldManager={MANAGER}&force=true", kind.path(app));
+            let apply = |kind: Kind| {
+                format!(
+                    "{}?fieldManager={MANAGER}&force=true&{PARSE_ONCE}",
+                    kind.path(app)
+                )
+            };
             for &kind in kinds {
                 api.get(&kind.path(app)).await?;
                 api.apply(

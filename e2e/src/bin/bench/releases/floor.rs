@@ -8,7 +8,7 @@ use weir_e2e::control_plane::ControlPlane;
 use super::edition::{Edition, Object};
 use super::estate::{Release, Target};
 use crate::api::{self, Api};
-use crate::floor::{TIME, condition};
+use crate::floor::{PARSE_ONCE, TIME, condition};
 use crate::measure::Work;
 use crate::sources::archive::sha256;
 
@@ -54,7 +54,7 @@ impl Floor {
             },
         ) = (&self.api, release.secrets(), target);
         let report = async |status: Value| {
-            let path = format!("{}/status?{MANAGER}", release.path());
+            let path = format!("{}/status?{MANAGER}&{PARSE_ONCE}", release.path());
             api.merge(&path, &json!({"status": status})).await
         };
         let store = async |number, status| {
@@ -64,8 +64,11 @@ impl Floor {
         };
         if work == Work::Install {
             let finalizer = json!({"metadata": {"finalizers": ["finalizers.fluxcd.io"]}});
-            api.merge(&format!("{}?{MANAGER}", release.path()), &finalizer)
-                .await?;
+            api.merge(
+                &format!("{}?{MANAGER}&{PARSE_ONCE}", release.path()),
+                &finalizer,
+            )
+            .await?;
         }
         // Anyone may have run `helm` since.
         api.get(&format!(
@@ -91,7 +94,7 @@ impl Floor {
             metadata["labels"]["helm.toolkit.fluxcd.io/namespace"] = json!(namespace);
             metadata["annotations"]["meta.helm.sh/release-name"] = json!(name);
             metadata["annotations"]["meta.helm.sh/release-namespace"] = json!(namespace);
-            api.apply(&format!("{path}?{MANAGER}&force=true"), &body)
+            api.apply(&format!("{path}?{MANAGER}&force=true&{PARSE_ONCE}"), &body)
                 .await?;
         }
         store(number, "deployed").await?;
