@@ -289,6 +289,8 @@ impl Helm<'_> {
         rules: &HealthRules,
         ledger: &Ledger,
     ) -> Result<(Vec<Change>, HashSet<ObjectRef>), Error> {
+        // A gap in an earlier wave's watch says nothing of these.
+        ledger.distrust();
         for object in objects {
             ledger.follow_if_watched(&object.at).await;
         }
