@@ -192,8 +192,8 @@ impl<'a> Wait<'a> {
     /// Returns when all are healthy, when one fails, when time is up, or when the blockers change.
     pub async fn next(&mut self) -> Result<Progress, HealthError> {
         loop {
-            let mut blockers = Vec::new();
-            if !self.blockers.is_empty() {
+            let (mut blockers, has_waited) = (Vec::new(), !self.blockers.is_empty());
+            if has_waited {
                 let latest = self.deadline.min(Instant::now() + LONGEST_SLEEP);
                 let _ = tokio::time::timeout_at(latest, self.until_news()).await;
                 self.pause = LONGEST_PAUSE.min(self.pause * 2);
@@ -210,7 +210,12 @@ impl<'a> Wait<'a> {
                 // All must be healthy together, so those that passed earlier are read again.
                 blockers = self.check(self.objects.clone()).await;
             }
-            if let Some(error) = self.failure(&blockers) {
+            let timed_out = Instant::now() >= self.deadline;
+            // A watch can fall silent unnoticed, so a wait does not fail on its word alone.
+            if timed_out && has_waited && !blockers.is_empty() && self.ledger.take().is_some() {
+                continue;
+            }
+            if let Some(error) = self.failure(&blockers, timed_out) {
                 return Err(error);
             }
             let earlier = std::mem::replace(&mut self.blockers, blockers);
@@ -250,8 +255,7 @@ impl<'a> Wait<'a> {
         }
     }
 
-    fn failure(&self, blockers: &[Blocker]) -> Option<HealthError> {
-        let timed_out = Instant::now() >= self.deadline;
+    fn failure(&self, blockers: &[Blocker], timed_out: bool) -> Option<HealthError> {
         let has_failed = |blocker: &Blocker| blocker.verdict.state == State::Failed;
         if !timed_out && self.rules.outlast_failures && !blockers.iter().all(has_failed) {
             return None;

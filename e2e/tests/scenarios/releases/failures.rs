@@ -1,7 +1,7 @@
 //! Timeouts, retries and remediation.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::bed::*;
 
@@ -32,6 +32,24 @@ fn a_release_that_timed_out_turns_ready_with_its_pods() -> Result<()> {
     );
     assert_eq!(bed.records()?, "app.v1=deployed");
     assert_eq!(bed.kubelet.finished(), ["pre-install", "post-install"]);
+    Ok(())
+}
+
+#[test]
+fn a_silent_watch_does_not_fail_a_healthy_release() -> Result<()> {
+    let bed = Bed::on(World::behind_proxy(&[])?)?;
+    bed.proxy()
+        .swallow(|event| event["object"]["kind"] == "PartialObjectMetadata");
+    bed.release(
+        "timeout: 20s, install: {remediation: {remediateLastFailure: true}}, \
+         healthCheckExprs: [{apiVersion: v1, kind: ConfigMap, current: has(data.done)}]",
+    )?;
+    bed.reports("hr/app", "Progressing", "waiting for")?;
+    bed.patch("cm/app", "data: {done: 'yes'}")?;
+    let release = bed.until("hr/app", |it| condition(it, "Ready")["status"] != "Unknown")?;
+    assert_eq!(condition(&release, "Ready")["reason"], "InstallSucceeded");
+    let is_the_change = |event: &Value| event["object"]["metadata"]["name"] == "app";
+    assert!(bed.proxy().swallowed().iter().any(is_the_change));
     Ok(())
 }
 
