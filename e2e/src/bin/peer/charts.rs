@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::difference;
+use crate::difference::{self, Difference};
 use crate::release::{Release, documents, unassigned};
 use crate::site::{RELEASES, Site, condition, path, text};
 use crate::twins::{Twins, declare};
@@ -75,6 +75,7 @@ pub(crate) fn run(
                 .judge(&title, &difference::between(outcomes[0], outcomes[1]));
         } else {
             let mut differences = unassigned(&releases.each_ref().map(Release::portable));
+            differences.retain(|it| !is_origin_of_earlier_crd(it, &namespace));
             if case.varies && !differences.is_empty() {
                 let random = case.random_keys(&twins, corpus)?;
                 differences.retain(|it| !random.contains(it.key()) || it.sides.contains(&None));
@@ -90,6 +91,15 @@ pub(crate) fn run(
         cases.len()
     );
     twins.verdicts.conclude()
+}
+
+/// With `crds: Create`, helm-controller overwrites a CRD that an earlier case has left. weir does not.
+fn is_origin_of_earlier_crd(difference: &Difference, namespace: &str) -> bool {
+    let Difference { path, sides } = difference;
+    path.contains("/customresourcedefinitions/")
+        && path.ends_with("/labels/helm.toolkit.fluxcd.io/namespace")
+        && matches!(sides, [Some(by_flux), Some(by_weir)]
+            if by_flux == namespace && text(by_weir).starts_with("case-"))
 }
 
 /// Those that `helm template` renders.
