@@ -8,7 +8,7 @@ BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 ## tools: install the pinned test tools into .tools
 tools: $(TOOLS)
 
-$(TOOLS): e2e/tools/packages.txt e2e/tools/azurite/package-lock.json e2e/tools/axe/package-lock.json
+$(TOOLS): e2e/tools/packages.txt e2e/tools/helm3.txt e2e/tools/azurite/package-lock.json e2e/tools/axe/package-lock.json
 	e2e/tools/install.sh "$(CURDIR)/.tools"
 	touch $@
 

@@ -19,7 +19,15 @@ pub fn path(name: &str) -> Result<PathBuf> {
 }
 
 /// Go programs that end within moments, and would spend a quarter of that on collecting garbage.
-const BRIEF: [&str; 6] = ["cosign", "flux", "helm", "kubectl", "kustomize", "sops"];
+const BRIEF: [&str; 7] = [
+    "cosign",
+    "flux",
+    "helm",
+    "helm3",
+    "kubectl",
+    "kustomize",
+    "sops",
+];
 
 /// A command for the pinned program `name`.
 pub fn command(name: &str) -> Result<Command> {

@@ -139,7 +139,12 @@ impl Bed {
 
     /// Runs the real `helm` in the repository, on the test's namespace.
     pub(crate) fn helm(&self, arguments: &str) -> Result<String> {
-        let mut helm = tools::isolated("helm", self.dir.path())?;
+        self.run_helm("helm", arguments)
+    }
+
+    /// `program` is `helm` or `helm3`.
+    pub(crate) fn run_helm(&self, program: &str, arguments: &str) -> Result<String> {
+        let mut helm = tools::isolated(program, self.dir.path())?;
         helm.env("KUBECONFIG", self.cluster().kubeconfig())
             .env("HELM_NAMESPACE", &self.ns);
         process::run(

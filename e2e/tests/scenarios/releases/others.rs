@@ -1,11 +1,7 @@
 //! Releases that the `helm` command makes or changes, and observe mode.
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::bed::*;
 
@@ -14,47 +10,76 @@ const RANDOM: (&str, &str) = (
     "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: random}\ndata: {key: {{ randAlphaNum 12 | quote }}, at: {{ now | quote }} }\n",
 );
 
+const INSTALL: &str =
+    "install app charts/web --set key=one,image=old,env[0].name=OLD,hooks.pre-upgrade=a";
+
 #[test]
 fn a_release_that_helm_made_is_taken_over_with_no_write() -> Result<()> {
-    take_over(|_| Ok(()))
-}
-
-#[test]
-fn a_release_with_a_record_of_helm_3_is_taken_over_with_no_write() -> Result<()> {
-    take_over(|bed| as_helm_3_wrote_it(bed, "secret/sh.helm.release.v1.app.v1"))
-}
-
-fn take_over(edit: impl FnOnce(&Bed) -> Result<()>) -> Result<()> {
-    let bed = Bed::on(World::behind_proxy(&[])?)?;
-    bed.publish("web", "1.0.1", &[RANDOM])?;
-    bed.helm("install app charts/web --server-side=false --set key=one,hooks.pre-upgrade=a")?;
-    edit(&bed)?;
-    let live = bed.roll_out("values: {key: one, hooks: {pre-upgrade: a}}", 1)?;
-    assert_eq!(inventory(&live).len(), 2);
-    assert_eq!(bed.take_requests(is_effect), [""; 0]);
-
+    let bed = take_over("helm")?;
     bed.roll_out("values: {name: other}", 2)?;
     assert!(bed.get("cm/app")?.is_null());
     assert_eq!(bed.records()?, "app.v1=superseded app.v2=deployed");
     Ok(())
 }
 
-/// Gives the record what tells Helm 3's from Helm 4's: no apply method, and text for no time.
-fn as_helm_3_wrote_it(bed: &Bed, secret: &str) -> Result<()> {
-    let stored = BASE64_STANDARD.decode(text(&bed.get(secret)?["data"]["release"]))?;
-    let packed = BASE64_STANDARD.decode(stored)?;
-    let mut record: Value = serde_json::from_reader(GzDecoder::new(&*packed))?;
-    record
-        .as_object_mut()
-        .unwrap()
-        .remove("apply_method")
-        .unwrap();
-    record["info"]["deleted"] = "".into();
-    record["hooks"][0]["last_run"] = json!({"started_at": "", "completed_at": "", "phase": ""});
-    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-    serde_json::to_writer(&mut packer, &record)?;
-    let entry = BASE64_STANDARD.encode(packer.finish()?);
-    bed.patch(secret, &format!("stringData: {{release: {entry}}}"))
+#[test]
+fn a_release_that_helm_3_made_is_taken_over_with_no_write_and_helm_3_still_works_on_it()
+-> Result<()> {
+    let bed = take_over("helm3")?;
+    let helm3 = |arguments| bed.run_helm("helm3", arguments);
+    let installed = bed.config_maps()?;
+    bed.roll_out(
+        "values: {name: other, image: new, hooks: {pre-upgrade: a}}",
+        2,
+    )?;
+    assert!(bed.config_maps()?.starts_with("other=1 random="));
+    assert_eq!(helm3("list --short")?, "app\n");
+    assert!(helm3("get values app")?.contains("name: other"));
+    assert!(helm3("get hooks app")?.contains("app-pre-upgrade"));
+
+    helm3("rollback app 1")?;
+    assert_eq!(bed.config_maps()?, installed);
+    assert_eq!(
+        bed.records()?,
+        "app.v1=superseded app.v2=superseded app.v3=deployed"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_field_that_helm_set_goes_when_the_chart_drops_it() -> Result<()> {
+    for (helm, method) in [
+        ("helm3", "auto"),
+        ("helm3", "enabled"),
+        ("helm", "auto"),
+        ("helm", "disabled"),
+    ] {
+        let bed = take_over(helm)?;
+        let spec = format!(
+            "upgrade: {{serverSideApply: {method}}}, values: {{image: new, env: [{{name: NEW}}]}}"
+        );
+        bed.roll_out(&spec, 2)?;
+        let pod = &bed.get("deploy/app")?["spec"]["template"]["spec"];
+        assert_eq!(
+            pod["containers"][0]["env"],
+            json!([{"name": "NEW"}]),
+            "{helm}, {method}"
+        );
+    }
+    Ok(())
+}
+
+fn take_over(helm: &str) -> Result<Bed> {
+    let bed = Bed::on(World::behind_proxy(&[])?)?;
+    bed.publish("web", "1.0.1", &[RANDOM])?;
+    bed.run_helm(helm, INSTALL)?;
+    let live = bed.roll_out(
+        "values: {key: one, image: old, env: [{name: OLD}], hooks: {pre-upgrade: a}}",
+        1,
+    )?;
+    assert_eq!(inventory(&live).len(), 3);
+    assert_eq!(bed.take_requests(is_effect), [""; 0]);
+    Ok(bed)
 }
 
 #[test]
