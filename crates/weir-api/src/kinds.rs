@@ -2,7 +2,7 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-use kube::api::ApiResource;
+use kube::api::{ApiResource, TypeMeta};
 
 use crate::{
     Bucket, GitRepository, HelmChart, HelmRelease, HelmRepository, Kustomization, OCIRepository,
@@ -107,6 +107,14 @@ impl Kind {
     pub fn api_version(&self) -> String {
         let (group, version) = self.controller.api();
         format!("{group}/{version}")
+    }
+
+    /// Its `apiVersion` and `kind`.
+    pub fn types(&self) -> TypeMeta {
+        TypeMeta {
+            api_version: self.api_version(),
+            kind: self.name.to_owned(),
+        }
     }
 
     /// The name of its CustomResourceDefinition.

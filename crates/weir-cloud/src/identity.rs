@@ -11,6 +11,7 @@ use weir_auth::{GoogleKey, Keeping, Leases, SecretData, Token, Transport, fault}
 use weir_net::Proxy;
 
 use crate::fingerprint::Fingerprint;
+use crate::vault::TokenServers;
 use crate::{Account, Environment, Error, Issuer, Result, Server};
 use crate::{aws, azure, google};
 
@@ -71,8 +72,7 @@ pub(crate) enum Who {
     EntraApp(SecretData),
     VaultToken {
         token: String,
-        /// The addresses that it is for, if the Secret says.
-        pinned: Option<String>,
+        servers: TokenServers,
     },
 }
 

@@ -13,7 +13,7 @@ use crate::keys::plaintext;
 use crate::text::{below, document, field, life_of};
 use crate::{Environment, ErrorKind, Identity, Result, environment};
 
-const ALLOWLIST: &str = "SOPS_HC_VAULT_ALLOWLIST";
+pub(crate) const ALLOWLIST: &str = "SOPS_HC_VAULT_ALLOWLIST";
 const LOGIN_PATH: &str = "transit-engine.auth.fluxcd.io/login-path";
 const ROLE: &str = "transit-engine.auth.fluxcd.io/role";
 /// A tenant may choose the server, and its token is kept.
@@ -77,6 +77,36 @@ fn is_listed(list: &str, server: &Url) -> bool {
     listed.any(|it| server.as_str().starts_with(it.as_str()))
 }
 
+/// Where the token of a decryption Secret may go.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum TokenServers {
+    /// To this list, which the Secret has.
+    Named(String),
+    /// To this list, which the first build that used it made.
+    FirstUsed(String),
+    /// A controller is about to learn that. A person's command has only its environment to go by.
+    Untied,
+}
+
+impl TokenServers {
+    fn admit(&self, server: &Url, environment: &Environment) -> Result<()> {
+        match self {
+            Self::Named(list) | Self::FirstUsed(list) if is_listed(list, server) => Ok(()),
+            Self::Named(_) => Err(fault!(
+                InvalidCredentials,
+                "that server is not in the Secret's 'sops.vault-address'"
+            )),
+            Self::FirstUsed(list) => Err(fault!(
+                InvalidCredentials,
+                "it goes only where it was first used, to {list:.200}; name other servers in the Secret's \
+                 'sops.vault-address'"
+            )),
+            Self::Untied if environment.is_user => ensure_own(environment, server),
+            Self::Untied => Ok(()),
+        }
+    }
+}
+
 /// One key of a transit engine.
 pub(crate) struct Transit<'a> {
     /// As the document has it, which is the audience of a login.
@@ -123,16 +153,11 @@ impl Transit<'_> {
     /// With whether a login gave it, so that there can be another.
     async fn token(&self, identity: &Identity, server: &Url) -> Result<(Token, bool)> {
         let fixed = |token| Ok((Token::new(token, Duration::MAX), false));
-        if let Who::VaultToken { token, pinned } = identity.who() {
-            return match pinned.as_ref().is_none_or(|list| is_listed(list, server)) {
-                true => fixed(token.clone()),
-                false => Err(fault!(
-                    InvalidCredentials,
-                    "that server is not in the Secret's 'sops.vault-address'"
-                )),
-            };
-        }
         let environment = identity.environment();
+        if let Who::VaultToken { token, servers } = identity.who() {
+            servers.admit(server, environment)?;
+            return fixed(token.clone());
+        }
         let listed = self.logins.as_ref().map_err(Clone::clone)?;
         let annotation = |key| identity.account()?.annotation(key);
 
@@ -185,7 +210,6 @@ impl Transit<'_> {
     }
 }
 
-/// Whoever writes a document chooses its address, so this goes only where the environment says.
 fn own_token(environment: &Environment, server: &Url) -> Result<String> {
     let in_file = || std::fs::read(environment.in_home(".vault-token")?).ok();
     let token = environment.get("VAULT_TOKEN").map(str::to_owned);
@@ -196,9 +220,14 @@ fn own_token(environment: &Environment, server: &Url) -> Result<String> {
             "it has no token for Vault; set VAULT_TOKEN, or --sops-vault-configmap for a controller"
         )
     })?;
+    ensure_own(environment, server).map(|()| token)
+}
+
+/// Whoever writes a document chooses its address, so a token goes only where the environment says.
+fn ensure_own(environment: &Environment, server: &Url) -> Result<()> {
     let is_own = environment.get("VAULT_ADDR").and_then(address).as_ref() == Some(server);
     match is_own || environment.get(ALLOWLIST).is_some() {
-        true => Ok(token),
+        true => Ok(()),
         false => Err(fault!(
             InvalidCredentials,
             "its token goes only to VAULT_ADDR, or to a server in {ALLOWLIST}"

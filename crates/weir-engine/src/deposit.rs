@@ -1,4 +1,4 @@
-//! What is kept in a Secret beside an owner whose changes may be held. It goes when the owner does.
+//! What weir keeps in a Secret beside another object, its owner. It goes when the owner does.
 
 use std::io::Read;
 
@@ -6,11 +6,10 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
-use kube::api::ObjectMeta;
+use kube::api::{ObjectMeta, TypeMeta};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use weir_api::kinds::Kind;
 use weir_apply::{ApiError, Cluster, ObjectRef, OwnerKind, Verb};
 
 /// What a Secret holds.
@@ -46,6 +45,11 @@ impl<'a> Deposit<'a> {
         Self::new(cluster, owner, "held")
     }
 
+    /// For the servers that the Vault token of a decryption Secret may go to.
+    pub(crate) fn vault_servers(cluster: &'a Cluster, owner: &'a ObjectMeta) -> Self {
+        Self::new(cluster, owner, "vault")
+    }
+
     fn new(cluster: &'a Cluster, owner: &'a ObjectMeta, role: &str) -> Self {
         let [namespace, uid] =
             [&owner.namespace, &owner.uid].map(|it| it.as_deref().unwrap_or_default());
@@ -57,14 +61,18 @@ impl<'a> Deposit<'a> {
     }
 
     /// `kind` is the owner's.
-    pub async fn write(&self, kind: &Kind, content: &impl Serialize) -> Result<(), DepositError> {
+    pub async fn write(
+        &self,
+        kind: TypeMeta,
+        content: &impl Serialize,
+    ) -> Result<(), DepositError> {
         let (text, mut packed) = (json!(content).to_string(), Vec::new());
         // Memory can be read and written.
         let _ = GzEncoder::new(text.as_bytes(), Compression::default()).read_to_end(&mut packed);
         if packed.len() > MOST_PACKED_BYTES || text.len() as u64 > MOST_UNPACKED_BYTES {
             return Err(DepositError::TooLarge);
         }
-        let owner = json!({"apiVersion": kind.api_version(), "kind": kind.name, "name": self.owner.name, "uid": self.owner.uid});
+        let owner = json!({"apiVersion": kind.api_version, "kind": kind.kind, "name": self.owner.name, "uid": self.owner.uid});
         let body = json!({
             "apiVersion": "v1",
             "kind": "Secret",

@@ -51,6 +51,8 @@ pub struct Settings {
 pub struct CloudSettings {
     /// Whether this is a person's command, which uses that person's logins in place of any account.
     pub is_user: bool,
+    /// Whether this controller only observes, and so stores nothing.
+    pub is_observer: bool,
     /// Whether an object is refused that names an account for a cloud.
     pub refuses_accounts: bool,
     /// The account for a decryption that names none, before the general default.

@@ -4,7 +4,7 @@ use serde_json::Value;
 use weir_auth::secret::word;
 use weir_auth::{GoogleKey, SecretData, fault};
 
-use super::{Key, KeyRing};
+use super::{Key, KeyRing, VAULT_TOKEN};
 use crate::identity::Who;
 use crate::text::document;
 use crate::{Identity, Result, aws, environment, google};
@@ -16,7 +16,7 @@ impl KeyRing {
             Key::Aws { .. } => "sops.aws-kms",
             Key::Google(_) => "sops.gcp-kms",
             Key::Azure(_) => "sops.azure-kv",
-            Key::Vault(_) => "sops.vault-token",
+            Key::Vault(_) => VAULT_TOKEN,
         };
         let Some(entry) = self.secret.get(name) else {
             return match key {
@@ -50,7 +50,7 @@ impl KeyRing {
                 token if token.is_empty() => return Err(fault!(InvalidCredentials, "it is empty")),
                 token => Who::VaultToken {
                     token,
-                    pinned: word(&self.secret, "sops.vault-address"),
+                    servers: self.vault_servers.clone(),
                 },
             },
         };

@@ -2,19 +2,21 @@
 
 mod credentials;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
+use weir_auth::secret::word;
 use weir_auth::{Deadline, Lease, SecretData, fault, lock};
 
 use crate::text::field;
-use crate::vault::Transit;
+use crate::vault::{ALLOWLIST, TokenServers, Transit};
 use crate::{Clouds, ErrorKind, Identity, Provider, Result, VaultLogins, aws, azure, google};
 
+const VAULT_TOKEN: &str = "sops.vault-token";
 /// For a login, its renewal, and the call itself.
 const PATIENCE: Duration = Duration::from_secs(45);
 /// A document may name hundreds of servers that are slow to fail, and its build holds a thread.
@@ -98,6 +100,8 @@ pub struct KeyRing {
     secret: SecretData,
     identity: Result<Identity>,
     vault_logins: Result<VaultLogins>,
+    vault_servers: TokenServers,
+    vault_servers_used: Mutex<BTreeSet<String>>,
     /// Which keys work, and which fail whatever the document, so that a build waits for those once.
     known: Mutex<HashMap<Key, Result<()>>>,
     /// The time of the calls that failed.
@@ -114,19 +118,47 @@ impl KeyRing {
         vault_logins: Result<VaultLogins>,
     ) -> Self {
         Self {
+            vault_servers: word(&secret, "sops.vault-address")
+                .map_or(TokenServers::Untied, TokenServers::Named),
             clouds,
             secret,
             identity,
             vault_logins,
+            vault_servers_used: Mutex::default(),
             known: Mutex::default(),
             wasted: Mutex::default(),
         }
     }
 
+    /// Whether the Secret has a token for Vault, and nobody has said which servers it is for.
+    pub fn has_untied_vault_token(&self) -> bool {
+        self.secret.contains_key(VAULT_TOKEN)
+            && self.vault_servers == TokenServers::Untied
+            && self.clouds.environment.get(ALLOWLIST).is_none()
+    }
+
+    /// Lets that token go only to `servers`, which [an earlier build used](Self::vault_servers_used).
+    pub fn tie_vault_token(&mut self, servers: &[String]) {
+        self.vault_servers = TokenServers::FirstUsed(servers.join(", "));
+    }
+
+    /// The addresses of the Vault servers that have given this build a data key.
+    pub fn vault_servers_used(&self) -> BTreeSet<String> {
+        lock(&self.vault_servers_used).clone()
+    }
+
     /// The data key, if the same identity has unwrapped it before. It makes no request.
     pub fn recall(&self, wrapped: &WrappedKey) -> Option<Vec<u8>> {
         let key = self.identity_for(&wrapped.key).ok()?.key_for(wrapped);
-        Some(self.clouds.data_keys.peek(&key)?.value().clone())
+        let plain = self.clouds.data_keys.peek(&key)?.value().clone();
+        self.note_use(&wrapped.key);
+        Some(plain)
+    }
+
+    fn note_use(&self, key: &Key) {
+        if let Key::Vault([address, ..]) = key {
+            lock(&self.vault_servers_used).insert(address.clone());
+        }
     }
 
     /// The data key, from its service. It blocks. An error names the key and the identity.
@@ -151,6 +183,7 @@ impl KeyRing {
         let plain = Deadline::after(PATIENCE).run(self.clouds.data_keys.get(&known, Box::pin(ask)));
         if plain.is_ok() {
             lock(&self.known).insert(key.clone(), Ok(()));
+            self.note_use(key);
         }
         plain.map(|it| it.value().clone()).map_err(|error| {
             *lock(&self.wasted) += began.elapsed();

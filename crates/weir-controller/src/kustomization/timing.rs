@@ -136,7 +136,10 @@ impl KustomizationReconciler {
             return;
         }
         let deposit = Deposit::applied(&self.engine.access().local, &run.object.metadata);
-        if let Err(error) = deposit.write(&KUSTOMIZATION, &build.to_stored()).await {
+        if let Err(error) = deposit
+            .write(KUSTOMIZATION.types(), &build.to_stored())
+            .await
+        {
             memory.kept.take_if(
                 |_| matches!(&error, weir_engine::DepositError::Api(it) if it.is_transient()),
             );

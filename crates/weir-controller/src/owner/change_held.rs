@@ -25,7 +25,7 @@ pub(crate) async fn publish<K: FluxResource>(
     change: HeldChange,
 ) -> Box<Published> {
     let deposit = Deposit::held(&engine.access().local, &run.object.metadata);
-    if let Err(error) = deposit.write(K::KIND, &change).await {
+    if let Err(error) = deposit.write(K::KIND.types(), &change).await {
         tracing::warn!(%error, "cannot store the diff of the held change");
     }
     Box::new(Published {

@@ -1,7 +1,7 @@
 //! Decrypts for one build, and notes what it uncovered so that no message shows it.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use weir_api::Decryption;
 use weir_build::{EncryptedFile, InputError};
@@ -9,6 +9,7 @@ use weir_sops::{Format, Keys};
 use weir_yaml::{Node, ParseOptions};
 
 use super::key_services;
+use super::token_servers::{FirstUse, TokenServers};
 use crate::digest::{Digest, Digester};
 use crate::redact::{Secrets, values};
 use crate::resource::set;
@@ -19,6 +20,7 @@ pub(crate) struct Decryptor {
     keys: Keys,
     /// Of the Secret and the identity that the keys came from. What they unlocked is kept only under it.
     pub(crate) digest: Digest,
+    pub(super) first_use: Option<FirstUse>,
     uncovered: Mutex<Secrets>,
     has_met_outage: AtomicBool,
 }
@@ -59,8 +61,23 @@ impl Engine {
         // weir's own Secret lends only its age keys.
         secret.retain(|_, _| decryption.secret_ref.is_some());
         let account = set(&decryption.service_account_name);
-        let ring = self.key_ring(namespace, account, secret, &mut digest).await;
+        let mut ring = self.key_ring(namespace, account, secret, &mut digest).await;
+        let mut untied = None;
+        if let Some(own) = &decryption.secret_ref
+            && ring.has_untied_vault_token()
+        {
+            match Box::pin(self.token_servers(namespace, &own.name)).await? {
+                TokenServers::Known(servers) => ring.tie_vault_token(&servers),
+                TokenServers::ToBeKept(secret) => untied = Some(secret),
+                TokenServers::Unknown => {}
+            }
+        }
+        let ring = Arc::new(ring);
         Ok(Decryptor {
+            first_use: untied.map(|secret| FirstUse {
+                secret,
+                ring: ring.clone(),
+            }),
             keys: key_services::after(keys, ring),
             digest: digest.finish(),
             has_met_outage: AtomicBool::default(),

@@ -2,7 +2,7 @@
 
 use weir_build::Class;
 
-use crate::ReadError;
+use crate::{DepositError, ReadError};
 
 /// Why there are no manifests. No variant holds a secret value.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +25,11 @@ pub enum BuildError {
     /// A key is malformed.
     #[error("failed to import keys from sops decryption Secret '{0}': {1}")]
     Keys(String, weir_sops::Error),
+    /// The servers that the Vault token of this Secret has gone to cannot be stored.
+    #[error(
+        "cannot store which servers the Vault token of Secret '{0}' is for: {1}; name them in its 'sops.vault-address'"
+    )]
+    TokenUntied(String, DepositError),
     /// The build did not end in time.
     #[error("kustomize build failed: it took longer than the timeout of {0}")]
     Timeout(weir_api::Duration),
@@ -36,9 +41,13 @@ impl BuildError {
         matches!(self, Self::Build(error) if error.class == Class::PathNotFound)
     }
 
-    /// Whether it may soon succeed as it is: other builds left it no memory, or a key service is down.
+    /// Whether it may soon succeed as it is: other builds left it no memory, or a server is down.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Outage(_))
-            || matches!(self, Self::Build(error) if error.class == Class::Interrupted)
+        match self {
+            Self::Outage(_) => true,
+            Self::Build(error) => error.class == Class::Interrupted,
+            Self::TokenUntied(_, DepositError::Api(error)) => error.is_transient(),
+            _ => false,
+        }
     }
 }

@@ -65,8 +65,7 @@ impl Engine {
 }
 
 /// `keys`, and then the services of `ring`.
-pub(super) fn after(keys: Keys, ring: KeyRing) -> Keys {
-    let ring = Arc::new(ring);
+pub(super) fn after(keys: Keys, ring: Arc<KeyRing>) -> Keys {
     keys.with(Recalled(ring.clone())).with(Asked(ring))
 }
 

@@ -9,6 +9,7 @@ mod key_services;
 mod lines;
 mod output;
 mod stored;
+mod token_servers;
 mod variables;
 
 use std::sync::Arc;
@@ -94,9 +95,11 @@ impl Engine {
             .then(|| Remotes::shared(self.cache.clone()));
         let mut inputs =
             BuildInputs::new(SnapshotFiles(snapshot), remotes).with_helm(self.settings.helm_charts);
+        let mut first_use = None;
         if let Some(decryption) = &spec.decryption {
-            let decryptor = self.decryptor(namespace, decryption).await?;
+            let mut decryptor = self.decryptor(namespace, decryption).await?;
             given.add(decryptor.digest);
+            first_use = decryptor.first_use.take();
             inputs.decryptor = Some(decryptor);
         }
         let given = given.finish();
@@ -147,9 +150,10 @@ impl Engine {
         let limit = spec.effective_timeout();
         // Its time counts from its turn.
         let build = async { tokio::time::timeout(limit, build).await };
-        self.lanes
-            .run(Box::pin(build))
-            .await
-            .map_err(|_| BuildError::Timeout(weir_api::Duration(limit)))?
+        let build = self.lanes.run(Box::pin(build)).await;
+        if let Some(first_use) = first_use {
+            Box::pin(self.keep_token_servers(first_use)).await?;
+        }
+        build.map_err(|_| BuildError::Timeout(weir_api::Duration(limit)))?
     }
 }

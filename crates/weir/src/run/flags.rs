@@ -327,6 +327,7 @@ impl Flags {
                 sops_age_secret: self.sops_age_secret.clone(),
                 cloud: CloudSettings {
                     is_user: false,
+                    is_observer: self.observe,
                     refuses_accounts: !gate(Gate::ObjectLevelWorkloadIdentity),
                     decryption_account: self.default_decryption_service_account.clone(),
                     kubeconfig_account: self.default_kubeconfig_service_account.clone(),

@@ -23,6 +23,7 @@ fn vault_opens_documents_for_an_account_or_a_token() -> Result<()> {
         follows_the_recipe(&bed, &vault)?;
         signs_in_again_and_outlasts_a_seal(&bed, &vault)?;
         takes_a_secrets_token(&bed, &vault)?;
+        a_secrets_token_stays_with_its_first_server(&mut bed, &vault)?;
         a_standby_hands_over_to_its_leader(&bed, &vault)?;
         own_token_stays_with_weir_and_its_server(&mut bed, &vault)?;
         weir_signs_in_as_its_own_account(&mut bed, &vault)?;
@@ -148,6 +149,32 @@ fn takes_a_secrets_token(bed: &Bed, vault: &Vault) -> Result<()> {
     bed.run("delete ks/right ks/weak ks/pinned").map(drop)
 }
 
+fn a_secrets_token_stays_with_its_first_server(bed: &mut Bed, vault: &Vault) -> Result<()> {
+    let stranger = Front::http(vault.front.address(), Gate::Open)?;
+    let address = format!("http://{}", stranger.address());
+    let moved = bed.file_in("right")?.replace(&vault.url(), &address);
+    bed.push(&[("strange/secret.yaml", &moved)])?;
+    bed.start(&[WITH_LIST], &[])?;
+    bed.apply(&decrypting(
+        "strange",
+        "strange",
+        "secretRef: {name: right}",
+    ))?;
+    let refusal = format!("only where it was first used, to {};", vault.url());
+    bed.refuses("ks/strange", &[&refusal])?;
+    bed.repo.git(&["remote", "add", "served", bed.repo.url()])?;
+    let diff = || bed.terminal.run("weir diff -n shop 2>&1 || true");
+    let shown = diff()?;
+    assert!(shown.contains(&refusal), "{shown}");
+
+    // As before a controller has used the token.
+    bed.run("delete secrets --field-selector=type=weir.gitops/deposit.v1")?;
+    let shown = diff()?;
+    assert!(shown.contains("goes only to VAULT_ADDR"), "{shown}");
+    assert_eq!(stranger.take_requests(), [""; 0]);
+    bed.run("delete ks/strange").map(drop)
+}
+
 fn a_standby_hands_over_to_its_leader(bed: &Bed, vault: &Vault) -> Result<()> {
     let (standby, leader) = (Front::http(vault.front.address(), Gate::Open)?, vault.url());
     standby.intercept(move |request| {
@@ -156,6 +183,8 @@ fn a_standby_hands_over_to_its_leader(bed: &Bed, vault: &Vault) -> Result<()> {
     let address = format!("http://{}", standby.address());
     let file = bed.file_in("right")?.replace(&vault.url(), &address);
     bed.push(&[("standby/secret.yaml", &file)])?;
+    let named = json!({"stringData": {"sops.vault-address": format!("{},{address}", vault.url())}});
+    bed.run(&format!("patch secret/right -p {named}"))?;
     bed.apply(&decrypting(
         "standby",
         "standby",
@@ -193,7 +222,6 @@ fn own_token_stays_with_weir_and_its_server(bed: &mut Bed, vault: &Vault) -> Res
         ],
     )?;
 
-    bed.repo.git(&["remote", "add", "served", bed.repo.url()])?;
     let shown = bed.terminal.run("weir diff -n shop 2>&1 || true")?;
     assert!(
         shown.contains("as your own login: its token goes only to VAULT_ADDR"),
