@@ -84,7 +84,7 @@ pub(crate) enum TokenServers {
     Named(String),
     /// To this list, which the first build that used it made.
     FirstUsed(String),
-    /// A controller is about to learn that. A person's command has only its environment to go by.
+    /// Anywhere in a controller's first build. In a person's command, only to `VAULT_ADDR`.
     Untied,
 }
 

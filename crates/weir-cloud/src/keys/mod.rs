@@ -101,7 +101,7 @@ pub struct KeyRing {
     identity: Result<Identity>,
     vault_logins: Result<VaultLogins>,
     vault_servers: TokenServers,
-    vault_servers_used: Mutex<BTreeSet<String>>,
+    vault_servers_named: Mutex<BTreeSet<String>>,
     /// Which keys work, and which fail whatever the document, so that a build waits for those once.
     known: Mutex<HashMap<Key, Result<()>>>,
     /// The time of the calls that failed.
@@ -124,7 +124,7 @@ impl KeyRing {
             secret,
             identity,
             vault_logins,
-            vault_servers_used: Mutex::default(),
+            vault_servers_named: Mutex::default(),
             known: Mutex::default(),
             wasted: Mutex::default(),
         }
@@ -137,28 +137,23 @@ impl KeyRing {
             && self.clouds.environment.get(ALLOWLIST).is_none()
     }
 
-    /// Lets that token go only to `servers`, which [an earlier build used](Self::vault_servers_used).
+    /// Lets that token go only to `servers`, which [an earlier build named](Self::vault_servers_named).
     pub fn tie_vault_token(&mut self, servers: &[String]) {
         self.vault_servers = TokenServers::FirstUsed(servers.join(", "));
     }
 
-    /// The addresses of the Vault servers that have given this build a data key.
-    pub fn vault_servers_used(&self) -> BTreeSet<String> {
-        lock(&self.vault_servers_used).clone()
+    /// The addresses of the Vault servers that this build's documents name, those to fall back on too.
+    pub fn vault_servers_named(&self) -> BTreeSet<String> {
+        lock(&self.vault_servers_named).clone()
     }
 
     /// The data key, if the same identity has unwrapped it before. It makes no request.
     pub fn recall(&self, wrapped: &WrappedKey) -> Option<Vec<u8>> {
-        let key = self.identity_for(&wrapped.key).ok()?.key_for(wrapped);
-        let plain = self.clouds.data_keys.peek(&key)?.value().clone();
-        self.note_use(&wrapped.key);
-        Some(plain)
-    }
-
-    fn note_use(&self, key: &Key) {
-        if let Key::Vault([address, ..]) = key {
-            lock(&self.vault_servers_used).insert(address.clone());
+        if let Key::Vault([address, ..]) = &wrapped.key {
+            lock(&self.vault_servers_named).insert(address.clone());
         }
+        let key = self.identity_for(&wrapped.key).ok()?.key_for(wrapped);
+        Some(self.clouds.data_keys.peek(&key)?.value().clone())
     }
 
     /// The data key, from its service. It blocks. An error names the key and the identity.
@@ -183,7 +178,6 @@ impl KeyRing {
         let plain = Deadline::after(PATIENCE).run(self.clouds.data_keys.get(&known, Box::pin(ask)));
         if plain.is_ok() {
             lock(&self.known).insert(key.clone(), Ok(()));
-            self.note_use(key);
         }
         plain.map(|it| it.value().clone()).map_err(|error| {
             *lock(&self.wasted) += began.elapsed();

@@ -9,7 +9,7 @@ use weir_sops::{Format, Keys};
 use weir_yaml::{Node, ParseOptions};
 
 use super::key_services;
-use super::token_servers::{FirstUse, TokenServers};
+use super::token_servers::{FirstUse, Tie};
 use crate::digest::{Digest, Digester};
 use crate::redact::{Secrets, values};
 use crate::resource::set;
@@ -67,9 +67,9 @@ impl Engine {
             && ring.has_untied_vault_token()
         {
             match Box::pin(self.token_servers(namespace, &own.name)).await? {
-                TokenServers::Known(servers) => ring.tie_vault_token(&servers),
-                TokenServers::ToBeKept(secret) => untied = Some(secret),
-                TokenServers::Unknown => {}
+                Tie::Known(servers) => ring.tie_vault_token(&servers),
+                Tie::ToBeKept(secret) => untied = Some(secret),
+                Tie::Unknown => {}
             }
         }
         let ring = Arc::new(ring);

@@ -103,7 +103,8 @@ impl Engine {
             inputs.decryptor = Some(decryptor);
         }
         let given = given.finish();
-        let earlier = earlier.filter(|earlier| {
+        // Only a build shows which servers a token is for.
+        let earlier = earlier.filter(|_| first_use.is_none()).filter(|earlier| {
             earlier.0.key.given == given && !earlier.is_affected_by(&inputs.files.0)
         });
         if let Some(earlier) = earlier
@@ -129,7 +130,7 @@ impl Engine {
             if let Some(earlier) =
                 earlier.filter(|earlier| earlier.0.key.holds_outside(&inputs, largest))
             {
-                return Ok(earlier);
+                return Ok::<_, BuildError>(earlier);
             }
             let built = weir_build::build_flux(&inputs, &path, &overlay, &options);
             let mut built = built.map_err(|error| match &inputs.decryptor {
@@ -151,9 +152,10 @@ impl Engine {
         // Its time counts from its turn.
         let build = async { tokio::time::timeout(limit, build).await };
         let build = self.lanes.run(Box::pin(build)).await;
+        let build = build.map_err(|_| BuildError::Timeout(weir_api::Duration(limit)))??;
         if let Some(first_use) = first_use {
             Box::pin(self.keep_token_servers(first_use)).await?;
         }
-        build.map_err(|_| BuildError::Timeout(weir_api::Duration(limit)))?
+        Ok(build)
     }
 }

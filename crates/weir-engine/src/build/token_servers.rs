@@ -1,4 +1,4 @@
-//! Ties the Vault token of a decryption Secret to the servers that first took it.
+//! Ties the Vault token of a decryption Secret to the servers that its first successful build names.
 //!
 //! A document names its own server, so any later commit could otherwise have the token sent away.
 
@@ -7,13 +7,13 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, TypeMeta};
 use serde::Deserialize;
-use weir_apply::{ApiError, ObjectRef};
+use weir_apply::ObjectRef;
 use weir_cloud::KeyRing;
 
 use crate::{BuildError, Deposit, Engine, ReadError};
 
 /// What is known of a token whose Secret names no server.
-pub(super) enum TokenServers {
+pub(super) enum Tie {
     Known(Vec<String>),
     /// The servers of this build are to be kept beside this Secret.
     ToBeKept(Box<ObjectMeta>),
@@ -32,36 +32,37 @@ impl Engine {
         &self,
         namespace: &str,
         name: &str,
-    ) -> Result<TokenServers, BuildError> {
+    ) -> Result<Tie, BuildError> {
         let cloud = &self.settings.cloud;
         match self.stored_servers(namespace, name).await {
-            Ok(known @ TokenServers::Known(_)) => Ok(known),
+            Ok(known @ Tie::Known(_)) => Ok(known),
             // Without a list, a person's command sends the token only where that person says.
-            _ if cloud.is_user => Ok(TokenServers::Unknown),
-            Ok(_) if cloud.is_observer => Ok(TokenServers::Unknown),
-            found => found.map_err(|error| {
-                BuildError::KeysUnread(format!("{namespace}/{name}"), ReadError::Api(error.into()))
-            }),
+            _ if cloud.is_user => Ok(Tie::Unknown),
+            Ok(_) if cloud.is_observer => Ok(Tie::Unknown),
+            found => {
+                found.map_err(|error| BuildError::KeysUnread(format!("{namespace}/{name}"), error))
+            }
         }
     }
 
-    async fn stored_servers(&self, namespace: &str, name: &str) -> Result<TokenServers, ApiError> {
-        let (cluster, secret) = (
-            &self.access.local,
-            ObjectRef::new("v1", "Secret", namespace, name),
-        );
-        let live = cluster.get(&secret).await?;
-        let Some(secret) = live.and_then(|it| ObjectMeta::deserialize(&it["metadata"]).ok()) else {
-            return Ok(TokenServers::Unknown);
-        };
-        let stored = Deposit::vault_servers(cluster, &secret).read().await?;
-        Ok(stored.map_or(TokenServers::ToBeKept(secret.into()), TokenServers::Known))
+    async fn stored_servers(&self, namespace: &str, name: &str) -> Result<Tie, ReadError> {
+        let (cluster, unread) = (&self.access.local, |error| ReadError::Api(Arc::new(error)));
+        let secret = ObjectRef::new("v1", "Secret", namespace, name);
+        let live = cluster.get(&secret).await.map_err(unread)?;
+        let secret = live.and_then(|it| ObjectMeta::deserialize(&it["metadata"]).ok());
+        let secret = secret.ok_or_else(|| ReadError::NotFound {
+            resource: "secrets".to_owned(),
+            name: name.to_owned(),
+        })?;
+        let stored = Deposit::vault_servers(cluster, &secret).read().await;
+        Ok(stored
+            .map_err(unread)?
+            .map_or(Tie::ToBeKept(secret.into()), Tie::Known))
     }
 
-    /// A build counts only once this is done, since it may be reused with no call to Vault.
     pub(super) async fn keep_token_servers(&self, first: FirstUse) -> Result<(), BuildError> {
         let (FirstUse { secret, ring }, cluster) = (first, &self.access.local);
-        let servers = ring.vault_servers_used();
+        let servers = ring.vault_servers_named();
         if servers.is_empty() {
             return Ok(());
         }

@@ -24,6 +24,7 @@ fn vault_opens_documents_for_an_account_or_a_token() -> Result<()> {
         signs_in_again_and_outlasts_a_seal(&bed, &vault)?;
         takes_a_secrets_token(&bed, &vault)?;
         a_secrets_token_stays_with_its_first_server(&mut bed, &vault)?;
+        a_secrets_token_goes_to_a_spare_server_of_its_first_build(&mut bed, &vault)?;
         a_standby_hands_over_to_its_leader(&bed, &vault)?;
         own_token_stays_with_weir_and_its_server(&mut bed, &vault)?;
         weir_signs_in_as_its_own_account(&mut bed, &vault)?;
@@ -154,6 +155,15 @@ fn a_secrets_token_stays_with_its_first_server(bed: &mut Bed, vault: &Vault) -> 
     let address = format!("http://{}", stranger.address());
     let moved = bed.file_in("right")?.replace(&vault.url(), &address);
     bed.push(&[("strange/secret.yaml", &moved)])?;
+
+    // A Secret that is made anew is tied anew, though nothing in the build has changed.
+    bed.apply(&decrypting("right", "right", "secretRef: {name: right}"))?;
+    bed.applied("right", "main@")?;
+    let secret = bed.run("get secret/right -o json")?;
+    bed.kubectl.run_on("replace --force", &secret)?;
+    bed.reconcile("ks/right")?;
+    bed.run("delete ks/right")?;
+
     bed.start(&[WITH_LIST], &[])?;
     bed.apply(&decrypting(
         "strange",
@@ -173,6 +183,33 @@ fn a_secrets_token_stays_with_its_first_server(bed: &mut Bed, vault: &Vault) -> 
     assert!(shown.contains("goes only to VAULT_ADDR"), "{shown}");
     assert_eq!(stranger.take_requests(), [""; 0]);
     bed.run("delete ks/strange").map(drop)
+}
+
+fn a_secrets_token_goes_to_a_spare_server_of_its_first_build(
+    bed: &mut Bed,
+    vault: &Vault,
+) -> Result<()> {
+    let spare = Front::http(vault.front.address(), Gate::Open)?;
+    let first = Front::http(vault.front.address(), Gate::Open)?;
+    let keys = [&first, &spare].map(|it| format!("http://{}/v1/transit/keys/sops", it.address()));
+    bed.encrypt("pair", &format!("--hc-vault-transit {}", keys.join(",")))?;
+    bed.push(&[])?;
+    bed.apply(&secret_with(
+        "both",
+        &[("sops.vault-token", Vault::ROOT_TOKEN)],
+    ))?;
+    bed.apply(&decrypting("pair", "pair", "secretRef: {name: both}"))?;
+    bed.applied("pair", "main@")?;
+
+    first.intercept(|_| Some(Response::new(503, "")));
+    spare.take_requests();
+    bed.start(&[WITH_LIST], &[])?;
+    assert_eq!(
+        condition(&bed.reconcile("ks/pair")?, "Ready")["status"],
+        "True"
+    );
+    assert_eq!(spare.take_requests(), [DECRYPT]);
+    bed.run("delete ks/pair").map(drop)
 }
 
 fn a_standby_hands_over_to_its_leader(bed: &Bed, vault: &Vault) -> Result<()> {
