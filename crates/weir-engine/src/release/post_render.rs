@@ -52,6 +52,11 @@ pub enum PostRenderError {
     /// A post-renderer fails, or cannot read what the chart printed.
     #[error("error while running post render: {0}")]
     Kustomize(#[from] weir_build::Error),
+    /// A hook leaves its name to the server, and is to be post-rendered.
+    #[error(
+        "error while running post render: the hook in {0} has only a `generateName`; name it, or set `postRenderStrategy: nohooks`"
+    )]
+    NamelessHook(String),
     /// The post-renderers are not what their schema promises.
     #[error("spec.postRenderers cannot be read: {0}")]
     Spec(#[from] serde_json::Error),
@@ -76,6 +81,12 @@ pub fn post_render(
 ) -> Result<Prepared, PostRenderError> {
     let ordinary: Vec<_> = rendered.manifests.iter().collect();
     let hooks: Vec<_> = rendered.hooks.iter().map(|hook| &hook.manifest).collect();
+    let is_nameless = |it: &&&Manifest| it.name.is_empty() && text_of(it).contains("generateName");
+    if options.strategy != PostRenderStrategy::NoHooks
+        && let Some(hook) = hooks.iter().find(is_nameless)
+    {
+        return Err(PostRenderError::NamelessHook(hook.path.clone()));
+    }
     let mut documents = Vec::new();
     let passed = match options.strategy {
         PostRenderStrategy::Combined => {

@@ -158,6 +158,12 @@ fn a_hook_with_a_generated_name_outlasts_a_restart_and_goes_by_its_policy() -> R
     let mut bed = Bed::new()?;
     let annotations = "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded";
     let hook = pod("once", "missing", annotations).replacen("name: once", "generateName: once-", 1);
+    bed.release(&format!("values: {{objects: [{hook}]}}"))?;
+    bed.fails(
+        "hr/app",
+        "InstallFailed",
+        "set `postRenderStrategy: nohooks`",
+    )?;
     bed.release(&format!("{RAW_HOOKS}, values: {{objects: [{hook}]}}"))?;
     bed.reports("hr/app", "Progressing", "ImagePullBackOff")?;
     bed.start_weir(&[])?;
