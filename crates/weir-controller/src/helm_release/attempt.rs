@@ -183,7 +183,7 @@ impl Job<'_, '_> {
             Some(self.run.object.generation()),
             self.request(RESET_REQUEST),
         );
-        let (status, chart) = (&mut self.run.status, &wanted.chart);
+        let (status, chart) = (&self.run.status, &wanted.chart);
         let is_reset = reset.is_some() && status.last_handled_reset_at != reset;
         let has_other_values = (status.last_attempted_config_digest.as_deref())
             .is_some_and(|it| !wanted.has_values_of(it));
@@ -192,12 +192,9 @@ impl Job<'_, '_> {
             || status.last_attempted_generation != generation
             || status.last_attempted_revision.as_ref() != Some(&chart.version)
         {
-            (
-                status.failures,
-                status.install_failures,
-                status.upgrade_failures,
-            ) = (0, 0, 0);
+            self.forget_failures();
         }
+        let status = &mut self.run.status;
         status.last_handled_reset_at = reset.or(status.last_handled_reset_at.take());
         status.last_attempted_generation = generation;
         status.last_attempted_revision = Some(chart.version.clone());

@@ -1,7 +1,7 @@
 //! From a release's records to history, conditions, counts and events.
 
 use weir_api::{ReleaseAction, ReleaseSnapshot};
-use weir_engine::release::{Wanted, history};
+use weir_engine::release::{Remedy, Wanted, history};
 use weir_release::{Action, Note, Stage, Status};
 
 use super::failure::Failure;
@@ -218,12 +218,7 @@ impl Job<'_, '_> {
                 .remedy()
                 .is_some_and(|remedy| remedy.retry_after.is_some())
         {
-            let status = &mut self.run.status;
-            (
-                status.failures,
-                status.install_failures,
-                status.upgrade_failures,
-            ) = (0, 0, 0);
+            self.forget_failures();
         }
         if has_succeeded && self.release.spec.test.enable {
             let message = format!("Helm {} is awaiting tests", described(snapshot));
@@ -231,6 +226,15 @@ impl Job<'_, '_> {
                 .conditions()
                 .set(TEST_SUCCESS, Truth::Unknown, "AwaitingTests", &message);
         }
+    }
+
+    pub(super) fn forget_failures(&mut self) {
+        let status = &mut self.run.status;
+        (
+            status.failures,
+            status.install_failures,
+            status.upgrade_failures,
+        ) = (0, 0, 0);
     }
 
     fn count_against_retries(&mut self) {
@@ -412,6 +416,12 @@ impl Job<'_, '_> {
     /// For a deployed revision that is the wanted one, whatever has failed since.
     pub(super) fn report_in_sync(&mut self) {
         self.trim_history();
+        // After a recovery or a forced upgrade. Otherwise it could never be installed again.
+        let is_exhausted =
+            |action| Remedy::of(action, self.current(), self.settings()).is_exhausted();
+        if is_exhausted(ReleaseAction::Install) || is_exhausted(ReleaseAction::Upgrade) {
+            self.forget_failures();
+        }
         let Some(snapshot) = self.run.status.history.first().cloned() else {
             return;
         };

@@ -123,7 +123,8 @@ impl Remedy {
         Some(Self::of(action, release, settings))
     }
 
-    pub(super) fn of(action: ReleaseAction, release: ReleaseRef<'_>, settings: &Settings) -> Self {
+    /// That of an action.
+    pub fn of(action: ReleaseAction, release: ReleaseRef<'_>, settings: &Settings) -> Self {
         const DEFAULT_PAUSE: Duration = Duration::from_mins(5);
         let (spec, status) = (release.spec, release.status);
         let retry_after = |strategy: &Option<weir_api::ActionStrategy>| match strategy {

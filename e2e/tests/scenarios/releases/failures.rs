@@ -32,7 +32,11 @@ fn a_release_that_timed_out_turns_ready_with_its_pods() -> Result<()> {
     );
     assert_eq!(bed.records()?, "app.v1=deployed");
     assert_eq!(bed.kubelet.finished(), ["pre-install", "post-install"]);
-    Ok(())
+
+    // The failure no longer counts against it.
+    bed.helm("uninstall app")?;
+    bed.request("hr/app")?;
+    bed.until("cm/app", Value::is_object).map(drop)
 }
 
 #[test]
