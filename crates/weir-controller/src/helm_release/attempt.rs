@@ -303,6 +303,10 @@ impl Job<'_, '_> {
                 Step::Rollback(_) => Action::Upgrade,
                 Step::Uninstall => {
                     self.undo_install(wanted).await?;
+                    // One that it has only finished for another is no reason to pause.
+                    if self.remedy().is_none_or(|it| it.failures == 0) {
+                        continue;
+                    }
                     return self.after_remediation(wanted).await;
                 }
                 Step::Stall(_) if may_recover && self.recover().await? => continue,

@@ -142,3 +142,17 @@ fn an_observer_tells_its_next_step_and_takes_none() -> Result<()> {
     bed.run("annotate hr/app weir.gitops/mode-")?;
     bed.ready("app", 2).map(drop)
 }
+
+#[test]
+fn an_uninstall_that_helm_gave_up_is_finished_and_followed_by_an_install() -> Result<()> {
+    let bed = Bed::new()?;
+    let spec = "timeout: 2s, values: {hooks: {pre-delete: fails}}";
+    bed.roll_out(spec, 1)?;
+    let before = bed.uid("cm/app")?;
+    assert!(bed.helm("uninstall app").is_err());
+    bed.release(&format!("{spec}, uninstall: {{disableHooks: true}}"))?;
+    bed.until("cm/app", |it| {
+        it.is_object() && it["metadata"]["uid"] != before
+    })?;
+    bed.ready("app", 1).map(drop)
+}
