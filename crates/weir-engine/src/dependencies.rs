@@ -35,6 +35,11 @@ impl Requirement {
         })
     }
 
+    /// Whether the dependency must be Ready, and not only satisfy a `readyExpr`.
+    pub fn has_built_in_check(&self) -> bool {
+        self.built_in_check
+    }
+
     /// What keeps `dependent` from running, worded to follow the dependency's name.
     /// A dependency that cannot be decoded is `None`. One that is Ready may still be behind.
     pub fn obstacle<K: FluxResource>(

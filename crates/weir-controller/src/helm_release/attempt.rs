@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use weir_api::{FORCE_REQUEST, RESET_REQUEST, ReleaseAction};
-use weir_apply::{ObjectRef, Owner};
+use weir_apply::ObjectRef;
 use weir_engine::ReleaseRef;
 use weir_engine::release::{ActionError, Helm, Remedy, Stall, Step, Wanted, history};
 use weir_release::{Action, Address};
@@ -22,11 +22,6 @@ use crate::owner::{side_condition, wait_for};
 use crate::runtime::conditions::{READY, RECONCILING, STALLED, Truth};
 use crate::runtime::run::subject;
 use crate::runtime::schedule::Next;
-
-/// How long an action waits for a Kustomization to apply the rest of a commit.
-const LONGEST_UPCOMING: Duration = Duration::from_secs(60);
-/// The same, where that one seems to have finished, and only the watch may be behind.
-const WATCH_LAG: Duration = Duration::from_secs(1);
 
 impl ReleaseReconciler {
     pub(super) async fn attempt(
@@ -103,8 +98,9 @@ impl ReleaseReconciler {
         let kubeconfig = release.spec.kube_config.as_ref().and_then(|it| it.source());
         let kubeconfig = kubeconfig
             .map(|(kind, name)| ObjectRef::new("v1", kind.as_str(), &run.key.namespace, name));
-        let watched = release.values_objects().chain(kubeconfig).collect();
-        let mut makers = self.values.wake_for(run, watched).await;
+        let watched = Vec::from_iter(release.values_objects().chain(kubeconfig));
+        self.values.wake_for(run, &watched).await;
+        let mut makers = self.values.makers_of(watched);
         makers.extend(found.maker());
         let wanted = self
             .releases
@@ -363,41 +359,6 @@ impl Job<'_, '_> {
             maker.titled()
         );
         Err(Failure::Taken("ReleaseConflict", message))
-    }
-
-    /// One commit reaches the spec, the values and the source one after another.
-    async fn await_upcoming(&mut self, goal: &Goal) -> Result<(), Failure> {
-        let (reconciler, makers): (_, Vec<Owner>) = (self.reconciler, goal.makers.clone());
-        let upcoming = Box::pin(
-            reconciler
-                .claims
-                .upcoming(self.release, &goal.wanted, makers),
-        )
-        .await;
-        let patience = match upcoming {
-            _ if reconciler
-                .releases
-                .charts
-                .is_behind(&goal.found, self.run.triggers)
-                .await =>
-            {
-                LONGEST_UPCOMING
-            }
-            Some(upcoming) if upcoming.is_under_way => LONGEST_UPCOMING,
-            Some(_) => WATCH_LAG,
-            None => Duration::ZERO,
-        };
-        let since = self
-            .memory
-            .upcoming_since
-            .take()
-            .unwrap_or_else(Instant::now);
-        if since.elapsed() >= patience {
-            return Ok(());
-        }
-        self.memory.upcoming_since = Some(since);
-        self.run.wake_when(sleep(WATCH_LAG));
-        Err(Failure::Superseded)
     }
 
     async fn rest(&mut self, wanted: &Wanted, is_swept: bool) -> Result<Next, Failure> {

@@ -40,13 +40,8 @@ impl ValuesWatch {
         }
     }
 
-    /// Must come before the objects are read. Returns the Kustomizations that apply them.
-    pub(super) async fn wake_for(
-        &self,
-        run: &mut HrRun<'_>,
-        objects: Vec<ObjectRef>,
-    ) -> Vec<Owner> {
-        let mut makers = Vec::new();
+    /// Must come before the objects are read.
+    pub(super) async fn wake_for(&self, run: &mut HrRun<'_>, objects: &[ObjectRef]) {
         for object in objects
             .iter()
             .filter(|_| self.context.config.watched_configs.is_some())
@@ -65,11 +60,22 @@ impl ValuesWatch {
             let (map, _) = watch
                 .get_or_init(|| Box::pin(self.start(kind, selection)))
                 .await;
-            let mut news = map.subscribe(&Key::new(&object.namespace, &object.name));
-            makers.extend(news.current().and_then(|now| now.maker.as_deref().cloned()));
+            let news = map.subscribe(&Key::new(&object.namespace, &object.name));
             run.triggers.add(object.to_string(), news.until(|_| true));
         }
-        makers
+    }
+
+    /// The Kustomizations that apply these, as far as their kinds are watched.
+    pub(super) fn makers_of(&self, objects: impl IntoIterator<Item = ObjectRef>) -> Vec<Owner> {
+        let maker = |object: ObjectRef| {
+            let (map, _) = match &*object.kind {
+                "Secret" => self.secrets.get()?,
+                _ => self.config_maps.get()?,
+            };
+            let version = map.get(&Key::new(&object.namespace, &object.name))?;
+            version.maker.as_deref().cloned()
+        };
+        objects.into_iter().filter_map(maker).collect()
     }
 
     /// Returns after the first list, which would otherwise look like changes.

@@ -152,15 +152,23 @@ impl<'a> ReleaseRef<'a> {
     }
 
     /// Whether it is Ready as its spec now stands, with no change held.
-    pub(crate) fn is_settled(self) -> bool {
+    pub fn is_settled(self) -> bool {
         self.status.observed_generation.is_some()
             && self.status.observed_generation == self.metadata.generation
             && self.status.ready().is_some_and(|it| it.status == "True")
-            && self
-                .status
-                .conditions
-                .iter()
-                .all(|it| it.type_ != CHANGE_HELD)
+            && !self.has_held_change()
+    }
+
+    /// Whether a change waits for a window or an approval.
+    pub fn has_held_change(self) -> bool {
+        (self.status.conditions.iter()).any(|it| it.type_ == CHANGE_HELD)
+    }
+
+    /// Whether its last run had this chart and these values.
+    pub fn has_attempted(self, wanted: &Wanted) -> bool {
+        let values = self.status.last_attempted_config_digest.as_ref();
+        self.status.last_attempted_revision.as_ref() == Some(&wanted.chart.version)
+            && values.is_some_and(|digest| wanted.has_values_of(digest))
     }
 
     /// Whether its inventory is that of a revision with this chart and these values.

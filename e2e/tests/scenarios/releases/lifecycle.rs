@@ -222,20 +222,6 @@ fn a_chart_comes_from_a_registry_with_its_digest_in_its_version() -> Result<()> 
 }
 
 #[test]
-fn a_dependent_waits_and_is_woken() -> Result<()> {
-    let bed = Bed::on(World::with_flags(&["--requeue-dependency=1h"])?)?;
-    bed.release("dependsOn: [{name: base}]")?;
-    bed.event(&bed.fails("hr/app", "DependencyNotReady", "$NS/base")?)?;
-    assert_eq!(
-        conditions(&bed.get("hr/app")?),
-        "Ready=False/DependencyNotReady Reconciling=True/Progressing"
-    );
-    assert_eq!(bed.config_maps()?, "");
-    bed.apply(&helm_release("base", ""))?;
-    bed.ready("app", 1).map(drop)
-}
-
-#[test]
 fn a_suspended_release_outlives_its_resource_and_a_kept_history_blocks_nothing() -> Result<()> {
     let bed = Bed::new()?;
     let kept = "{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}}";

@@ -2,6 +2,7 @@
 
 mod applying;
 pub(crate) mod bed;
+mod dependencies;
 mod drift;
 mod failures;
 mod fleet;
