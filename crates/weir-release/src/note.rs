@@ -37,6 +37,9 @@ pub struct Note {
     pub inputs: Inputs,
     /// The objects that existed before the release had them.
     pub adopted: ObjectSet,
+    /// Those of them that its HelmRelease had before the install.
+    #[serde(skip_serializing_if = "ObjectSet::is_empty")]
+    pub handed_down: ObjectSet,
     /// The definitions in the chart's `crds/`, if they are known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crds: Option<ObjectSet>,
@@ -49,9 +52,12 @@ pub struct Note {
     /// Whether a Job that deletes itself had not succeeded when the wait failed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_unfinished_job: bool,
-    /// The release that it replaces, whose records are yet to be deleted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub replaces: Option<Address>,
+    /// The releases that it replaces, whose records are yet to be deleted, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<Address>,
+    /// Whether a remediation has uninstalled it before it took the place of an earlier release.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub leaves_predecessor: bool,
 }
 
 /// What is done to a release.

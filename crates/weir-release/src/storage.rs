@@ -211,18 +211,20 @@ impl Storage {
     /// The revisions whose objects may exist, oldest first: the last one that was deployed, and all after it.
     pub async fn lineage(&mut self) -> Result<Vec<&Revision>, Error> {
         self.list_older().await?;
-        let mut first = i64::MAX;
+        let mut versions = Vec::new();
         for (version, status) in self.statuses.clone().into_iter().rev() {
-            if status == Status::Uninstalled {
-                break;
+            let note = self.load(version).await?.and_then(|it| it.note.as_ref());
+            match status {
+                Status::Uninstalled if note.is_some_and(|it| it.leaves_predecessor) => continue,
+                Status::Uninstalled => break,
+                _ => versions.push(version),
             }
-            self.load(version).await?;
-            first = version;
             if matches!(status, Status::Deployed | Status::Superseded) {
                 break;
             }
         }
-        Ok(self.loaded.range(first..).map(|(_, one)| one).collect())
+        let oldest_first = versions.iter().rev();
+        Ok(oldest_first.filter_map(|it| self.loaded.get(it)).collect())
     }
 
     /// Stores a new latest revision, which fails if another has been quicker. Before that, the

@@ -48,8 +48,8 @@ impl Job<'_, '_> {
         Box::pin(claims.plan_removal(&self.helm, surplus, kept, purpose, hold, scan)).await
     }
 
-    /// Deletes what may go, and returns what became of each object. What is held or could not be
-    /// deleted stays in the inventory.
+    /// Deletes what may go, and returns what became of each object. What is held, could not be
+    /// deleted, or is spared and was the HelmRelease's before, stays in the inventory.
     pub(super) async fn remove(
         &mut self,
         surplus: &Surplus,
@@ -82,10 +82,13 @@ impl Job<'_, '_> {
         let outcome = self.helm.applier().prune(plan).await;
         let mask = |text: &str| self.helm.mask.hide(text);
 
-        let gone = outcome
-            .changes
-            .iter()
-            .filter(|change| change.action != Action::Held);
+        let handed_down = self.helm.note().map(|note| &note.handed_down);
+        let stays = |change: &Change| {
+            change.action == Action::Held
+                || (change.guard == Some(Guard::Adopted)
+                    && handed_down.is_some_and(|it| it.contains(&change.object)))
+        };
+        let gone = outcome.changes.iter().filter(|change| !stays(change));
         let gone = HashSet::<_>::from_iter(gone.map(|change| change.object.inventory_id()));
         if let Some(inventory) = &mut self.run.status.inventory {
             inventory.entries.retain(|entry| !gone.contains(&entry.id));

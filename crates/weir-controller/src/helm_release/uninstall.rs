@@ -1,6 +1,8 @@
 //! Uninstalls a release: to undo a failure, or because its HelmRelease is deleted.
 
-use weir_apply::{Change, Guard};
+use tokio::time::sleep;
+use weir_api::HelmRelease;
+use weir_apply::{Change, Guard, Owner};
 use weir_engine::release::{Wanted, history};
 use weir_engine::{Purpose, ReleaseRef, Successor};
 use weir_release::{Action, Error, Stage, Status};
@@ -12,6 +14,7 @@ use super::reconciler::ReleaseReconciler;
 use super::removal::Halt;
 use super::resource::{HrRun, RELEASED, REMEDIATED, described, tag_events_with};
 use crate::runtime::notice::Severity;
+use crate::runtime::run::subject;
 
 const FAILED: &str = "UninstallFailed";
 
@@ -95,11 +98,7 @@ impl Job<'_, '_> {
                 .stepping_aside(&self.run.key, claims.scan())
                 .await;
             match claims.successor(&self.helm, (&secret, &uid), &scan).await {
-                Some(Successor::SameRelease(other)) => {
-                    let message = format!("the release is left to {}", other.titled());
-                    self.run.event(Severity::Info, "Moving", &message).await;
-                    return Ok(());
-                }
+                Some(Successor::SameRelease(other)) => return self.leave_to(&other).await,
                 Some(Successor::Renamed) => purpose = Purpose::Rename,
                 None => {}
             }
@@ -128,6 +127,47 @@ impl Job<'_, '_> {
         Ok(())
     }
 
+    /// Stays until `successor` has the release, so that one of the two always answers for it.
+    async fn leave_to(&mut self, successor: &Owner) -> Result<(), Failure> {
+        let key = successor.into();
+        let mut news = self.reconciler.releases.map.subscribe(&key);
+        let current = news.current();
+        let address = Some(self.helm.storage.address().clone());
+        let is_settled = current
+            .as_ref()
+            .and_then(|it| it.parts())
+            .is_some_and(|it| {
+                let has_it = !it.status.history.is_empty() && it.stored_address() == address;
+                has_it || !it.uninstalls_on_deletion()
+            });
+        if !is_settled {
+            (self.run.triggers).add(subject::<HelmRelease>(&key), news.until(|_| true));
+            // One that is only in Git yet may leave it again.
+            let config = &self.reconciler.context.config;
+            self.run.wake_when(sleep(config.requeue_dependency));
+            let message = format!(
+                "waiting for {} to take the release over",
+                successor.titled()
+            );
+            return Err(Failure::Finalizing(message));
+        }
+        let inventory = self.run.status.inventory.clone();
+        let surplus = self.helm.held_over(inventory.as_ref()).await;
+        let surplus = surplus.map_err(|error| self.hitch(error))?;
+        let changes = Box::pin(self.remove(&surplus, &[], Purpose::Rename)).await;
+        let heading = "cannot delete what the release no longer has";
+        let changes = changes.map_err(|halt| self.failure_of(halt, FAILED, heading))?;
+        if let Some(first) = changes
+            .iter()
+            .find(|it| it.action == weir_apply::Action::Held)
+        {
+            return Err(self.held_up_by(first));
+        }
+        let message = format!("the release is left to {}", successor.titled());
+        self.run.event(Severity::Info, "Moving", &message).await;
+        Ok(())
+    }
+
     /// Remediates by an uninstall, or finishes one that was cut off.
     pub(super) async fn undo_install(&mut self, wanted: &Wanted) -> Result<(), Failure> {
         let subject = history::latest(&self.run.status.history)
@@ -140,7 +180,11 @@ impl Job<'_, '_> {
         // Status follows from the record, so that goes last.
         self.absorb(wanted).await?;
         self.save().await?;
-        self.drop_records().await
+        match self.helm.note().is_some_and(|it| it.leaves_predecessor) {
+            // They lead the next try, or a revert, to the release that still runs.
+            true => Ok(()),
+            false => self.drop_records().await,
+        }
     }
 
     fn fail_uninstall(&mut self, condition: &str, halt: Halt, heading: &str) -> Failure {
@@ -183,6 +227,7 @@ impl Job<'_, '_> {
                 // Until the status has counted the failure, only this record tells of it.
                 self.save().await?;
             }
+            let leaves_predecessor = !is_for_good && self.helm.has_predecessor().await?;
             let is_move = match is_for_good {
                 true => {
                     has_hooks
@@ -192,14 +237,13 @@ impl Job<'_, '_> {
                         )
                 }
                 // A hook that cleans up would find what was there before the release.
-                false => self
-                    .helm
-                    .note()
-                    .is_some_and(|it| !it.adopted.is_empty() || it.replaces.is_some()),
+                false => {
+                    leaves_predecessor || self.helm.note().is_some_and(|it| !it.adopted.is_empty())
+                }
             };
             self.helm.edit_note(|note| {
                 note.begin(action);
-                note.is_move = is_move;
+                (note.is_move, note.leaves_predecessor) = (is_move, leaves_predecessor);
             });
             self.helm
                 .mark(
@@ -227,6 +271,9 @@ impl Job<'_, '_> {
                 self.await_deletion(&changes, policy.timeout).await;
             }
         }
+        if is_for_good {
+            self.helm.forget_replaced().await?;
+        }
         if status.is_none() {
             return Ok(());
         }
@@ -235,7 +282,6 @@ impl Job<'_, '_> {
         let has_hooks = Box::pin(helm.run_hooks(false, &mut watcher))
             .await
             .map_err(advise)?;
-        helm.forget_replaced().await?;
         if has_hooks || !is_for_good || self.release.spec.uninstall.keep_history {
             match self
                 .helm

@@ -57,7 +57,7 @@ impl<'a> Helm<'a> {
         warnings.extend_from_slice(&output.prepared.warnings);
         let crds = Vec::from_iter(output.prepared.crds.iter().map(cluster_scoped));
         let (record, mut note, objects) = self.revision(&order, output, Unserved::Refuse).await?;
-        note.replaces = replaces.or(note.replaces);
+        self.note_replaced(&mut note, replaces).await?;
         let mut draft = self.complete(record, note, objects).await?;
         draft.operation.crds = crds;
         Ok(Draft { warnings, ..draft })
@@ -235,7 +235,8 @@ impl<'a> Helm<'a> {
         (note.owner, note.inputs) = (self.release.owner().to_string(), inputs);
         (note.replaces, note.crds) = (before.replaces, before.crds);
         if action != Action::Install {
-            (note.adopted, note.owes_install_hooks) = (before.adopted, before.owes_install_hooks);
+            (note.adopted, note.handed_down) = (before.adopted, before.handed_down);
+            note.owes_install_hooks = before.owes_install_hooks;
         }
         note
     }
@@ -262,10 +263,13 @@ impl<'a> Helm<'a> {
             .iter()
             .map(|it| &it.at)
             .chain(&operation.former);
-        note.adopted = (present
-            .filter(is_adopted)
-            .chain(strangers.iter().map(|it| &it.at)))
-        .collect();
+        let adopted = present.filter(is_adopted);
+        let adopted = Vec::from_iter(adopted.chain(strangers.iter().map(|it| &it.at)));
+        if note.action == Action::Install {
+            let had = |at: &&ObjectRef| operation.is_inherited(at) || self.release.has_recorded(at);
+            note.handed_down = adopted.iter().copied().filter(had).collect();
+        }
+        note.adopted = adopted.into_iter().collect();
         operation.inherits_fields |= has_strangers;
         operation.adopted = note.adopted.clone();
         Ok(Draft {

@@ -253,48 +253,6 @@ impl Helm<'_> {
         self.storage.run_hooks(&options, waiter).await
     }
 
-    /// Brings its records here from another storage namespace. Says no if others are here.
-    pub async fn move_from(&mut self, old: Address) -> Result<bool, Error> {
-        let old = Storage::open(self.cluster(), old, None).await?;
-        let [here, there] =
-            [&self.storage, &old].map(|it| Some(it.latest()?.record.info.first_deployed));
-        if here.is_some() && there.is_some() && here != there {
-            return Ok(false);
-        }
-        self.storage.take_from(old).await.map(|()| true)
-    }
-
-    /// The UID of the latest revision, if the release at `other` has written a newer one.
-    pub async fn outdated_by(&self, other: Address) -> Result<Option<String>, Error> {
-        let Some(latest) = self.storage.latest() else {
-            return Ok(None);
-        };
-        let other = Storage::open(self.cluster(), other, None).await?;
-        let made = |it: &Revision| it.record.info.last_deployed.map(|time| time.timestamp());
-        Ok((other.latest().and_then(made) > made(latest)).then(|| latest.uid().to_owned()))
-    }
-
-    /// The records at another address, unless another HelmRelease has taken that since.
-    pub(super) async fn own_records_at(&self, address: Address) -> Result<Option<Storage>, Error> {
-        let storage = Storage::open(self.cluster(), address, None).await?;
-        let maker = storage.latest().and_then(maker_of);
-        Ok(maker
-            .is_none_or(|it| it == self.release.owner())
-            .then_some(storage))
-    }
-
-    /// Deletes the records of the release that the latest revision replaces.
-    pub async fn forget_replaced(&mut self) -> Result<(), Error> {
-        let Some(address) = self.note().and_then(|note| note.replaces.clone()) else {
-            return Ok(());
-        };
-        if let Some(mut replaced) = self.own_records_at(address).await? {
-            replaced.purge().await?;
-        }
-        self.edit_note(|note| note.replaces = None);
-        Ok(())
-    }
-
     /// The objects that are not as the latest revision has them.
     pub async fn find_drift(&mut self) -> Result<Vec<Drift>, ActionError> {
         let Some(latest) = self.storage.latest() else {
@@ -326,7 +284,7 @@ impl Helm<'_> {
     }
 }
 
-fn maker_of(Revision { record, note, .. }: &Revision) -> Option<Owner> {
+pub(super) fn maker_of(Revision { record, note, .. }: &Revision) -> Option<Owner> {
     match note {
         Some(note) => {
             let (namespace, name) = note.owner.split_once('/')?;

@@ -21,6 +21,7 @@ mod render;
 mod resource;
 mod secrecy;
 mod state;
+mod succession;
 pub mod values;
 mod wanted;
 

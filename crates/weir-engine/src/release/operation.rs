@@ -208,7 +208,7 @@ impl Helm<'_> {
             objects,
             crds: Vec::new(),
             noted_crds: note.crds.clone(),
-            is_successor: note.replaces.is_some() || note.action == Action::Install,
+            is_successor: !note.replaces.is_empty() || note.action == Action::Install,
             former: Vec::new(),
             adopted: note.adopted.clone(),
             inherits_fields: false,
@@ -218,14 +218,13 @@ impl Helm<'_> {
             installed: record.info.first_deployed.map(|time| time.timestamp()),
             method: record.apply_method.unwrap_or(ApplyMethod::ClientSide),
         };
-        let mut replaced = match note.replaces.clone() {
-            Some(address) => self.own_records_at(address).await?,
-            None => None,
-        };
-        let mut before = match &mut replaced {
-            Some(storage) => storage.lineage().await?,
-            None => Vec::new(),
-        };
+        let (mut replaced, mut before) = (Vec::new(), Vec::new());
+        for address in &note.replaces {
+            replaced.extend(self.own_records_at(address.clone()).await?);
+        }
+        for storage in &mut replaced {
+            before.extend(storage.lineage().await?);
+        }
         let cluster = self.cluster().clone();
         let lineage = self.storage.lineage().await?.into_iter();
         before.extend(lineage.filter(|it| it.record.version < record.version));
@@ -363,6 +362,16 @@ impl Helm<'_> {
             distinct(objects, operation.earlier.keys().cloned().collect()),
             true,
         )
+    }
+
+    /// What an inventory has besides the release, such as a claim that is held from an earlier name.
+    pub async fn held_over(&mut self, inventory: Option<&Inventory>) -> Result<Surplus, Error> {
+        let Some(operation) = self.resume().await? else {
+            return Ok(Surplus::default());
+        };
+        let released = operation.wanted().chain(&operation.former);
+        let released = released.map(ObjectRef::inventory_id).collect();
+        Ok(operation.surplus_of(distinct(recorded(inventory), released), false))
     }
 
     /// What an uninstall deletes. With `Some`, it is for good, and takes all of that inventory too.

@@ -229,7 +229,7 @@ impl Helm<'_> {
         let (record, mut note, objects) = self.revision(order, output, Unserved::Guess).await?;
         let address = self.release.address();
         let renamed = self.release.stored_address().filter(|old| *old != address);
-        note.replaces = renamed.or(note.replaces);
+        self.note_replaced(&mut note, renamed).await?;
         let mut operation = self.operation(&record, &note, objects).await?;
         self.mask.add_secrets(operation.earlier.values().flatten());
         preview.hooks = self.hooks_of(note.action, &record.hooks);

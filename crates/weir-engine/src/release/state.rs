@@ -245,9 +245,9 @@ impl<'a> Situation<'a> {
 
     fn has_records_to_drop(&self) -> bool {
         !self.release.spec.uninstall.keep_history
-            && self
-                .own_note()
-                .is_some_and(|note| note.action == Action::UninstallRemediation)
+            && self.own_note().is_some_and(|note| {
+                note.action == Action::UninstallRemediation && !note.leaves_predecessor
+            })
     }
 
     /// The counts are set back by any change.

@@ -4,6 +4,7 @@ mod applying;
 pub(crate) mod bed;
 mod dependencies;
 mod drift;
+mod failed_moves;
 mod failures;
 mod fleet;
 mod hooks;
