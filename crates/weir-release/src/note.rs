@@ -2,6 +2,7 @@
 //! taken up at any point. Helm drops it when it rewrites the Secret, and the record is then another's.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use weir_apply::ObjectRef;
@@ -46,6 +47,9 @@ pub struct Note {
     /// The Secrets that `lookup` has found and the chart has printed, as `namespace/name`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub quoted_secrets: BTreeSet<String>,
+    /// What the render has found in the cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
     /// Whether an install was given up before its post-install hooks, which have not run since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub owes_install_hooks: bool,
@@ -132,6 +136,41 @@ pub struct Inputs {
     /// Of `spec.commonMetadata`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub common_metadata: Option<String>,
+}
+
+/// What a chart has asked about its cluster, and learnt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What it has asked.
+    pub question: Question,
+    /// The answer, or a digest of it.
+    pub answer: String,
+}
+
+/// What a chart can ask about its cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Question {
+    /// The minor version of Kubernetes.
+    KubeVersion,
+    /// Whether this API is served.
+    Api(String),
+    /// The arguments of a `lookup`.
+    Lookup([String; 4]),
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::KubeVersion => f.write_str("the version of Kubernetes"),
+            Self::Api(name) => write!(f, "whether {name} is served"),
+            Self::Lookup([_, kind, _, name]) if name.is_empty() => write!(f, "a list of {kind}"),
+            Self::Lookup([_, kind, namespace, name]) if namespace.is_empty() => {
+                write!(f, "{kind}/{name}")
+            }
+            Self::Lookup([_, kind, namespace, name]) => write!(f, "{kind}/{namespace}/{name}"),
+        }
+    }
 }
 
 /// Where a release's records are.

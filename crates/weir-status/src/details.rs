@@ -8,7 +8,7 @@ use crate::past::Event;
 use crate::resource::{Notice, items, text};
 
 /// The conditions that are True only while something is amiss, and that Ready does not tell.
-const WARNINGS: [&str; 3] = ["Shared", "Drifted", "ChartEdited"];
+const WARNINGS: [&str; 4] = ["Shared", "Drifted", "ChartEdited", "ClusterChanged"];
 const MOST_EVENTS: usize = 5;
 
 /// One resource's objects and warnings, and when it runs next.

@@ -68,6 +68,7 @@ const MEANINGS: &[(&str, &str, &str, Tone, &str)] = &[
     ("Drifted", "True", "", Unsure, "The cluster differs from the release"),
     ("Drifted", "False", "", Good, "The cluster is as the release has it"),
     ("ChartEdited", "True", "", Unsure, "The chart's files have changed, and its version has not"),
+    ("ClusterChanged", "True", "", Unsure, "The cluster has changed, and the chart would give other objects now"),
     ("ArtifactInStorage", "True", "", Good, "Its files are stored"),
     ("ArtifactOutdated", "True", "", Unsure, "There is a newer revision than the stored one"),
     ("FetchFailed", "True", "", Bad, "The last fetch failed"),

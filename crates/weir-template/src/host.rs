@@ -24,6 +24,9 @@ pub trait Host {
         Ok(None)
     }
 
+    /// Learns the answer to `.Capabilities.APIVersions.Has`.
+    fn note_api(&self, _name: &str, _is_served: bool) {}
+
     /// The time.
     fn now(&self) -> SystemTime {
         SystemTime::now()

@@ -22,6 +22,10 @@ pub(super) struct Watchful<'a> {
 }
 
 impl Host for Watchful<'_> {
+    fn note_api(&self, name: &str, is_served: bool) {
+        self.host.note_api(name, is_served);
+    }
+
     fn lookup(&self, query: Query<'_>) -> Result<Option<Json>, String> {
         let found = self.host.lookup(query)?;
         if let Some(found) = found.as_ref().filter(|_| query.kind == "Secret") {

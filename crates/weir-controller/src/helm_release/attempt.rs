@@ -16,9 +16,9 @@ use super::failure::Failure;
 use super::job::Job;
 use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
-use super::resource::{CHART_EDITED, HrRun, tag_events};
+use super::resource::{HrRun, tag_events};
 use crate::owner::dependencies::QUICK_RUN;
-use crate::owner::{side_condition, wait_for};
+use crate::owner::wait_for;
 use crate::runtime::conditions::{READY, RECONCILING, STALLED, Truth};
 use crate::runtime::run::subject;
 use crate::runtime::schedule::Next;
@@ -313,7 +313,7 @@ impl Job<'_, '_> {
                     }
                     return Ok(self.stall(cause));
                 }
-                Step::Rest => return self.rest(wanted, is_swept).await,
+                Step::Rest => return self.rest(goal, is_swept).await,
             };
             self.await_upcoming(goal).await?;
             if let Some(next) = Box::pin(self.hold(goal)).await? {
@@ -361,23 +361,11 @@ impl Job<'_, '_> {
         Err(Failure::Taken("ReleaseConflict", message))
     }
 
-    async fn rest(&mut self, wanted: &Wanted, is_swept: bool) -> Result<Next, Failure> {
+    async fn rest(&mut self, goal: &Goal, is_swept: bool) -> Result<Next, Failure> {
         self.release_hold().await;
         self.sweep(is_swept).await?;
         self.report_in_sync();
-        let is_edited = self.situation(wanted, false).has_unreleased_edits();
-        let edits = is_edited.then(|| {
-            "the chart's files have changed and its version has not, so they are not released"
-                .to_owned()
-        });
-        side_condition::report(
-            self.run,
-            CHART_EDITED,
-            "VersionUnchanged",
-            edits.as_slice(),
-            true,
-        )
-        .await;
+        self.report_unreleased(goal).await;
         self.summarize();
         self.run.conditions().remove(RECONCILING);
         self.run.conditions().remove(STALLED);

@@ -8,6 +8,7 @@ use weir_engine::PruneHold;
 use weir_engine::release::{ChartInfo, Package};
 use weir_release::Stage;
 
+use super::unreleased::Comparison;
 use crate::owner::change_held::Published;
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub(super) struct Memory {
     pub(super) hold: Option<Box<PruneHold>>,
     /// The change that waits.
     pub(super) held: Option<Box<Published>>,
+    pub(super) comparison: Option<Box<Comparison>>,
     /// Only with drift detection.
     pub(super) ledger: Option<Arc<Ledger>>,
     /// Whether the last run has compared every object, so that the ledger's alarm means drift.

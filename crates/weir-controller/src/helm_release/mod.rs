@@ -20,6 +20,7 @@ mod resource;
 mod takeover;
 mod timing;
 mod uninstall;
+mod unreleased;
 mod upcoming;
 mod values_watch;
 mod waiting;

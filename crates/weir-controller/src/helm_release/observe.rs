@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::job::Job;
 use super::memory::Memory;
 use super::reconciler::ReleaseReconciler;
-use super::resource::{CHART_EDITED, DRIFTED, HrRun};
+use super::resource::{CHART_EDITED, CLUSTER_CHANGED, DRIFTED, HrRun};
 use crate::owner::change_held;
 use crate::owner::observed::{self, OBSERVED};
 use crate::runtime::conditions::READY;
@@ -37,7 +37,7 @@ impl ReleaseReconciler {
         (memory.ledger, memory.held) = (None, None);
         change_held::clear(run, &self.releases.engine).await;
         // Nothing keeps these true while nothing is done.
-        for kind in [PRUNE_HELD, DRIFTED, CHART_EDITED] {
+        for kind in [PRUNE_HELD, DRIFTED, CHART_EDITED, CLUSTER_CHANGED] {
             run.conditions().remove(kind);
         }
         meters.set_held::<HelmRelease>(&run.key, 0);

@@ -14,6 +14,7 @@ pub(super) const REMEDIATED: &str = "Remediated";
 pub(super) const DRIFTED: &str = "Drifted";
 /// Only weir has it.
 pub(super) const CHART_EDITED: &str = "ChartEdited";
+pub(super) const CLUSTER_CHANGED: &str = "ClusterChanged";
 
 impl Dependent for HelmRelease {
     fn depends_on(spec: &HelmReleaseSpec) -> &[Dependency] {

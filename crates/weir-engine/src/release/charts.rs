@@ -68,6 +68,7 @@ pub struct LoadedChart {
     pub renderer: Renderer,
     /// Whether a template may ask which APIs are served, which takes two large requests to tell.
     pub(super) asks_for_apis: bool,
+    pub(super) asks_for_version: bool,
     info: ChartInfo,
     stored: OnceLock<StoredChart>,
     /// The latest of a chart with dependencies, whose stored defaults hang on which are switched on.
@@ -106,6 +107,7 @@ impl LoadedChart {
     fn of(chart: Chart, info: ChartInfo) -> Self {
         Self {
             asks_for_apis: has_file(&chart, &may_ask_for_apis),
+            asks_for_version: has_file(&chart, &may_ask_for_version),
             bytes: chart.bytes(),
             renderer: Renderer::new(chart),
             info,
@@ -188,6 +190,10 @@ fn add_files(digester: &mut Digester, chart: &Chart) {
 
 fn has_file(chart: &Chart, is_it: &dyn Fn(&weir_chart::File) -> bool) -> bool {
     chart.files.iter().any(is_it) || chart.subcharts.iter().any(|it| has_file(it, is_it))
+}
+
+fn may_ask_for_version(file: &weir_chart::File) -> bool {
+    String::from_utf8_lossy(&file.data).contains("KubeVersion")
 }
 
 fn may_ask_for_apis(file: &weir_chart::File) -> bool {

@@ -98,6 +98,7 @@ impl<'a> Helm<'a> {
             prepared,
             chart,
             found_secrets,
+            findings,
         }: Output,
         unserved: Unserved,
     ) -> Result<(Record, Note, Vec<Object>), Error> {
@@ -149,6 +150,7 @@ impl<'a> Helm<'a> {
         }
         let mut note = self.next_note(action, order.wanted.inputs.clone());
         note.quoted_secrets = names_of(&found_secrets);
+        note.findings = findings.besides(&objects);
         note.crds = Some(
             Vec::from_iter(prepared.crds.iter().map(cluster_scoped))
                 .iter()

@@ -1,11 +1,11 @@
-//! Whether a revision that another made has the objects that its HelmRelease would give.
+//! Whether a revision has the objects that its HelmRelease would give now.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use weir_apply::ObjectRef;
-use weir_release::parse_manifest;
+use weir_release::{Action, parse_manifest};
 
 use super::post_render::{ORIGIN_NAME, ORIGIN_NAMESPACE};
 use super::render::{Order, SKEW};
@@ -35,7 +35,9 @@ impl Helm<'_> {
                 wanted,
                 values: wanted.values_after(self.release, &record.config),
                 revision: record.version,
-                is_upgrade: record.version > 1,
+                is_upgrade: self
+                    .note()
+                    .map_or(record.version > 1, |it| it.action != Action::Install),
                 checks_values: false,
                 skew,
             };

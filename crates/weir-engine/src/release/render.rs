@@ -7,21 +7,19 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use weir_api::{HelmReleaseSpec, PostRenderStrategy};
-use weir_apply::{ApiError, Cluster, ObjectRef};
+use weir_apply::{Cluster, ObjectRef};
 use weir_chart::{Capabilities, Host, Query, Release, RenderOptions, Values};
 use weir_release::{Object, StoredChart, Unserved};
 
 use super::charts::mentions_apis;
+use super::findings::{Findings, look_up};
 use super::mask::is_quoted;
 use super::post_render::{PostRender, Prepared, definitions, post_render};
 use super::{ActionError, LoadedChart, ReleaseRef, Wanted, history};
-use crate::{Coalescer, Engine, blocking};
+use crate::{Engine, blocking};
 
 /// Enough to change every part of a date.
 pub(super) const SKEW: Duration = Duration::from_secs(((400 * 24 + 1) * 60 + 1) * 60 + 1);
-
-/// Renders that begin together share a discovery of weir's own cluster.
-pub(crate) type ServedApis = Coalescer<(), Result<Arc<[String]>, Arc<ApiError>>>;
 
 /// One render of a chart.
 #[derive(Clone)]
@@ -43,6 +41,7 @@ pub(super) struct Output {
     pub(super) chart: StoredChart,
     /// The Secrets that `lookup` has found, and the chart has used.
     pub(super) found_secrets: Vec<Value>,
+    pub(super) findings: Findings,
 }
 
 /// What a post-render needs of a HelmRelease, to be taken to another thread.
@@ -67,6 +66,8 @@ impl Origin {
 impl Engine {
     pub(super) async fn render(&self, order: Order<'_>) -> Result<Output, ActionError> {
         let (name, chart) = (order.release.name_in_helm(), order.chart.clone());
+        let mut findings = Findings::default();
+        let capabilities = self.capabilities(&order, &mut findings).await?;
         let options = RenderOptions {
             release: Release {
                 name: name.name,
@@ -74,7 +75,7 @@ impl Engine {
                 revision: order.revision,
                 is_upgrade: order.is_upgrade,
             },
-            capabilities: self.capabilities(&order).await?,
+            capabilities,
             values: order.values,
             secret_values: order.wanted.composed.secret_values.clone(),
             skip_schema_validation: !order.checks_values,
@@ -86,6 +87,7 @@ impl Engine {
             runtime: Handle::current(),
             skew: order.skew,
             found_secrets: RefCell::default(),
+            findings: findings.into(),
         };
         let render = move || {
             let mut rendered = chart.renderer.render(&options, &host)?;
@@ -104,6 +106,7 @@ impl Engine {
                 prepared,
                 chart: chart.stored(&options.values)?.with_metadata(metadata),
                 found_secrets,
+                findings: host.findings.into_inner(),
             })
         };
         self.lanes.run(Box::pin(blocking(render))).await
@@ -164,18 +167,26 @@ impl Engine {
         }
     }
 
-    async fn capabilities(&self, order: &Order<'_>) -> Result<Capabilities, ActionError> {
-        let cluster = order.cluster;
-        let version = cluster.version().await.map_err(Arc::new);
+    async fn capabilities(
+        &self,
+        order: &Order<'_>,
+        findings: &mut Findings,
+    ) -> Result<Capabilities, ActionError> {
+        let version = order.cluster.version().await;
+        let version = version.map_err(|error| ActionError::Capabilities(error.into()))?;
+        if order.chart.asks_for_version {
+            findings.add_version(&version);
+        }
         let in_values = || mentions_apis(&serde_json::json!(order.values.as_json()).to_string());
-        let discover = || async { Ok(cluster.api_versions().await?.into()) };
-        let apis = match order.release.spec.kube_config {
-            _ if !order.chart.asks_for_apis && !in_values() => Ok(Arc::default()),
-            None => self.served_apis.ask((), discover).await,
-            Some(_) => discover().await,
+        let apis = match order.chart.asks_for_apis || in_values() {
+            true => {
+                self.apis(order.release, order.cluster, Duration::ZERO)
+                    .await
+            }
+            false => Ok(Arc::default()),
         };
         Ok(Capabilities {
-            kube_version: version.map_err(ActionError::Capabilities)?.parse()?,
+            kube_version: version.parse()?,
             api_versions: apis.map_err(ActionError::Capabilities)?.to_vec(),
         })
     }
@@ -187,32 +198,17 @@ struct Live {
     runtime: Handle,
     skew: Duration,
     found_secrets: RefCell<Vec<Value>>,
-}
-
-impl Live {
-    async fn find(&self, object: &ObjectRef) -> Result<Option<Value>, ApiError> {
-        match self.cluster.look_up(object).await {
-            // Helm refuses only an unknown group or version.
-            Err(ApiError::NoMatch { .. })
-                if self
-                    .cluster
-                    .api_versions()
-                    .await?
-                    .contains(&object.api_version()) =>
-            {
-                Ok(None)
-            }
-            Err(ApiError::InvalidName(_)) => Ok(None),
-            found => found,
-        }
-    }
+    findings: RefCell<Findings>,
 }
 
 impl Host for Live {
     fn lookup(&self, query: Query<'_>) -> Result<Option<Value>, String> {
         let object = ObjectRef::new(query.api_version, query.kind, query.namespace, query.name);
-        let found = self.runtime.block_on(self.find(&object));
+        let found = self.runtime.block_on(look_up(&self.cluster, &object));
         let found = found.map_err(|error| error.to_string())?;
+        self.findings
+            .borrow_mut()
+            .add_lookup(&object, found.as_ref());
         if let Some(found) = found.as_ref().filter(|_| query.kind == "Secret") {
             let secrets = found["items"]
                 .as_array()
@@ -220,6 +216,10 @@ impl Host for Live {
             self.found_secrets.borrow_mut().extend_from_slice(secrets);
         }
         Ok(found)
+    }
+
+    fn note_api(&self, name: &str, is_served: bool) {
+        self.findings.borrow_mut().add_api(name, is_served);
     }
 
     fn now(&self) -> SystemTime {

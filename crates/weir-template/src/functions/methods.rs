@@ -134,11 +134,10 @@ fn by_base_name(call: Call<'_>, show: fn(Text) -> Value) -> Result<Value> {
 }
 
 const API_VERSIONS: &[Function] = &[fixed("Has", &[Str], |it| {
-    Ok(it
-        .items(0)?
-        .iter()
-        .any(|version| matches!(version, Value::Text(text) if text == it.text(1)))
-        .into())
+    let is_served = (it.items(0)?.iter())
+        .any(|version| matches!(version, Value::Text(text) if text == it.text(1)));
+    it.context.host.note_api(&it.str(1), is_served);
+    Ok(is_served.into())
 })];
 
 const CAPABILITIES: &[Function] = &[fixed("Copy", &[], |it| Ok(it.any(0).clone()))];

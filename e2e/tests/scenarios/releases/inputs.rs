@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
+use weir_e2e::fault_proxy::Call;
 
 use super::bed::*;
 
@@ -195,6 +196,52 @@ fn an_edit_under_the_same_version_is_told() -> Result<()> {
     bed.patch("hr/app", "spec: {chart: {spec: {interval: 2h}}}")?;
     let live = bed.until("hr/app", |it| condition(it, "ChartEdited").is_object())?;
     assert_eq!(history(&live), "1=deployed");
+    Ok(())
+}
+
+#[test]
+fn a_change_in_the_cluster_that_the_chart_would_follow_is_told_and_not_released() -> Result<()> {
+    const READER: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: reader}
+data:
+  key: {{ dig "data" "key" "none" (lookup "v1" "ConfigMap" .Release.Namespace "theirs") | quote }}
+  own: {{ dig "data" "own" (randAlpha 9) (lookup "v1" "ConfigMap" .Release.Namespace "reader") }}
+  widgets: {{ .Capabilities.APIVersions.Has "$NS.test/v1" | quote }}
+  random: {{ randAlpha 9 }}
+"#;
+    let bed = Bed::on(World::behind_proxy(&[])?)?;
+    bed.publish("web", "1.0.1", &[("templates/reader.yaml", READER)])?;
+    bed.apply(&config_map("theirs", "a"))?;
+    bed.roll_out("", 1)?;
+    let told = || {
+        let live = bed.reconcile("hr/app")?;
+        anyhow::Ok(text(&condition(&live, "ClusterChanged")["message"]).to_owned())
+    };
+    // Only a render reads the release's own object.
+    let is_of_a_render = |call: &Call| !call.is_write() && call.path.contains("/configmaps/reader");
+    bed.take_requests(|_| true);
+    assert_eq!(told()?, "");
+    assert_eq!(bed.take_requests(is_of_a_render), [""; 0]);
+
+    bed.run("label cm/theirs unread=yes")?;
+    assert_eq!(told()?, "");
+    bed.apply(&config_map("theirs", "b"))?;
+    assert!(told()?.contains(&bed.fill("since it reads ConfigMap/$NS/theirs;")));
+    assert!(!bed.take_requests(is_of_a_render).is_empty());
+    assert!(told()?.contains("--force"));
+    assert_eq!(bed.take_requests(is_of_a_render), [""; 0]);
+    assert_eq!(bed.config_maps()?, "app=1 reader=a theirs=b");
+
+    bed.kubectl.flux("reconcile hr app --force")?;
+    assert_eq!(told()?, "");
+    assert_eq!(bed.config_maps()?, "app=1 reader=b theirs=b");
+    bed.apply(WIDGET_CRD)?;
+    until("the new API is told", || {
+        told().is_ok_and(|it| it.contains(".test/v1 is served"))
+    })?;
+    assert_eq!(bed.records()?, "app.v1=superseded app.v2=deployed");
     Ok(())
 }
 
