@@ -74,7 +74,7 @@ pub(crate) fn run(
                 .verdicts
                 .judge(&title, &difference::between(outcomes[0], outcomes[1]));
         } else {
-            let mut differences = unassigned(&releases.each_ref().map(Release::portable));
+            let mut differences = unassigned(&releases.each_ref().map(|it| by_name(it.portable())));
             differences.retain(|it| !is_origin_of_earlier_crd(it, &namespace));
             if case.varies && !differences.is_empty() {
                 let random = case.random_keys(&twins, corpus)?;
@@ -91,6 +91,26 @@ pub(crate) fn run(
         cases.len()
     );
     twins.verdicts.conclude()
+}
+
+/// Sorts the objects of each kind, since Helm's `keys` gives a chart's loop a random order.
+fn by_name(mut release: Value) -> Value {
+    let sort = |list: Option<&mut Value>, kind: fn(&Value) -> &str, name: &str| {
+        let list = list.and_then(Value::as_array_mut);
+        let kinds = list
+            .into_iter()
+            .flat_map(|it| it.chunk_by_mut(|a, b| kind(a) == kind(b)));
+        kinds.for_each(|it| it.sort_by_cached_key(|one| one.pointer(name).map(Value::to_string)));
+    };
+    let manifest = release.pointer_mut("/records/1/manifest");
+    sort(manifest, |it| text(&it["kind"]), "/metadata/name");
+    let entries = release.pointer_mut("/status/inventory/entries");
+    sort(
+        entries,
+        |it| text(&it["id"]).rsplit('_').next().unwrap_or_default(),
+        "/id",
+    );
+    release
 }
 
 /// With `crds: Create`, helm-controller overwrites a CRD that an earlier case has left. weir does not.
