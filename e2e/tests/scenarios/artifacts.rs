@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use weir_e2e::helm_repo::HelmRepo;
 use weir_e2e::net::{FileServer, Listener, Response, http_handler};
 use weir_e2e::process;
 
+use crate::releases::bed::helm_release;
 use crate::world::*;
 
 pub(crate) fn digest(bytes: &[u8]) -> String {
@@ -31,11 +33,15 @@ fn publish(world: &World, files: &FileServer, name: &str, value: &str) -> Result
         b"",
     )?
     .stdout;
+    serve(files, name, value, &tarball)
+}
+
+fn serve(files: &FileServer, name: &str, value: &str, tarball: &[u8]) -> Result<Value> {
     let path = format!("{name}/{value}.tar.gz");
     Ok(json!({
-        "url": files.put(&path, &tarball)?,
+        "url": files.put(&path, tarball)?,
         "path": path,
-        "digest": digest(&tarball),
+        "digest": digest(tarball),
         "revision": format!("v{value}"),
         "lastUpdateTime": "2020-01-01T00:00:00Z",
         "metadata": {"org.opencontainers.image.revision": "origin"},
@@ -126,6 +132,30 @@ fn every_kind_of_source_is_consumed_by_its_artifact() -> Result<()> {
             "ExternalArtifact feature gate is disabled",
         )
         .map(drop)
+}
+
+#[test]
+fn a_release_follows_the_chart_of_an_external_artifact() -> Result<()> {
+    let mut world = World::alone(crate::flux_cli::cluster_with_flux_crds)?;
+    let definition = include_str!("../../../config/crd/helmreleases.yaml");
+    world.kubectl.run_on("create", definition)?;
+    world.run("wait --for=condition=Established crd --all")?;
+    world.start_weir(&["--feature-gates=ExternalArtifact=true"])?;
+    let (files, packer) = (FileServer::start()?, HelmRepo::start()?);
+    world.apply("{apiVersion: source.toolkit.fluxcd.io/v1, kind: ExternalArtifact, metadata: {name: web}, spec: {}}")?;
+    world.apply(&helm_release(
+        "app",
+        "chartRef: {kind: ExternalArtifact, name: web}",
+    ))?;
+    for (version, reason) in [("1.0.0", "InstallSucceeded"), ("2.0.0", "UpgradeSucceeded")] {
+        let template = world.fill(&config_map("app", version));
+        let package = packer.package("web", version, &[("templates/a.yaml", &template)])?;
+        let artifact = serve(&files, "web", version, &std::fs::read(package)?)?;
+        announce(&world, "externalartifact/web", &artifact)?;
+        world.reports("hr/app", reason, version)?;
+        assert_eq!(world.config_maps()?, format!("app={version}"));
+    }
+    Ok(())
 }
 
 #[test]

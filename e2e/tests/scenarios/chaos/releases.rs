@@ -84,6 +84,20 @@ pub(super) const STORIES: &[Story] = &[
         end: ["InstallSucceeded", "a=x main=1", "app.v1=deployed", ""],
     },
     Story {
+        name: "release-undo-rename",
+        before: Some("releaseName: old, values: {name: main, claim: data, objects: [@b]}"),
+        after: Some(
+            "install: {remediation: {remediateLastFailure: true}}, \
+             values: {name: main, claim: data, objects: [@a], hooks: {pre-install: fails, pre-delete: a}}",
+        ),
+        end: [
+            "InstallFailed",
+            "b=x main=1",
+            "app.v1=uninstalled old.v1=deployed",
+            "pre-install",
+        ],
+    },
+    Story {
         name: "release-uninstall",
         before: Some("values: {name: main, objects: [@a], hooks: {pre-delete: a, post-delete: a}}"),
         after: None,

@@ -123,6 +123,7 @@ fn a_failed_upgrade_is_rolled_back_and_retried_and_keeps_its_claim() -> Result<(
 #[test]
 fn a_failed_install_is_uninstalled_but_for_its_data_and_what_it_adopted() -> Result<()> {
     let bed = Bed::new()?;
+    bed.publish("web", "1.0.1", &[("templates/crd.yaml", WIDGET_CRD)])?;
     bed.apply(&config_map("theirs", "1"))?;
     let spec = |hook| {
         let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-own}}";
@@ -144,6 +145,7 @@ fn a_failed_install_is_uninstalled_but_for_its_data_and_what_it_adopted() -> Res
     );
     assert_eq!([bed.config_maps()?, bed.records()?], ["theirs=x", ""]);
     assert_eq!(bed.get("ns/$NS-own")?["status"]["phase"], "Active");
+    bed.apply(WIDGET)?;
     let claim = bed.uid("pvc/data")?;
 
     let live = bed.roll_out(&spec("a"), 1)?;

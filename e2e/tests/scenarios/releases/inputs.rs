@@ -76,8 +76,13 @@ fn one_patch_puts_a_variable_first_in_every_container() -> Result<()> {
     let bed = Bed::new()?;
     let patch = "{kind: Deployment, metadata: {name: any}, spec: {template: {spec: {containers: \
         [{(name): '*', env: [{$patch: prepend}, {name: FIRST, value: a}]}]}}}}";
+    let by_image = "{kind: Deployment, metadata: {name: any}, spec: {template: {spec: {containers: \
+        [{(image): 'we*', workingDir: &dir /srv, args: [*dir]}]}}}}";
     let renderers = json!([{"kustomize": {
-        "patches": [{"target": {"kind": "Deployment"}, "patch": serde_yaml::to_string(&yaml(patch))?}],
+        "patches": [
+            {"target": {"kind": "Deployment"}, "patch": serde_yaml::to_string(&yaml(patch))?},
+            {"target": {"kind": "Deployment"}, "patch": format!("---\n{by_image}")},
+        ],
         "images": [{"name": "web", "newTag": "2"}],
     }}]);
     let spec = "values: {image: web, env: [{name: OWN, value: b}]}";
@@ -92,6 +97,7 @@ fn one_patch_puts_a_variable_first_in_every_container() -> Result<()> {
         container["env"],
         yaml("[{name: FIRST, value: a}, {name: OWN, value: b}]")
     );
+    assert_eq!(container["args"], json!(["/srv"]));
     assert_eq!(
         json!([container["image"], live["metadata"]["labels"]["team"]]),
         json!(["web:2", "a"])

@@ -241,3 +241,14 @@ fn a_suspended_release_outlives_its_resource_and_a_kept_history_blocks_nothing()
     bed.reports("hr/app", "InstallSucceeded", "app.v2")
         .map(drop)
 }
+
+#[test]
+fn a_deletion_ends_a_wait_and_uninstalls() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.release("timeout: 1h, values: {image: missing, hooks: {post-install: a, pre-delete: a}}")?;
+    bed.reports("hr/app", "Progressing", "ImagePullBackOff")?;
+    bed.run("delete hr/app")?;
+    assert_eq!(bed.kubelet.finished(), ["pre-delete"]);
+    assert_eq!([bed.records()?, bed.config_maps()?], ["", ""]);
+    Ok(())
+}

@@ -62,3 +62,21 @@ fn a_release_is_left_to_another_shard_or_to_flux() -> Result<()> {
     bed.start_weir(&["--releases=builtin"])?;
     bed.ready("far", 1).map(drop)
 }
+
+#[test]
+fn an_account_that_may_not_watch_has_its_hooks_run_and_its_drift_repaired() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.run("create serviceaccount tenant")?;
+    bed.run("create role tenant --verb=get,list,create,update,patch,delete --resource=secrets,configmaps,jobs")?;
+    bed.run("create rolebinding tenant --role=tenant --serviceaccount=$NS:tenant")?;
+    bed.roll_out(
+        "serviceAccountName: tenant, driftDetection: {mode: enabled}, values: {hooks: {pre-install: a, pre-delete: a}}",
+        1,
+    )?;
+    bed.patch("cm/app", "data: {key: edited}")?;
+    bed.until("cm/app", |it| it["data"]["key"] == "1")?;
+    bed.run("delete hr/app")?;
+    assert_eq!(bed.kubelet.finished(), ["pre-install", "pre-delete"]);
+    assert_eq!(bed.config_maps()?, "");
+    Ok(())
+}
