@@ -33,6 +33,8 @@ pub(super) struct Goal {
     pub(super) replaces: Option<Address>,
     /// The UID of a revision under its present name that is older than those, as after a revert.
     pub(super) outdated: Option<String>,
+    /// Since when the runs before this one have waited for the rest of a commit.
+    pub(super) upcoming_since: Option<Instant>,
 }
 
 impl Job<'_, '_> {

@@ -30,6 +30,8 @@ impl ReleaseReconciler {
         release: ReleaseRef<'_>,
         memory: &mut Memory,
     ) -> Result<Next, Failure> {
+        // It counts only while each run ends in that wait.
+        let upcoming_since = memory.upcoming_since.take();
         let checks = self.releases.engine.release_checks(release)?;
         let least = self.publish_chart(run, release, memory).await?;
         let (required, quiet_since) = (&checks.dependencies, &mut memory.quiet_since);
@@ -44,6 +46,7 @@ impl ReleaseReconciler {
         )
         .await?;
         let mut goal = self.goal(run, release, least, memory).await?;
+        goal.upcoming_since = upcoming_since;
         let mut job = self.job(run, release, memory, &goal.wanted).await?;
         goal.replaces = job.follow_target().await?;
         if let Some(old) = goal.replaces.clone() {
@@ -113,6 +116,7 @@ impl ReleaseReconciler {
             makers,
             replaces: None,
             outdated: None,
+            upcoming_since: None,
         })
     }
 

@@ -36,8 +36,7 @@ impl Job<'_, '_> {
         if !self.release.spec.depends_on.is_empty() {
             patience = patience.max(Box::pin(self.patience_for_dependencies()).await?);
         }
-        let since = self.memory.upcoming_since.take();
-        let since = since.unwrap_or_else(Instant::now);
+        let since = goal.upcoming_since.unwrap_or_else(Instant::now);
         if since.elapsed() >= patience {
             return Ok(());
         }
