@@ -22,7 +22,7 @@ pub use error::Error;
 pub use groundwork::{create_namespace, install_crds};
 pub use hooks::{HookOptions, Waiter};
 pub use manifest::{ManifestError, parse_manifest};
-pub use note::{Action, Address, Finding, Inputs, Note, ObjectSet, Question, Stage};
+pub use note::{Action, Address, Finding, Inputs, Note, ObjectSet, Question, Replaced, Stage};
 pub use objects::{Object, Unserved};
 pub use record::{
     ApplyMethod, DeletePolicy, Hook, HookPhase, HookRun, Info, OutputLogPolicy, Record,

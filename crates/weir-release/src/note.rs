@@ -58,7 +58,7 @@ pub struct Note {
     pub has_unfinished_job: bool,
     /// The releases that it replaces, whose records are yet to be deleted, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub replaces: Vec<Address>,
+    pub replaces: Vec<Replaced>,
     /// Whether a remediation has uninstalled it before it took the place of an earlier release.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub leaves_predecessor: bool,
@@ -171,6 +171,15 @@ impl fmt::Display for Question {
             Self::Lookup([_, kind, namespace, name]) => write!(f, "{kind}/{namespace}/{name}"),
         }
     }
+}
+
+/// A release whose place another is to take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replaced {
+    /// Where its records are.
+    pub address: Address,
+    /// The UID of the latest of them. With a later one, another HelmRelease may have taken it.
+    pub latest: String,
 }
 
 /// Where a release's records are.

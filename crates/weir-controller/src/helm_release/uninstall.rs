@@ -146,7 +146,7 @@ impl Job<'_, '_> {
             let config = &self.reconciler.context.config;
             self.run.wake_when(sleep(config.requeue_dependency));
             let message = format!(
-                "waiting for {} to take the release over",
+                "waiting for {} to take the release over; suspend this one to have it go at once",
                 successor.titled()
             );
             return Err(Failure::Finalizing(message));

@@ -219,8 +219,8 @@ impl Helm<'_> {
             method: record.apply_method.unwrap_or(ApplyMethod::ClientSide),
         };
         let (mut replaced, mut before) = (Vec::new(), Vec::new());
-        for address in &note.replaces {
-            replaced.extend(self.own_records_at(address.clone()).await?);
+        for one in &note.replaces {
+            replaced.extend(self.records_of(one).await?);
         }
         for storage in &mut replaced {
             before.extend(storage.lineage().await?);

@@ -1,6 +1,6 @@
 //! The records that a release had under another name, or in another namespace.
 
-use weir_release::{Action, Address, Error, Note, Revision, Stage, Status, Storage};
+use weir_release::{Action, Address, Error, Note, Replaced, Revision, Stage, Status, Storage};
 
 use super::Helm;
 use super::helm::maker_of;
@@ -27,13 +27,15 @@ impl Helm<'_> {
         Ok((other.latest().and_then(made) > made(latest)).then(|| latest.uid().to_owned()))
     }
 
-    /// The records at another address, unless another HelmRelease has taken that since.
-    pub(super) async fn own_records_at(&self, address: Address) -> Result<Option<Storage>, Error> {
-        let storage = Storage::open(self.cluster(), address, None).await?;
-        let maker = storage.latest().and_then(maker_of);
-        Ok(maker
-            .is_none_or(|it| it == self.release.owner())
-            .then_some(storage))
+    /// Its records, unless another HelmRelease has taken it since.
+    pub(super) async fn records_of(&self, replaced: &Replaced) -> Result<Option<Storage>, Error> {
+        let storage = Storage::open(self.cluster(), replaced.address.clone(), None).await?;
+        let is_ours = |it: &Revision| it.uid() == replaced.latest || self.may_replace(it);
+        Ok(storage.latest().is_some_and(is_ours).then_some(storage))
+    }
+
+    fn may_replace(&self, revision: &Revision) -> bool {
+        maker_of(revision).is_none_or(|it| it == self.release.owner())
     }
 
     /// Enters `old` in a new revision's note, after the releases that it had yet to replace itself.
@@ -42,13 +44,17 @@ impl Helm<'_> {
         note: &mut Note,
         old: Option<Address>,
     ) -> Result<(), Error> {
-        let Some(old) = old else { return Ok(()) };
-        let storage = self.own_records_at(old.clone()).await?;
-        let earlier = storage.as_ref().and_then(|it| it.latest()?.note.as_ref());
-        let earlier = earlier.into_iter().flat_map(|it| &it.replaces);
-        for address in earlier.chain([&old]) {
-            if address != self.storage.address() && !note.replaces.contains(address) {
-                note.replaces.push(address.clone());
+        let Some(address) = old else { return Ok(()) };
+        let storage = Storage::open(self.cluster(), address.clone(), None).await?;
+        let Some(revision) = storage.latest().filter(|it| self.may_replace(it)) else {
+            return Ok(());
+        };
+        let (earlier, latest) = (revision.note.iter(), revision.uid().to_owned());
+        let earlier = earlier.flat_map(|it| it.replaces.clone());
+        for one in earlier.chain([Replaced { address, latest }]) {
+            let is_known = note.replaces.iter().any(|it| it.address == one.address);
+            if !is_known && one.address != *self.storage.address() {
+                note.replaces.push(one);
             }
         }
         Ok(())
@@ -77,12 +83,12 @@ impl Helm<'_> {
     /// Deletes the records of the releases that the latest revision replaces.
     pub async fn forget_replaced(&mut self) -> Result<(), Error> {
         let replaced = self.note().map(|note| note.replaces.clone());
-        let Some(addresses) = replaced.filter(|it| !it.is_empty()) else {
+        let Some(all) = replaced.filter(|it| !it.is_empty()) else {
             return Ok(());
         };
-        for address in addresses {
-            if let Some(mut replaced) = self.own_records_at(address).await? {
-                replaced.purge().await?;
+        for replaced in &all {
+            if let Some(mut records) = self.records_of(replaced).await? {
+                records.purge().await?;
             }
         }
         self.edit_note(|note| note.replaces.clear());

@@ -126,3 +126,17 @@ fn a_release_whose_successor_never_acts_goes_with_the_last_of_them() -> Result<(
     assert_eq!([bed.records()?, bed.config_maps()?], ["", ""]);
     Ok(())
 }
+
+#[test]
+fn a_successor_replaces_what_a_failed_rename_had_yet_to() -> Result<()> {
+    let bed = Bed::new()?;
+    bed.roll_out("", 1)?;
+    bed.release("releaseName: b, values: {hooks: {pre-install: fails}}")?;
+    bed.stalled()?;
+    bed.apply(&helm_release("new", "releaseName: b"))?;
+    bed.fails("hr/new", "ReleaseConflict", "")?;
+    bed.run("delete hr/app")?;
+    bed.ready("new", 2)?;
+    assert_eq!(bed.records()?, "b.v1=failed b.v2=deployed");
+    bed.gone("cm/app")
+}
