@@ -50,6 +50,9 @@ pub struct Note {
     /// What the render has found in the cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// Those of its own objects that the render has looked up before they existed.
+    #[serde(skip_serializing_if = "ObjectSet::is_empty")]
+    pub unborn: ObjectSet,
     /// Whether an install was given up before its post-install hooks, which have not run since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub owes_install_hooks: bool,

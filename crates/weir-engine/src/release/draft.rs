@@ -8,8 +8,8 @@ use serde_json::Value;
 use weir_api::CrdsPolicy;
 use weir_apply::{ApiError, Cluster, ObjectRef, may_hold_data, wave_of};
 use weir_release::{
-    Action, Address, Error, HookRun, Info, Inputs, Note, Object, Record, Revision, Status,
-    Unserved, Waiter, create_namespace, install_crds,
+    Action, Address, Error, HookRun, Info, Inputs, Note, Object, ObjectSet, Record, Revision,
+    Status, Unserved, Waiter, create_namespace, install_crds,
 };
 
 use super::render::{Order, Output};
@@ -83,6 +83,7 @@ impl<'a> Helm<'a> {
             is_upgrade: action == Action::Upgrade,
             checks_values: self.policy(action).checks_values,
             skew: Duration::ZERO,
+            hidden: ObjectSet::default(),
         };
         if order.is_upgrade && self.release.spec.upgrade.preserve_values {
             self.preserve_values(&mut order).await?;
@@ -150,7 +151,7 @@ impl<'a> Helm<'a> {
         }
         let mut note = self.next_note(action, order.wanted.inputs.clone());
         note.quoted_secrets = names_of(&found_secrets);
-        note.findings = findings.besides(&objects);
+        findings.enter_in(&mut note, &objects, &self.mask);
         note.crds = Some(
             Vec::from_iter(prepared.crds.iter().map(cluster_scoped))
                 .iter()

@@ -1,15 +1,15 @@
 //! What a render has found in its cluster, and whether that is still so. It tells when a render
 //! could come out otherwise, without one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use weir_apply::{ApiError, Cluster, ObjectRef};
-use weir_release::{Finding, Object, Question, go_json_digest};
+use weir_release::{Finding, Note, Object, Question, go_json_digest};
 
-use super::{ActionError, Helm, ReleaseRef};
+use super::{ActionError, Helm, Mask, ReleaseRef};
 use crate::{Coalescer, Engine, lock};
 
 /// An annotation has little room, and each run asks them all again.
@@ -44,12 +44,20 @@ impl Findings {
         self.0.insert(lookup_of(at), digest(found));
     }
 
-    /// Without the release's own objects, which it is about to change itself.
-    pub(super) fn besides(self, own: &[Object]) -> Vec<Finding> {
-        let own = HashSet::<_>::from_iter(own.iter().map(|it| lookup_of(&it.at)));
-        let all = self.0.into_iter().filter(|it| !own.contains(&it.0));
-        let all = all.map(|(question, answer)| Finding { question, answer });
-        all.take(MOST_FINDINGS).collect()
+    /// The release's own objects are no findings, since it is about to change them itself. Nor is
+    /// what has a secret in its name.
+    pub(super) fn enter_in(mut self, note: &mut Note, own: &[Object], mask: &Mask) {
+        let absent = Some(digest(None));
+        let own = own.iter().map(|it| &it.at);
+        note.unborn = own
+            .filter(|at| self.0.remove(&lookup_of(at)) == absent)
+            .collect();
+        let is_public = |(question, _): &(Question, String)| {
+            let text = format!("{question:?}");
+            mask.hide(&text) == text
+        };
+        let all = self.0.into_iter().filter(is_public).take(MOST_FINDINGS);
+        note.findings = Vec::from_iter(all.map(|(question, answer)| Finding { question, answer }));
     }
 }
 

@@ -40,6 +40,7 @@ impl Helm<'_> {
                     .map_or(record.version > 1, |it| it.action != Action::Install),
                 checks_values: false,
                 skew,
+                hidden: self.note().map(|it| it.unborn.clone()).unwrap_or_default(),
             };
             let objects = self.engine.render(order).await?.prepared.objects;
             Ok::<_, ActionError>(comparable(objects, is_labelled))

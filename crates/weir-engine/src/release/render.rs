@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use weir_api::{HelmReleaseSpec, PostRenderStrategy};
 use weir_apply::{Cluster, ObjectRef};
 use weir_chart::{Capabilities, Host, Query, Release, RenderOptions, Values};
-use weir_release::{Object, StoredChart, Unserved};
+use weir_release::{Object, ObjectSet, StoredChart, Unserved};
 
 use super::charts::mentions_apis;
 use super::findings::{Findings, look_up};
@@ -34,6 +34,8 @@ pub(super) struct Order<'a> {
     pub(super) checks_values: bool,
     /// How far the chart's clock is ahead.
     pub(super) skew: Duration,
+    /// What `lookup` is not to find.
+    pub(super) hidden: ObjectSet,
 }
 
 pub(super) struct Output {
@@ -86,6 +88,7 @@ impl Engine {
             cluster: order.cluster.clone(),
             runtime: Handle::current(),
             skew: order.skew,
+            hidden: order.hidden,
             found_secrets: RefCell::default(),
             findings: findings.into(),
         };
@@ -142,6 +145,7 @@ impl Engine {
             is_upgrade: latest.is_some(),
             checks_values: false,
             skew: Duration::ZERO,
+            hidden: ObjectSet::default(),
         };
         let Prepared { objects, crds, .. } = self.render(order).await.ok()?.prepared;
         let namespace = release.name_in_helm().namespace;
@@ -197,6 +201,7 @@ struct Live {
     cluster: Cluster,
     runtime: Handle,
     skew: Duration,
+    hidden: ObjectSet,
     found_secrets: RefCell<Vec<Value>>,
     findings: RefCell<Findings>,
 }
@@ -204,6 +209,9 @@ struct Live {
 impl Host for Live {
     fn lookup(&self, query: Query<'_>) -> Result<Option<Value>, String> {
         let object = ObjectRef::new(query.api_version, query.kind, query.namespace, query.name);
+        if self.hidden.contains(&object) {
+            return Ok(None);
+        }
         let found = self.runtime.block_on(look_up(&self.cluster, &object));
         let found = found.map_err(|error| error.to_string())?;
         self.findings

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use serde_json::json;
-use weir_e2e::fault_proxy::Call;
 
 use super::bed::*;
 
@@ -215,7 +214,8 @@ data:
   key: {{ dig "data" "key" "none" (lookup "v1" "ConfigMap" .Release.Namespace "theirs") | quote }}
   own: {{ dig "data" "own" (randAlpha 9) (lookup "v1" "ConfigMap" .Release.Namespace "reader") }}
   widgets: {{ .Capabilities.APIVersions.Has "$NS.test/v1" | quote }}
-  random: {{ randAlpha 9 }}
+  checksum: {{ dig "data" "own" (randAlpha 9) (lookup "v1" "ConfigMap" .Release.Namespace "reader") | sha256sum | quote }}
+  unread: {{ lookup "v1" "ConfigMap" .Release.Namespace "unread" | kindOf }}
 "#;
     let bed = Bed::on(World::behind_proxy(&[])?)?;
     bed.publish("web", "1.0.1", &[("templates/reader.yaml", READER)])?;
@@ -225,19 +225,20 @@ data:
         let live = bed.reconcile("hr/app")?;
         anyhow::Ok(text(&condition(&live, "ClusterChanged")["message"]).to_owned())
     };
-    // Only a render reads the release's own object.
-    let is_of_a_render = |call: &Call| !call.is_write() && call.path.contains("/configmaps/reader");
-    bed.take_requests(|_| true);
-    assert_eq!(told()?, "");
-    assert_eq!(bed.take_requests(is_of_a_render), [""; 0]);
+    // A run reads it once, and each render again.
+    let reads = || {
+        bed.take_requests(|it| !it.is_write() && it.path.contains("/configmaps/unread"))
+            .len()
+    };
+    reads();
+    assert_eq!((told()?, reads()), (String::new(), 1));
 
     bed.run("label cm/theirs unread=yes")?;
     assert_eq!(told()?, "");
     bed.apply(&config_map("theirs", "b"))?;
     assert!(told()?.contains(&bed.fill("since it reads ConfigMap/$NS/theirs;")));
-    assert!(!bed.take_requests(is_of_a_render).is_empty());
-    assert!(told()?.contains("--force"));
-    assert_eq!(bed.take_requests(is_of_a_render), [""; 0]);
+    assert!(reads() > 2);
+    assert_eq!((told()?.contains("--force"), reads()), (true, 1));
     assert_eq!(bed.config_maps()?, "app=1 reader=a theirs=b");
 
     bed.kubectl.flux("reconcile hr app --force")?;
