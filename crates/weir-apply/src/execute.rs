@@ -112,7 +112,7 @@ impl Applier {
                 Ok(Progress::Healthy) => break,
                 Ok(Progress::Waiting(..)) => {}
                 Err(error) => {
-                    let object = error.first().clone();
+                    let object = error.first().object().clone();
                     return Err(Cause::Unsettled(error).about(&object));
                 }
             }

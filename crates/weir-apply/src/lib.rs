@@ -58,7 +58,7 @@ pub use expression::{Expression, ExpressionError};
 pub use forecast::{Expected, Forecast};
 pub use guard::{Content, Doubt, Guard, Need};
 pub use health::{
-    Blocker, CustomRule, Health, HealthError, HealthRules, JobOutcomes, Pods, Progress, Wait,
+    Blocker, CustomRule, Health, HealthError, HealthRules, JobOutcomes, Progress, Wait,
 };
 pub use ignore::IgnoreRule;
 pub use manifest::{Manifest, Origin, Packed, Unplaced};

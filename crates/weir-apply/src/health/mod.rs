@@ -13,7 +13,6 @@ use crate::reference::{items, text};
 use crate::{Expression, Ledger, ObjectRef};
 
 pub use jobs::JobOutcomes;
-pub use pods::Pods;
 pub use report::Health;
 pub use wait::{Blocker, HealthError, Progress, Wait};
 
@@ -32,6 +31,8 @@ enum State {
 pub(crate) struct Verdict {
     state: State,
     message: String,
+    /// Of the pods of a workload that is not healthy, so that it need not be read again to ask them.
+    selector: Option<String>,
 }
 
 impl State {
@@ -39,6 +40,7 @@ impl State {
         Verdict {
             state: self,
             message: message.into(),
+            selector: None,
         }
     }
 }
@@ -46,6 +48,7 @@ impl State {
 const CURRENT: Verdict = Verdict {
     state: State::Current,
     message: String::new(),
+    selector: None,
 };
 
 /// What can change a verdict while the object stays as it is.
@@ -149,11 +152,15 @@ impl HealthRules {
 
     fn judge(&self, live: &Value, now: Timestamp) -> Verdict {
         let object = ObjectRef::of(live);
-        match self.custom_for(&object) {
+        let mut verdict = match self.custom_for(&object) {
             Some(rule) => unobserved(live).unwrap_or_else(|| rule.judge(live)),
             None if self.pods_finish && object.group_kind() == ("", "Pod") => pods::outcome(live),
             None => built_in(live, now),
+        };
+        if verdict.state != State::Current && pods::is_workload(&object) {
+            verdict.selector = pods::selector(live);
         }
+        verdict
     }
 }
 

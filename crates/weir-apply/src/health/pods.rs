@@ -12,55 +12,27 @@ use crate::{Cluster, ObjectRef};
 /// The reasons for which a container waits when all is well.
 const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
 
-/// The pods of a workload, or a Pod itself.
-pub struct Pods {
-    workload: ObjectRef,
-    /// It never changes, so the workload is read once.
-    selector: Option<String>,
-}
-
-impl Pods {
-    /// Reads nothing yet.
-    pub fn of(workload: &ObjectRef) -> Self {
-        Self {
-            workload: workload.clone(),
-            selector: None,
-        }
-    }
-
-    /// Whether they are those of this object.
-    pub fn are_of(&self, workload: &ObjectRef) -> bool {
-        self.workload == *workload
-    }
-
-    /// The first trouble that any of them has now.
-    pub async fn trouble(&mut self, cluster: &Cluster) -> Option<String> {
-        let workload = &self.workload;
-        match workload.group_kind() {
-            ("", "Pod") => trouble(&cluster.get(workload).await.ok()??),
-            ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-            | ("batch", "Job") => {
-                if self.selector.is_none() {
-                    self.selector = selector(&cluster.get(workload).await.ok()??);
-                }
-                let pods = cluster.pods(&workload.namespace, self.selector.as_ref()?);
-                pods.await?.iter().find_map(trouble)
-            }
-            _ => None,
-        }
-    }
-}
-
 impl Cluster {
-    pub(super) async fn pods_of(&self, workload: &Value) -> Option<Vec<Value>> {
-        let namespace = text(workload, "/metadata/namespace");
-        self.pods(namespace, &selector(workload)?).await
+    /// The first trouble that a Pod has now, or any of the pods of a workload.
+    pub(super) async fn trouble_of(&self, object: &ObjectRef, verdict: &Verdict) -> Option<String> {
+        match object.group_kind() {
+            ("", "Pod") => trouble(&self.get(object).await.ok()??),
+            _ => self
+                .pods_of(object, verdict)
+                .await?
+                .iter()
+                .find_map(trouble),
+        }
     }
 
     /// Those that are not being deleted. An account that may not list pods learns nothing.
-    async fn pods(&self, namespace: &str, selector: &str) -> Option<Vec<Value>> {
-        let like = ObjectRef::new("v1", "Pod", namespace, "");
-        let pods = self.list(&like, selector).await.ok()?;
+    pub(super) async fn pods_of(
+        &self,
+        workload: &ObjectRef,
+        verdict: &Verdict,
+    ) -> Option<Vec<Value>> {
+        let like = ObjectRef::new("v1", "Pod", &workload.namespace, "");
+        let pods = self.list(&like, verdict.selector.as_ref()?).await.ok()?;
         let staying = items(&pods, "/items")
             .iter()
             .filter(|pod| pod["metadata"].get("deletionTimestamp").is_none());
@@ -68,7 +40,17 @@ impl Cluster {
     }
 }
 
-fn selector(workload: &Value) -> Option<String> {
+pub(super) fn is_workload(object: &ObjectRef) -> bool {
+    matches!(
+        object.group_kind(),
+        (
+            "apps",
+            "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet"
+        ) | ("batch", "Job")
+    )
+}
+
+pub(super) fn selector(workload: &Value) -> Option<String> {
     let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok()?;
     Some(kube::core::Selector::try_from(selector).ok()?.to_string())
 }

@@ -46,6 +46,11 @@ impl Blocker {
     pub fn object(&self) -> &ObjectRef {
         &self.object
     }
+
+    /// The first trouble that any of its pods has now.
+    pub async fn trouble(&self, cluster: &Cluster) -> Option<String> {
+        cluster.trouble_of(&self.object, &self.verdict).await
+    }
 }
 
 /// The object, and its own account of the trouble.
@@ -68,8 +73,8 @@ pub struct HealthError {
 
 impl HealthError {
     /// The first object that it blames.
-    pub fn first(&self) -> &ObjectRef {
-        &self.first.object
+    pub fn first(&self) -> &Blocker {
+        &self.first
     }
 }
 
@@ -317,9 +322,16 @@ impl<'a> Wait<'a> {
         let verdict = self.rules.judge(&live, Timestamp::now());
         match self.rules.also_rests_on(object, &verdict) {
             Some(Unwatched::Pods) => {
-                let pods = self.cluster.pods_of(&live).await;
+                let pods = self.cluster.pods_of(object, &verdict).await;
                 let crash = pods.iter().flatten().find_map(kinds::crash_loop);
-                return Ok((crash.unwrap_or(verdict), News::Polled));
+                let selector = verdict.selector.clone();
+                return Ok((
+                    Verdict {
+                        selector,
+                        ..crash.unwrap_or(verdict)
+                    },
+                    News::Polled,
+                ));
             }
             Some(Unwatched::Time) => return Ok((verdict, News::Polled)),
             None => {}

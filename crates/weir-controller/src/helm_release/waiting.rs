@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use tokio::time::{Instant, sleep_until};
 use weir_api::HelmRelease;
-use weir_apply::{Blocker, HealthError, Pods, Progress, Wait};
+use weir_apply::{Blocker, HealthError, Progress, Wait};
 use weir_engine::release::Mask;
 use weir_release::Waiter;
 
@@ -57,7 +57,7 @@ impl<'w, 'r> Watcher<'w, 'r> {
         match outcome {
             Ok(_) => Ok(()),
             Err(error) => {
-                let cause = Pods::of(error.first()).trouble(cluster).await;
+                let cause = error.first().trouble(cluster).await;
                 let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
                 Err(Unmet::Failed(self.mask.hide(&format!("{error}{cause}"))))
             }
@@ -77,7 +77,6 @@ impl<'w, 'r> Watcher<'w, 'r> {
             .map(|it| it.message.clone());
         let (cluster, phase) = (wait.cluster(), phase.unwrap_or_default());
         let (mut pause, mut look) = (FIRST_LOOK, Instant::now() + FIRST_LOOK);
-        let mut pods = Pods::of(first.object());
         loop {
             let mut next = pin!(wait.next());
             let progress = loop {
@@ -87,7 +86,7 @@ impl<'w, 'r> Watcher<'w, 'r> {
                     Some(_) = superseded => return None,
                     () = sleep_until(look) => {}
                 }
-                let cause = Box::pin(pods.trouble(cluster)).await;
+                let cause = Box::pin(first.trouble(cluster)).await;
                 Box::pin(self.tell(&phase, &first, others, cause)).await;
                 pause = LONGEST_PAUSE.min(pause.mul_f32(1.5));
                 look = Instant::now() + pause;
@@ -96,9 +95,6 @@ impl<'w, 'r> Watcher<'w, 'r> {
                 self.run.enter_phase(&phase);
                 return Some(progress);
             };
-            if !pods.are_of(blocker.object()) {
-                pods = Pods::of(blocker.object());
-            }
             (first, others) = (blocker, count);
         }
     }
